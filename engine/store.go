@@ -1,0 +1,133 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/sekali-go/sekali/operation"
+)
+
+// Store keeps records. It holds no rules, and it keeps times to the
+// microsecond. Package storetest is the suite that every store passes.
+//
+// Each method is safe for concurrent use, and ends at a deadline of the store's
+// own if ctx has none. The times that methods return are the database's clock,
+// read during the call.
+type Store interface {
+	// Installation returns the value that the first migration stored.
+	Installation() operation.Installation
+	// Write makes all the writes in one durable commit, and reports on each in
+	// order. They are sorted by ID, and no ID comes twice.
+	//
+	// An error that matches [ErrNotWritten] or [operation.ErrSubjectTaken] means
+	// that none was made. After any other, all or none may have been.
+	Write(ctx context.Context, writes []Write) ([]Written, time.Time, error)
+	// Get returns the record of each ID in order, or nil for one that has none.
+	// It returns expired records too, and waits for no writer.
+	Get(ctx context.Context, ids []operation.ID) ([]*operation.Record, time.Time, error)
+	// Lease takes the records that have been due longest, and puts their work
+	// off so that others leave them alone. Their versions stay as they are.
+	Lease(ctx context.Context, lease Lease) ([]*operation.Record, time.Time, error)
+	// List returns the unexpired records that the filter selects, in ID order.
+	List(ctx context.Context, filter Filter) ([]*operation.Record, time.Time, error)
+	// Count counts, for each kind, the unexpired records that the filter
+	// selects. It ignores the filter's Limit.
+	Count(ctx context.Context, filter Filter) (map[string]int, error)
+	// Purge deletes up to limit expired records, and says how many.
+	Purge(ctx context.Context, limit int) (int, error)
+}
+
+// Write is an insert, an update or a delete of one record.
+//
+// With no Old, it inserts New unless its ID exists or its subject is held. New's
+// times count from [operation.Origin], and the store moves them to its clock.
+//
+// With Old, it replaces that record by New, or deletes it if there is no New, if
+// the stored version and owner are still Old's. It leaves the fields that are
+// fixed at insert alone. If New's subject is held, the error matches
+// [operation.ErrSubjectTaken].
+type Write struct {
+	Old, New *operation.Record
+}
+
+// ID returns the ID of the record that is written.
+func (w Write) ID() operation.ID {
+	if w.Old != nil {
+		return w.Old.ID
+	}
+	return w.New.ID
+}
+
+// Written is what became of a Write.
+type Written struct {
+	// Made reports whether the write was made.
+	Made bool
+	// Record is the record as inserted, or the one that was in an insert's way.
+	// It is nil if that one cannot be seen, and for updates and deletes.
+	Record *operation.Record
+}
+
+// Errors from a store's Write.
+var (
+	// ErrNotWritten means that the store certainly wrote nothing.
+	ErrNotWritten = errors.New("nothing was written")
+	// ErrLocked means that another transaction holds one of the rows. It also
+	// matches ErrNotWritten.
+	ErrLocked = notWritten("a row is locked")
+	// ErrBadRow means that the database refuses one of the rows. It also
+	// matches ErrNotWritten.
+	ErrBadRow = notWritten("a row was refused")
+)
+
+// ErrMigrationNeeded means that a store was opened without migrating, and that
+// its schema is missing or older than this program needs.
+var ErrMigrationNeeded = errors.New("the database needs a migration")
+
+type notWritten string
+
+func (e notWritten) Error() string { return string(e) }
+func (e notWritten) Unwrap() error { return ErrNotWritten }
+
+// Work is a sort of work that a record can be due for.
+type Work uint8
+
+// The sorts of work, which are due at a record's CheckAt, DispatchAt and HookAt.
+const (
+	WorkCheck Work = iota + 1
+	WorkDispatch
+	WorkHook
+)
+
+// Lease asks for records that are due.
+type Lease struct {
+	Work Work
+	Kind string
+	// DueBy leaves out what became due later. Zero means the store's clock.
+	DueBy time.Time
+	// For is how long from now the work is put off.
+	For   time.Duration
+	Limit int
+}
+
+// Filter selects the records that fit all the fields that are set.
+type Filter struct {
+	Kind       string
+	Scope      string
+	Subject    string
+	ProviderID string
+	// Statuses selects records with any of these.
+	Statuses []operation.Status
+	// Flagged selects records with a review flag, and Unflagged those without.
+	Flagged, Unflagged bool
+	// HoldsSubject selects records that hold their subject.
+	HoldsSubject bool
+	// Due selects records for which this work is due.
+	Due Work
+	// MinAge selects records that were created at least this long ago.
+	MinAge time.Duration
+	// After selects records with a greater ID: the last ID of the page before.
+	After operation.ID
+	// Limit is the most records to return. Zero means all.
+	Limit int
+}

@@ -1,0 +1,48 @@
+package operation
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Errors that leave the outcome open. Ask again with the same key, never with
+// a new one.
+var (
+	// ErrUnresolved means that the call may have taken effect, or still may.
+	ErrUnresolved = errors.New("unresolved")
+	// ErrInProgress means that another caller is at work on the key. It also
+	// matches ErrUnresolved.
+	ErrInProgress = fmt.Errorf("%w: in progress", ErrUnresolved)
+	// ErrPending means that the provider holds the call and has not finished.
+	// It also matches ErrUnresolved.
+	ErrPending = fmt.Errorf("%w: pending at the provider", ErrUnresolved)
+)
+
+// Errors after which the same key may try again.
+var (
+	// ErrNoEffect means that the call did not take effect.
+	ErrNoEffect = errors.New("no effect")
+	// ErrUnavailable means that a breaker or a limit refused the call, and that
+	// nothing was stored or sent. It also matches ErrNoEffect.
+	ErrUnavailable = fmt.Errorf("%w: provider unavailable", ErrNoEffect)
+)
+
+// Errors that asking again does not change.
+var (
+	// ErrDeclined means that the provider refused the call for good.
+	ErrDeclined = errors.New("declined")
+	// ErrCancelled means that the operation was cancelled and took no effect.
+	ErrCancelled = errors.New("cancelled")
+	// ErrCommitted means that the operation took effect and cannot be cancelled.
+	ErrCommitted = errors.New("already committed")
+	// ErrMismatch means that the key was used before with another request.
+	ErrMismatch = errors.New("the key was used with another request")
+	// ErrSubjectTaken means that another exclusive operation holds the subject.
+	ErrSubjectTaken = errors.New("subject taken")
+	// ErrInvalid means that the input was refused, with nothing stored or sent.
+	ErrInvalid = errors.New("invalid")
+	// ErrNotFound means that there is no such operation, or that it has expired.
+	ErrNotFound = errors.New("no such operation")
+	// ErrRefused means that the record does not allow the change that was asked.
+	ErrRefused = errors.New("refused")
+)

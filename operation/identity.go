@@ -1,0 +1,135 @@
+package operation
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/google/uuid"
+)
+
+// MaxNameBytes limits a scope, a key, a subject, a kind's name and a provider id.
+const MaxNameBytes = 255
+
+// Key identifies an operation, whatever its kind.
+type Key struct {
+	// Scope is the tenant or user that the key belongs to.
+	Scope string
+	// Name is the idempotency key that the client chose.
+	Name string
+	// Path is empty in a key that a client typed, and tells a derived key from
+	// it. Never fill it from a client's input.
+	Path string
+}
+
+// Validate reports, as [ErrInvalid], why the key cannot be used.
+func (k Key) Validate() error {
+	if err := ValidateName("scope", k.Scope); err != nil {
+		return err
+	}
+	if err := ValidateName("key", k.Name); err != nil {
+		return err
+	}
+	if k.Path != "" {
+		return validateText("derived key's path", k.Path, maxPathBytes)
+	}
+	return nil
+}
+
+const maxPathBytes = 4096
+
+// ValidateName reports, as [ErrInvalid], why name is not 1 to [MaxNameBytes]
+// bytes of UTF-8 without control characters. The error calls it what.
+func ValidateName(what, name string) error {
+	return validateText(what, name, MaxNameBytes)
+}
+
+func validateText(what, text string, limit int) error {
+	switch {
+	case text == "":
+		return fmt.Errorf("%w: the %s is empty", ErrInvalid, what)
+	case len(text) > limit:
+		return fmt.Errorf("%w: the %s is %d bytes long, and the limit is %d", ErrInvalid, what, len(text), limit)
+	case !utf8.ValidString(text):
+		return fmt.Errorf("%w: the %s is not UTF-8", ErrInvalid, what)
+	case strings.ContainsFunc(text, unicode.IsControl):
+		return fmt.Errorf("%w: the %s has a control character", ErrInvalid, what)
+	}
+	return nil
+}
+
+// Installation is the random value that a database gets in its first
+// migration. It keeps two databases that share a provider account from using
+// the same references.
+type Installation [16]byte
+
+// ID returns the ID of the operation that key identifies.
+func (in Installation) ID(key Key) ID {
+	mac := hmac.New(sha256.New, in[:])
+	buf := make([]byte, 0, 128)
+	mac.Write(appendPrefixed(buf, key.Scope))
+	bucket := mac.Sum(buf)[0]
+	mac.Write(appendPrefixed(buf, key.Name))
+	if key.Path != "" {
+		mac.Write(appendPrefixed(buf, key.Path))
+	}
+	id := ID(mac.Sum(buf))
+	id[0] = bucket
+	id[6] = id[6]&0x0f | 0x80 // Version 8.
+	id[8] = id[8]&0x3f | 0x80 // The RFC 9562 variant.
+	return id
+}
+
+func appendPrefixed(buf []byte, text string) []byte {
+	return append(binary.AppendUvarint(buf, uint64(len(text))), text...)
+}
+
+// ID is an operation's version 8 UUID. It reveals neither scope nor key.
+type ID uuid.UUID
+
+// ParseID reads an ID, or takes it from a reference.
+func ParseID(text string) (ID, error) {
+	if len(text) == referenceLength && text[32] == '-' {
+		text = text[:32]
+	}
+	id, err := uuid.Parse(text)
+	if err != nil {
+		return ID{}, fmt.Errorf("%w: not an operation's ID or reference", ErrInvalid)
+	}
+	return ID(id), nil
+}
+
+func (id ID) String() string { return uuid.UUID(id).String() }
+
+// MarshalText writes the ID as String does.
+func (id ID) MarshalText() ([]byte, error) { return uuid.UUID(id).MarshalText() }
+
+// Bucket is the same for all operations of one scope.
+func (id ID) Bucket() uint8 { return id[0] }
+
+const referenceLength = 32 + 1 + 6
+
+// Reference is what the provider sees of the latest attempt, in the call and
+// in every lookup. It changes after a proved no-effect, and when an expired key
+// is used again.
+func (r *Record) Reference() string { return r.reference(r.Notes.Retired) }
+
+func (r *Record) reference(retired int) string {
+	// A key expires no sooner than one retention after its insert, so its next
+	// use always falls in a later window.
+	var window int64
+	if r.Retention != Forever {
+		window = r.CreatedAt.UnixMicro() / max(r.Retention.Microseconds()/2, 1)
+	}
+	generation := sha256.Sum256(fmt.Appendf(make([]byte, 0, 48), "%d %d", int64(r.Retention), window))
+	// The count is added after hashing, so two attempts can never collide.
+	digits := binary.BigEndian.AppendUint32(nil, binary.BigEndian.Uint32(generation[:])+uint32(retired)) //nolint:gosec // Wrapping is intended.
+
+	text := hex.AppendEncode(make([]byte, 0, referenceLength), r.ID[:])
+	return string(hex.AppendEncode(append(text, '-'), digits[1:]))
+}

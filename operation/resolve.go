@@ -1,0 +1,113 @@
+package operation
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// Resolution is an operator's word on an operation.
+type Resolution struct {
+	// Version is the version of the record that the operator saw.
+	Version int64
+	// Status is committed, declined, cancelled or no-effect.
+	Status Status
+	// Reason says how the operator knows. It goes into the history.
+	Reason string
+	// Result is the JSON that callers get from now on. Committed needs one,
+	// unless the record is committed already.
+	Result []byte
+	// ProviderID is optional.
+	ProviderID string
+}
+
+// Resolve applies a resolution and clears the review flag. It is the only event
+// that can change a settled answer.
+type Resolve struct {
+	Resolution
+	// Lookup is what the provider said just now.
+	Lookup Finding
+}
+
+func (e Resolve) apply(r *Record, now time.Time, _ Policy) error {
+	if err := e.check(r, now); err != nil {
+		return err
+	}
+	n := &r.Notes
+	found := FromLookup.admit(e.Lookup.Verdict)
+	if e.Lookup.Source == FromLookup {
+		r.log(now, e.Lookup.event(r), e.Lookup.Reason)
+	}
+	r.log(now, "resolved as "+string(e.Status), e.Reason)
+	r.clearFlag()
+	n.HintedAt, n.VisibleAt = time.Time{}, time.Time{}
+	for _, id := range []string{e.Lookup.ProviderID, e.ProviderID} {
+		if ValidateName("provider id", id) == nil {
+			r.ProviderID = id
+		}
+	}
+
+	if e.Status == StatusNoEffect {
+		n.Reason, n.CancelAsked = "resolved by an operator", n.CancelAsked && !r.Status.Settled()
+		n.HooksOwed &^= HookSettled
+		if found == Absent && !n.Proved && r.Status != StatusNoEffect {
+			r.presume(now)
+			return nil
+		}
+		if found != Absent {
+			// No lookup can confirm it, so none may hold up the retry. The reference
+			// is kept, for the provider's own de-duplication.
+			n.Presumed, n.Rechecks = false, nil
+		}
+		r.fail(now)
+		return nil
+	}
+
+	n.Rechecks = nil
+	// Confirming an answer is no new settlement.
+	if e.Status != r.Status || e.Result != nil && !bytes.Equal(e.Result, r.Result) {
+		n.Reason = "resolved by an operator"
+		r.settle(now, e.Status, e.Result)
+	}
+	return nil
+}
+
+func (e Resolve) check(r *Record, now time.Time) error {
+	switch {
+	case !e.Status.Settled() && e.Status != StatusNoEffect:
+		return fmt.Errorf("%w: an operation is resolved as committed, declined, cancelled or no-effect", ErrInvalid)
+	case strings.TrimSpace(e.Reason) == "":
+		return fmt.Errorf("%w: a resolution needs a reason", ErrInvalid)
+	case e.Status == StatusCommitted && r.Status != StatusCommitted && e.Result == nil:
+		return fmt.Errorf("%w: committed needs a result, which callers will get", ErrInvalid)
+	case e.Result != nil && e.Status != StatusCommitted && e.Status != StatusDeclined:
+		return fmt.Errorf("%w: only committed and declined have a result", ErrInvalid)
+	case e.Version != r.Version:
+		return fmt.Errorf("%w: the operation is at version %d, not %d; look at it again", ErrRefused, r.Version, e.Version)
+	case r.Notes.Tombstone:
+		return fmt.Errorf("%w: the key was cancelled before any request came", ErrRefused)
+	case now.Before(r.Deadline):
+		return fmt.Errorf("%w: the call may still be on its way for %s", ErrRefused, r.Deadline.Sub(now).Round(time.Second/10))
+	case e.contradicted(r):
+		return fmt.Errorf("%w: the provider says %s", ErrRefused, e.Lookup.Verdict)
+	case e.ProviderID != "":
+		return ValidateName("provider id", e.ProviderID)
+	}
+	return nil
+}
+
+func (e Resolve) contradicted(r *Record) bool {
+	switch FromLookup.admit(e.Lookup.Verdict) {
+	case Pending:
+		return true
+	case Succeeded:
+		// What to make of another amount is the operator's call, but the key must
+		// not pay on top of it.
+		return e.Status != StatusCommitted && (e.Lookup.Mismatch == "" || e.Status == StatusNoEffect)
+	case Declined:
+		return e.Status == StatusCommitted || e.Status == StatusNoEffect && !r.Notes.Proved
+	default:
+		return false
+	}
+}
