@@ -18,7 +18,10 @@ func (r *Record) derive(now time.Time, p Policy) {
 	if r.Notes.HooksOwed == 0 {
 		r.HookAt, r.Notes.HookFailures = time.Time{}, 0
 	}
-	r.CheckAt = r.checkAt(p)
+	// Work that is still due goes to the back of the line, so it starves no other.
+	if r.CheckAt = r.checkAt(p); !r.CheckAt.IsZero() {
+		r.CheckAt = latest(r.CheckAt, now)
+	}
 	r.HoldsSubject = r.Notes.Exclusive &&
 		(r.Status.Unresolved() || r.Status == StatusCommitted || r.Review == Conflict || len(r.Notes.Rechecks) > 0)
 
