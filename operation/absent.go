@@ -14,6 +14,8 @@ func (r *Record) absent(f Finding, now time.Time, p Policy) {
 		if !f.StartedAt.Before(n.VisibleAt) {
 			r.flag(now, Conflict, "the provider held the call, and now has no trace of it")
 		}
+	case r.Review == Conflict:
+		// Other evidence says that something reached the provider.
 	case n.HeldDecline:
 		r.settle(now, StatusDeclined, r.Result)
 	case p.Closes && !n.Closing && !f.StartedAt.Before(r.Deadline):

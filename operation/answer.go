@@ -37,7 +37,7 @@ func (r *Record) Next(now time.Time, p Policy) Step {
 		return StepStart
 	case r.LookupDue(now, p):
 		return StepCheck
-	case advanced.Status != r.Status:
+	case advanced.Status != r.Status, advanced.Notes.CancelAsked != r.Notes.CancelAsked:
 		return StepAdvance
 	}
 	return StepAnswer

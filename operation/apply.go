@@ -1,6 +1,9 @@
 package operation
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Event is something that happens to a record.
 type Event interface {
@@ -23,6 +26,10 @@ func Apply(r *Record, now time.Time, p Policy, events ...Event) (*Record, error)
 		next.finishCancel(now, p)
 	}
 	next.derive(now, p)
+	// A hook's transaction must not fail over a subject that another operation holds.
+	if slices.ContainsFunc(events, isHookEvent) {
+		next.HoldsSubject = next.HoldsSubject && r.HoldsSubject
+	}
 	next.Version++
 	return &next, nil
 }
@@ -57,7 +64,7 @@ func (r *Record) settle(now time.Time, status Status, result []byte) {
 func (r *Record) fail(now time.Time) {
 	r.Status, r.Result, r.SettledAt = StatusNoEffect, nil, time.Time{}
 	r.Notes.Since = now
-	r.Notes.HeldDecline = false
+	r.Notes.HeldDecline, r.Notes.SharesSubject = false, false
 	r.resetBackoff()
 }
 

@@ -98,14 +98,17 @@ type Start struct {
 	// After is the lookup that was just made. A presumed no-effect needs one
 	// that found nothing.
 	After *Finding
+	// Background is set by a dispatcher, which may start only what is submitted
+	// and queued: any other attempt takes a caller who asks for it.
+	Background bool
 }
 
 func (e Start) apply(r *Record, now time.Time, p Policy) error {
 	n := &r.Notes
-	if !r.open() {
+	if !r.open() || e.Background && (r.Status != StatusQueued || !n.Submitted) {
 		return ErrRefused
 	}
-	if n.Presumed && (e.After == nil || e.After.Verdict != Absent || !r.isCurrent(e.After.Target)) {
+	if n.Presumed && (e.After == nil || r.read(*e.After) != Absent || !r.isCurrent(e.After.Target)) {
 		return fmt.Errorf("%w: the last call was never found, and no lookup has ruled it out now", ErrUnresolved)
 	}
 	if n.Proved {
@@ -134,7 +137,10 @@ func (e Start) apply(r *Record, now time.Time, p Policy) error {
 	return nil
 }
 
-// Prepared stores the handle. Once the record is written, its owner may send.
+const maxHandleBytes = 4096
+
+// Prepared stores the handle, which is at most 4096 bytes of UTF-8 without
+// control characters. Once the record is written, its owner may send.
 type Prepared struct {
 	Owner  Token
 	Handle string
@@ -143,6 +149,11 @@ type Prepared struct {
 func (e Prepared) apply(r *Record, now time.Time, p Policy) error {
 	if err := (Confirm{Owner: e.Owner}).apply(r, now, p); err != nil {
 		return err
+	}
+	if e.Handle != "" {
+		if err := validateText("handle", e.Handle, maxHandleBytes); err != nil {
+			return err
+		}
 	}
 	r.Status, r.Deadline, r.Notes.Handle = StatusInFlight, now.Add(p.Timeout), e.Handle
 	return nil
@@ -164,10 +175,15 @@ func (e Confirm) apply(r *Record, _ time.Time, _ Policy) error {
 
 // SubjectLost records that the record has a claim to its subject again, because
 // of late evidence, while another operation holds it. It is applied to the
-// record that the store refused.
+// record that the store refused, after a [Resolve] too, and never after [Start]
+// or [Submit].
 func SubjectLost(r *Record, now time.Time) *Record {
 	next := *r
-	next.flag(now, Conflict, "it may have taken effect, but another operation holds its subject")
+	// Two payments stay two payments, so an operator has to be able to accept it.
+	if !next.Notes.SharesSubject {
+		next.flag(now, Conflict, "it may have taken effect, but another operation holds its subject")
+	}
+	next.Notes.SharesSubject = next.Status == StatusCommitted
 	next.HoldsSubject, next.ExpiresAt = false, time.Time{}
 	return &next
 }

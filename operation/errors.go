@@ -46,3 +46,20 @@ var (
 	// ErrRefused means that the record does not allow the change that was asked.
 	ErrRefused = errors.New("refused")
 )
+
+// Retryable reports whether asking again can change the answer, as it can after
+// a store's error or a cancelled context. Ask with the same key, never with a
+// new one. It is false for nil.
+func Retryable(err error) bool {
+	if errors.Is(err, ErrUnresolved) {
+		return true
+	}
+	for _, final := range []error{
+		ErrDeclined, ErrCancelled, ErrCommitted, ErrMismatch, ErrSubjectTaken, ErrInvalid, ErrNotFound, ErrRefused,
+	} {
+		if errors.Is(err, final) {
+			return false
+		}
+	}
+	return err != nil
+}

@@ -30,10 +30,10 @@ func (r *Record) LookupTarget(now time.Time) (Target, bool) {
 	return r.Target(), r.Attempt > 0 && r.Status != StatusPreparing
 }
 
-func (r *Record) isCurrent(t Target) bool { return t.Owner == r.Owner }
+func (r *Record) isCurrent(t Target) bool { return r.Attempt > 0 && t.Owner == r.Owner }
 
-// Finding is a verdict about one call. It is never refused, and applying it
-// twice changes no more than the history.
+// Finding is a verdict about one call. It is never refused, and it is safe to
+// apply again.
 type Finding struct {
 	Target  Target
 	Source  Source
@@ -50,12 +50,9 @@ type Finding struct {
 }
 
 func (f Finding) apply(r *Record, now time.Time, p Policy) error {
-	f.Verdict = f.Source.admit(f.Verdict)
+	f.Verdict = r.read(f)
 	if ValidateName("provider id", f.ProviderID) != nil {
 		f.ProviderID = ""
-	}
-	if f.Verdict == Declined && r.Notes.Closing && r.isCurrent(f.Target) {
-		f.Verdict = Closed // The provider is reporting our own cancel.
 	}
 	happy := f.Source == FromCall && f.Verdict == Succeeded && r.Status == StatusInFlight && len(r.Notes.History) == 0
 	if !happy || !r.isCurrent(f.Target) {
@@ -73,14 +70,23 @@ func (f Finding) apply(r *Record, now time.Time, p Policy) error {
 	case f.Mismatch != "" && (f.Verdict == Succeeded || f.Verdict == Pending):
 		r.flag(now, Conflict, "the provider's record differs from the request: "+f.Mismatch)
 		r.Notes.VisibleAt = earliest(r.Notes.VisibleAt, now)
+	case r.refusedAsDuplicate(f):
+		if r.Status == StatusInFlight {
+			r.Status = StatusUnknown
+		}
 	case r.Status.Settled():
 		r.compare(f, now)
-	case r.owned() && f.Source != FromCall && f.Verdict != Succeeded:
-		// The call is still running, so only a success is news.
 	case r.Status == StatusPreparing:
-		if f.Verdict == NoEffect {
-			r.Notes.Reason = Printable(f.Reason)
-			r.neverSent(now, p, f.RetryAfter)
+		if f.Verdict == Succeeded {
+			r.flag(now, Conflict, "the provider has a call that was not sent yet")
+		}
+		if f.Verdict == Succeeded || f.Verdict == NoEffect {
+			r.decide(f, now, p)
+		}
+	case r.Status == StatusInFlight && f.Source != FromCall && f.Verdict != Succeeded:
+		// The call is still running, so only a success ends it.
+		if f.Verdict == Pending {
+			r.Notes.VisibleAt = earliest(r.Notes.VisibleAt, now)
 		}
 	case r.Status == StatusQueued || r.Status == StatusNoEffect:
 		r.reopen(f, now, p)
@@ -88,6 +94,21 @@ func (f Finding) apply(r *Record, now time.Time, p Policy) error {
 		r.decide(f, now, p)
 	}
 	return nil
+}
+
+// read returns what the finding's verdict means for this record.
+func (r *Record) read(f Finding) Verdict {
+	if f.Source == FromLookup && f.Verdict == Declined && r.Notes.Closing && r.isCurrent(f.Target) {
+		return Closed // The provider is reporting our own cancel.
+	}
+	return f.Source.admit(f.Verdict)
+}
+
+// refusedAsDuplicate reports whether a retry got nowhere while the provider is
+// known to hold a call under the same reference. That contradicts nothing.
+func (r *Record) refusedAsDuplicate(f Finding) bool {
+	return r.Notes.Presumed && f.Source == FromCall && (f.Verdict == Declined || f.Verdict == NoEffect) &&
+		(r.Status == StatusCommitted || !r.Notes.VisibleAt.IsZero())
 }
 
 func (f Finding) event(r *Record) string {
@@ -118,6 +139,9 @@ func (r *Record) countLookup(f Finding, now time.Time, p Policy) {
 	n.Rechecks = slices.DeleteFunc(slices.Clone(n.Rechecks), func(c Recheck) bool {
 		return !f.StartedAt.Before(c.At) && r.reference(c.Retired) == f.Target.Reference
 	})
+	if len(n.Rechecks) == 0 {
+		n.Rechecks = nil
+	}
 }
 
 // decide applies a verdict to a call that may have been sent.
@@ -132,6 +156,7 @@ func (r *Record) decide(f Finding, now time.Time, p Policy) {
 	}
 	switch f.Verdict {
 	case Succeeded:
+		n.Reason = ""
 		r.settle(now, StatusCommitted, f.Result)
 	case Declined:
 		if f.Source == FromCall && n.Presumed {
@@ -165,9 +190,9 @@ func (r *Record) pend(f Finding, now time.Time, p Policy) {
 	n := &r.Notes
 	if r.Status != StatusPending {
 		r.Status, r.Result, n.HeldDecline = StatusPending, nil, false
-		n.Checks, n.BackoffUntil = 1, now.Add(p.backoff(r.ID, 0))
+		n.Checks, n.BackoffUntil = 1, now.Add(p.wait(r.ID, 0, f.RetryAfter))
 	}
-	r.Result = overlay(r.Result, f.Result)
+	r.Result = overlay(r.Result, f.Result, MaxDepth)
 	// A lookup may lag behind a call, but not behind an earlier lookup.
 	visible := now
 	if f.Source == FromCall {
@@ -184,7 +209,7 @@ func (r *Record) reopen(f Finding, now time.Time, p Policy) {
 		if n.Proved {
 			r.flag(now, Conflict, "the provider has a call that was proved to have no effect")
 		}
-		n.Proved = false
+		n.Proved, n.Since = false, now
 		r.decide(f, now, p)
 	case f.Verdict == Pending:
 		r.doubtPending(f, r.since(), now)

@@ -20,6 +20,14 @@ func (r *Record) owe(now time.Time, hook Hooks) {
 	}
 }
 
+func isHookEvent(e Event) bool {
+	switch e.(type) {
+	case HookRan, HookFailed:
+		return true
+	}
+	return false
+}
+
 // HookRan clears a hook's debt. It has to be written in the hook's own
 // transaction, over the version that the hook was shown.
 type HookRan struct {

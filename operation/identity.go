@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"fmt"
+	"net/url"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -23,7 +24,8 @@ type Key struct {
 	// Name is the idempotency key that the client chose.
 	Name string
 	// Path is empty in a key that a client typed, and tells a derived key from
-	// it. Never fill it from a client's input.
+	// it. Never fill it from a client's input. Paths that start with "/" are
+	// for [Key.Child] to make.
 	Path string
 }
 
@@ -42,6 +44,24 @@ func (k Key) Validate() error {
 }
 
 const maxPathBytes = 4096
+
+// Child derives the key of a step that belongs to k, such as
+// k.Child("refund", refundID). The same strings always give the same key, and
+// any others give another. It never equals a key that a client typed.
+//
+// Its Path starts with "/". [Key.Validate] refuses one that, percent-encoded,
+// has grown past 4096 bytes.
+func (k Key) Child(step string, more ...string) Key {
+	// PathEscape escapes each of the separators "/", "," and ";".
+	if k.Path != "" && k.Path[0] != '/' {
+		k.Path = "/;" + url.PathEscape(k.Path)
+	}
+	k.Path += "/" + url.PathEscape(step)
+	for _, part := range more {
+		k.Path += "," + url.PathEscape(part)
+	}
+	return k
+}
 
 // ValidateName reports, as [ErrInvalid], why name is not 1 to [MaxNameBytes]
 // bytes of UTF-8 without control characters. The error calls it what.

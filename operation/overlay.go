@@ -2,7 +2,6 @@ package operation
 
 import (
 	"bytes"
-	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -10,9 +9,9 @@ import (
 
 // overlay returns the pending details fresh, with what they leave out or leave
 // empty filled in from kept. A lookup often lacks the account number or the link
-// that only the call's answer had.
-func overlay(kept, fresh jsontext.Value) jsontext.Value {
-	if len(kept) == 0 {
+// that only the call's answer had. Objects are merged down to depth levels.
+func overlay(kept, fresh jsontext.Value, depth int) jsontext.Value {
+	if len(kept) == 0 || depth == 0 {
 		return fresh
 	}
 	if isEmpty(fresh) {
@@ -24,7 +23,7 @@ func overlay(kept, fresh jsontext.Value) jsontext.Value {
 	}
 	changed := false
 	for name, value := range members {
-		value = overlay(merged[name], value)
+		value = overlay(merged[name], value, depth-1)
 		changed = changed || !bytes.Equal(value, merged[name])
 		merged[name] = value
 	}
@@ -38,6 +37,11 @@ func overlay(kept, fresh jsontext.Value) jsontext.Value {
 	return out
 }
 
+// isEmpty reports whether v is what a Go field that was never set encodes as.
 func isEmpty(v jsontext.Value) bool {
-	return len(v) <= len("false") && slices.Contains([]string{"", "null", `""`, "0", "false", "[]", "{}"}, string(v))
+	switch string(v) {
+	case "", "null", `""`, "0", "false", "[]", "{}", `"0001-01-01T00:00:00Z"`:
+		return true
+	}
+	return false
 }

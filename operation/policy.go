@@ -36,13 +36,14 @@ const flaggedSlowdown = 3
 func (p Policy) backoff(id ID, n int) time.Duration {
 	wait := p.MinBackoff
 	for ; n > 0 && wait < p.MaxBackoff; n-- {
-		wait = min(wait, p.MaxBackoff/2+1) * 2
+		wait += min(wait, p.MaxBackoff-wait)
 	}
 	wait = min(wait, p.MaxBackoff)
-	return wait - wait/4/(1<<16)*time.Duration(binary.BigEndian.Uint16(id[14:]))
+	wait -= wait / 4 / (1 << 16) * time.Duration(binary.BigEndian.Uint16(id[14:]))
+	return max(wait.Truncate(time.Microsecond), time.Microsecond) // Stores keep no finer times.
 }
 
 // wait is backoff, or as long as the provider asked for, within MaxBackoff.
 func (p Policy) wait(id ID, n int, retryAfter time.Duration) time.Duration {
-	return max(p.backoff(id, n), min(retryAfter, p.MaxBackoff))
+	return max(p.backoff(id, n), min(retryAfter, p.MaxBackoff).Truncate(time.Microsecond))
 }

@@ -145,7 +145,7 @@ type Record struct {
 // Notes is the part of a record that no store searches by. It is stored as
 // JSON, and is empty for a plain call that succeeds.
 type Notes struct {
-	// Reason explains the latest verdict.
+	// Reason explains the latest verdict, unless that is a success.
 	Reason string `json:"reason,omitzero"`
 	// ReviewReason explains the review flag.
 	ReviewReason string `json:"review_reason,omitzero"`
@@ -154,6 +154,9 @@ type Notes struct {
 
 	// Exclusive marks an operation that competes for its subject.
 	Exclusive bool `json:"exclusive,omitzero"`
+	// SharesSubject says that it committed while another operation held its
+	// subject, and that this has been flagged.
+	SharesSubject bool `json:"shares_subject,omitzero"`
 	// Submitted marks an operation that a dispatcher runs.
 	Submitted bool `json:"submitted,omitzero"`
 	// Tombstone marks a key that was cancelled before any request came.

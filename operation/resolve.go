@@ -2,9 +2,12 @@ package operation
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Resolution is an operator's word on an operation.
@@ -35,23 +38,24 @@ func (e Resolve) apply(r *Record, now time.Time, _ Policy) error {
 		return err
 	}
 	n := &r.Notes
-	found := FromLookup.admit(e.Lookup.Verdict)
+	found := e.found(r)
 	if e.Lookup.Source == FromLookup {
 		r.log(now, e.Lookup.event(r), e.Lookup.Reason)
 	}
 	r.log(now, "resolved as "+string(e.Status), e.Reason)
 	r.clearFlag()
 	n.HintedAt, n.VisibleAt = time.Time{}, time.Time{}
-	for _, id := range []string{e.Lookup.ProviderID, e.ProviderID} {
-		if ValidateName("provider id", id) == nil {
-			r.ProviderID = id
-		}
+	// The provider's id is part of an answer, which a lookup alone must not change.
+	if ValidateName("provider id", e.Lookup.ProviderID) == nil && (r.ProviderID == "" || e.Status != r.Status) {
+		r.ProviderID = e.Lookup.ProviderID
 	}
+	r.ProviderID = cmp.Or(e.ProviderID, r.ProviderID)
 
 	if e.Status == StatusNoEffect {
 		n.Reason, n.CancelAsked = "resolved by an operator", n.CancelAsked && !r.Status.Settled()
 		n.HooksOwed &^= HookSettled
-		if found == Absent && !n.Proved && r.Status != StatusNoEffect {
+		n.Proved = n.Proved || found == Closed
+		if found == Absent && !n.Proved && r.Attempt > 0 && r.Status != StatusNoEffect {
 			r.presume(now)
 			return nil
 		}
@@ -83,6 +87,8 @@ func (e Resolve) check(r *Record, now time.Time) error {
 		return fmt.Errorf("%w: committed needs a result, which callers will get", ErrInvalid)
 	case e.Result != nil && e.Status != StatusCommitted && e.Status != StatusDeclined:
 		return fmt.Errorf("%w: only committed and declined have a result", ErrInvalid)
+	case e.Result != nil && !jsontext.Value(e.Result).IsValid():
+		return fmt.Errorf("%w: the result is not valid JSON", ErrInvalid)
 	case e.Version != r.Version:
 		return fmt.Errorf("%w: the operation is at version %d, not %d; look at it again", ErrRefused, r.Version, e.Version)
 	case r.Notes.Tombstone:
@@ -97,8 +103,13 @@ func (e Resolve) check(r *Record, now time.Time) error {
 	return nil
 }
 
+func (e Resolve) found(r *Record) Verdict {
+	e.Lookup.Source = FromLookup
+	return r.read(e.Lookup)
+}
+
 func (e Resolve) contradicted(r *Record) bool {
-	switch FromLookup.admit(e.Lookup.Verdict) {
+	switch e.found(r) {
 	case Pending:
 		return true
 	case Succeeded:
@@ -107,6 +118,8 @@ func (e Resolve) contradicted(r *Record) bool {
 		return e.Status != StatusCommitted && (e.Lookup.Mismatch == "" || e.Status == StatusNoEffect)
 	case Declined:
 		return e.Status == StatusCommitted || e.Status == StatusNoEffect && !r.Notes.Proved
+	case Closed:
+		return e.Status == StatusCommitted
 	default:
 		return false
 	}

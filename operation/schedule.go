@@ -6,7 +6,7 @@ import "time"
 // what is due when, the hold on the subject and the expiry.
 func (r *Record) derive(now time.Time, p Policy) {
 	if r.Review == Overdue {
-		if at, _ := r.overdueAt(p); at.IsZero() || now.Before(at) {
+		if at, reason := r.overdueAt(p); reason != r.Notes.ReviewReason || now.Before(at) {
 			r.clearFlag()
 		}
 	}
@@ -53,7 +53,7 @@ func (r *Record) checkAt(p Policy) time.Time {
 
 // LookupDue reports whether the provider should be asked about the record now.
 func (r *Record) LookupDue(now time.Time, p Policy) bool {
-	if r.InProgress(now) {
+	if r.InProgress(now) || r.Status == StatusPreparing {
 		return false
 	}
 	at := r.lookupAt(p)
