@@ -1,0 +1,122 @@
+package rest
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// path is the segments of a dotted path.
+type path []string
+
+func parsePath(key, dotted string) (path, error) {
+	p := path(strings.Split(dotted, "."))
+	if slices.Contains(p, "") {
+		return nil, refuse(key, "needs a field's name, or names joined by single dots")
+	}
+	return p, nil
+}
+
+func (p path) String() string { return strings.Join(p, ".") }
+
+// get returns the value at p. It is nil if there is none, or if p is not set.
+func (p path) get(doc []byte) jsontext.Value {
+	if p == nil {
+		return nil
+	}
+	v, _ := p.find(doc)
+	return v
+}
+
+// find returns the value at p, or nil, and the offset in doc at which it ends.
+func (p path) find(doc []byte) (v jsontext.Value, end int) {
+	in := jsontext.NewDecoder(bytes.NewBuffer(doc), jsontext.AllowDuplicateNames(true))
+	for _, segment := range p {
+		if !enter(in, segment) {
+			return nil, 0
+		}
+	}
+	v, err := in.ReadValue()
+	if err != nil {
+		return nil, 0
+	}
+	end = int(in.InputOffset())
+	return doc[end-len(v) : end], end
+}
+
+// enter moves the decoder from an object or array to the value that segment names.
+func enter(in *jsontext.Decoder, segment string) bool {
+	open, err := in.ReadToken()
+	if err != nil {
+		return false
+	}
+	switch open.Kind() {
+	case '{':
+		for in.PeekKind() == '"' {
+			if name, err := in.ReadToken(); err == nil && name.String() == segment {
+				return true
+			}
+			if in.SkipValue() != nil {
+				return false
+			}
+		}
+	case '[':
+		index, ok := asIndex(segment)
+		for ; ok && index > 0; index-- {
+			ok = in.SkipValue() == nil
+		}
+		return ok && in.PeekKind() != ']'
+	}
+	return false
+}
+
+func asIndex(segment string) (uint64, bool) {
+	index, err := strconv.ParseUint(segment, 10, 32)
+	return index, err == nil
+}
+
+// insert returns doc with a new string at p, and with the objects on the way to
+// it if they are missing. It changes none of doc's own bytes.
+func (p path) insert(doc []byte, value string) ([]byte, error) {
+	depth := len(p)
+	parent, end := p.find(doc)
+	if parent != nil {
+		return nil, errors.New("is already there")
+	}
+	for parent == nil && depth > 0 {
+		depth--
+		parent, end = p[:depth].find(doc)
+	}
+	var members map[string]jsontext.Value
+	if parent.Kind() != '{' || json.Unmarshal(parent, &members) != nil {
+		return nil, errors.New("has no object to go in")
+	}
+	for name := range members {
+		if strings.EqualFold(name, p[depth]) {
+			return nil, fmt.Errorf("would put %q beside a name that differs only in case", p[depth])
+		}
+	}
+
+	var nested any = value
+	for i := len(p) - 1; i >= depth; i-- {
+		if _, ok := asIndex(p[i]); ok && i > depth {
+			return nil, errors.New("has no array to go in")
+		}
+		nested = map[string]any{p[i]: nested}
+	}
+	object, err := json.Marshal(nested)
+	if err != nil {
+		return nil, errors.New("is not valid UTF-8")
+	}
+	var comma []byte
+	if len(members) > 0 {
+		comma = []byte{','}
+	}
+	return slices.Concat(doc[:end-1], comma, object[1:len(object)-1], doc[end-1:]), nil
+}

@@ -1,0 +1,51 @@
+package sendonce
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"time"
+)
+
+const (
+	minRetryAfter = time.Second
+	maxRetryAfter = time.Hour
+)
+
+// ReadBody reads and closes an answer's body. It returns all of it or an error,
+// never a part. Past limit bytes, counted after decompression, it stops, and the
+// error matches [ErrTooLarge]. The text of its errors is safe to store and log.
+func ReadBody(resp *http.Response, limit int64) ([]byte, error) {
+	defer resp.Body.Close()
+	body, err := io.ReadAll(http.MaxBytesReader(nil, resp.Body, limit))
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return nil, fmt.Errorf("%w: over %d bytes", ErrTooLarge, limit)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the answer was cut off: %w", Scrub(err))
+	}
+	return body, nil
+}
+
+// RetryAfter returns how long an answer asks its client to wait, between 1 s and
+// 1 h. It is zero unless the answer is a 429, or a 503 with a Retry-After header.
+func RetryAfter(resp *http.Response) time.Duration {
+	header := resp.Header.Get("Retry-After")
+	if resp.StatusCode != http.StatusTooManyRequests && (resp.StatusCode != http.StatusServiceUnavailable || header == "") {
+		return 0
+	}
+	var wait time.Duration
+	if seconds, err := strconv.ParseUint(header, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
+		wait = time.Duration(seconds) * time.Second //nolint:gosec // 32 bits of seconds fit.
+	} else if until, err := http.ParseTime(header); err == nil {
+		// The date is on the server's clock, which may disagree with ours.
+		now, err := http.ParseTime(resp.Header.Get("Date"))
+		if err != nil {
+			now = time.Now()
+		}
+		wait = until.Sub(now)
+	}
+	return min(max(wait, minRetryAfter), maxRetryAfter)
+}
