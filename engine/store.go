@@ -15,22 +15,15 @@ import (
 // own if ctx has none. The times that methods return are the database's clock,
 // read during the call.
 type Store interface {
+	Rows
 	// Installation returns the value that the first migration stored.
 	Installation() operation.Installation
-	// Write makes all the writes in one durable commit, and reports on each in
-	// order. They are sorted by ID, and no ID comes twice.
-	//
-	// An error that matches [ErrNotWritten] or [operation.ErrSubjectTaken] means
-	// that none was made. After any other, all or none may have been.
-	Write(ctx context.Context, writes []Write) ([]Written, time.Time, error)
-	// Get returns the record of each ID in order, or nil for one that has none.
-	// It returns expired records too, and waits for no writer.
-	Get(ctx context.Context, ids []operation.ID) ([]*operation.Record, time.Time, error)
+	// CanWrite returns an error if a write would have to wait for a transaction
+	// that ctx itself is inside.
+	CanWrite(ctx context.Context) error
 	// Lease takes the records that have been due longest, and puts their work
 	// off so that others leave them alone. Their versions stay as they are.
 	Lease(ctx context.Context, lease Lease) ([]*operation.Record, time.Time, error)
-	// List returns the unexpired records that the filter selects, in ID order.
-	List(ctx context.Context, filter Filter) ([]*operation.Record, time.Time, error)
 	// Count counts, for each kind, the unexpired records that the filter
 	// selects. It ignores the filter's Limit.
 	Count(ctx context.Context, filter Filter) (map[string]int, error)
@@ -38,10 +31,27 @@ type Store interface {
 	Purge(ctx context.Context, limit int) (int, error)
 }
 
+// Rows is the part of a store that also works inside a transaction.
+type Rows interface {
+	// Write makes all the writes that it can in one commit, and reports for each
+	// whether it did. They are sorted by ID, and no ID comes twice. Outside a
+	// transaction, they are durable when it returns.
+	//
+	// An error that matches [ErrNotWritten] or [operation.ErrSubjectTaken] means
+	// that none was made. After any other, all or none may have been.
+	Write(ctx context.Context, writes []Write) (made []bool, now time.Time, err error)
+	// Get returns the record of each ID in order, or nil for one that has none.
+	// It returns expired records too, and waits for no writer.
+	Get(ctx context.Context, ids []operation.ID) ([]*operation.Record, time.Time, error)
+	// List returns the unexpired records that the filter selects, in ID order.
+	List(ctx context.Context, filter Filter) ([]*operation.Record, time.Time, error)
+}
+
 // Write is an insert, an update or a delete of one record.
 //
 // With no Old, it inserts New unless its ID exists or its subject is held. New's
-// times count from [operation.Origin], and the store moves them to its clock.
+// times count from [operation.Origin], and the store moves them to the time that
+// its Write returns.
 //
 // With Old, it replaces that record by New, or deletes it if there is no New, if
 // the stored version and owner are still Old's. It leaves the fields that are
@@ -57,15 +67,6 @@ func (w Write) ID() operation.ID {
 		return w.Old.ID
 	}
 	return w.New.ID
-}
-
-// Written is what became of a Write.
-type Written struct {
-	// Made reports whether the write was made.
-	Made bool
-	// Record is the record as inserted, or the one that was in an insert's way.
-	// It is nil if that one cannot be seen, and for updates and deletes.
-	Record *operation.Record
 }
 
 // Errors from a store's Write.

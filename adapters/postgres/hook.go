@@ -1,0 +1,27 @@
+package postgres
+
+import (
+	"context"
+	"database/sql"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/sekali-go/sekali/adapters/internal/table"
+	"github.com/sekali-go/sekali/engine"
+)
+
+// Hook makes a hook that runs in a transaction on one of the store's hook
+// connections. That transaction also clears the debt, so what run writes in it
+// takes effect exactly once. run must not commit or roll it back.
+func Hook[Req, Res any](run func(context.Context, pgx.Tx, engine.Settled[Req, Res]) error) engine.Hook[Req, Res] {
+	return table.Hook(run, func(ctx context.Context, s *Store, work func(context.Context, pgx.Tx, engine.Rows) error) error {
+		return pgx.BeginFunc(ctx, s.hooks, func(tx pgx.Tx) error { return work(ctx, tx, pgxSender(tx).rows(s)) })
+	})
+}
+
+// SQLHook is [Hook] for database/sql.
+func SQLHook[Req, Res any](run func(context.Context, *sql.Tx, engine.Settled[Req, Res]) error) engine.Hook[Req, Res] {
+	return table.Hook(run, func(ctx context.Context, s *Store, work func(context.Context, *sql.Tx, engine.Rows) error) error {
+		return table.Transact(ctx, s.sqlHooks, func(tx *sql.Tx) error { return work(ctx, tx, sqlSender(tx).rows(s)) })
+	})
+}

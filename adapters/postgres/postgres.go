@@ -1,0 +1,159 @@
+// Package postgres stores operations in PostgreSQL 13 or later.
+//
+// The store keeps its own few connections, so an application's full pool cannot
+// keep a call from being recorded. It refuses a standby, and it never
+// acknowledges a write that is not flushed, whatever synchronous_commit says.
+// Its tables go into the first schema of the connection's search_path.
+//
+// It keeps no state in a session, so it works behind PgBouncer in transaction
+// mode. If that PgBouncer cannot carry prepared statements, add
+// default_query_exec_mode=cache_describe to the URL.
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/jackc/pgx/v5/stdlib"
+
+	"github.com/sekali-go/sekali/adapters/internal/table"
+	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/operation"
+)
+
+// Config is a store's settings. The zero value is safe.
+type Config struct {
+	// SkipMigrations makes Open fail with [engine.ErrMigrationNeeded] instead of
+	// creating or changing tables.
+	SkipMigrations bool
+	// Timeout bounds each trip to the database. The default is 10 seconds, and a
+	// search gets six times as long.
+	Timeout time.Duration
+	// HookConnections bounds the hooks that run at once, each on a connection
+	// that is opened when needed. The default is 8. The rest of the store uses
+	// at most 8 more.
+	HookConnections int
+	// ClockOffset moves the database's clock, so that a test can let time pass.
+	// Leave it nil anywhere else.
+	ClockOffset func() time.Duration
+}
+
+// The connections for writes, and for all else. They are apart so that no search
+// or purge can delay the recording of a call.
+const (
+	writeConnections = 4
+	otherConnections = 4
+)
+
+// Store is an [engine.Store] on PostgreSQL.
+type Store struct {
+	rows
+	writes, others, hooks *pgxpool.Pool
+	sqlHooks              *sql.DB // The hooks pool again.
+	timeout               time.Duration
+}
+
+var _ engine.Store = (*Store)(nil)
+
+// Open connects to the database that url names, in either of libpq's forms, and
+// migrates it. Any number of processes may do so at once.
+func Open(ctx context.Context, url string, config Config) (*Store, error) {
+	if config.Timeout < 0 || config.HookConnections < 0 {
+		return nil, errors.New("postgres: a setting is negative")
+	}
+	pool, err := pgxpool.ParseConfig(url)
+	if err != nil {
+		// pgx's error quotes the URL, which may hold a password.
+		return nil, errors.New("postgres: the database URL cannot be parsed")
+	}
+	s := &Store{timeout: cmp.Or(config.Timeout, 10*time.Second)}
+	s.rows = rows{trip: s.trip, offset: config.ClockOffset}
+
+	pool.MinConns, pool.MinIdleConns = 0, 0
+	pool.PingTimeout = s.timeout / 4
+	pool.ConnConfig.ConnectTimeout = cmp.Or(pool.ConnConfig.ConnectTimeout, s.timeout)
+	pool.ConnConfig.OnNotice = noteUnreplicated
+	if params := pool.ConnConfig.RuntimeParams; params["application_name"] == "" {
+		params["application_name"] = "sekali"
+	}
+	open := func(size int) *pgxpool.Pool {
+		sized := pool.Copy()
+		sized.MaxConns = int32(min(size, 1<<16)) //nolint:gosec // It is bounded.
+		// NewWithConfig connects to nothing, and fails only for a size below 1.
+		p, _ := pgxpool.NewWithConfig(context.WithoutCancel(ctx), sized)
+		return p
+	}
+	s.writes, s.others, s.hooks = open(writeConnections), open(otherConnections), open(cmp.Or(config.HookConnections, 8))
+	s.sqlHooks = stdlib.OpenDBFromPool(s.hooks)
+
+	schema, err := s.migrator(ctx).Open(config.SkipMigrations)
+	if err != nil {
+		_ = s.Close()
+		return nil, fmt.Errorf("postgres: %w", err)
+	}
+	s.installation = schema.Installation
+	return s, nil
+}
+
+// migrationLock is "sekali" in ASCII. It is held for a transaction, not for a
+// session, which a pooler would lose.
+const migrationLock = 0x73656b616c69
+
+func (s *Store) migrator(ctx context.Context) table.Migrator {
+	read := func(db interface {
+		QueryRow(context.Context, string, ...any) pgx.Row
+	}) (table.Schema, error) {
+		ctx, cancel := context.WithTimeout(ctx, s.timeout)
+		defer cancel()
+		// pg_class is read as a table, because to_regclass can answer from a cache
+		// that is older than the migration lock.
+		const find = `SELECT pg_is_in_recovery(), EXISTS (SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+			WHERE c.relname = 'sekali_schema' AND n.nspname = ANY (current_schemas(false)))`
+		var standby, exists bool
+		if err := db.QueryRow(ctx, find).Scan(&standby, &exists); err != nil {
+			return table.Schema{}, err
+		}
+		switch {
+		case standby:
+			return table.Schema{}, errStandby
+		case !exists:
+			return table.Schema{}, nil
+		}
+		return table.ScanSchema(db.QueryRow(ctx, table.SelectSchema))
+	}
+	return table.Migrator{
+		Dir:  "postgres",
+		Read: func() (table.Schema, error) { return read(s.writes) },
+		Locked: func(migrate func(func() (table.Schema, error), func(string) error) error) error {
+			return pgx.BeginTxFunc(ctx, s.writes, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(tx pgx.Tx) error {
+				if _, err := tx.Exec(ctx, "SELECT pg_advisory_xact_lock($1), "+setDurable, migrationLock); err != nil {
+					return err
+				}
+				return migrate(
+					func() (table.Schema, error) { return read(tx) },
+					func(sql string) error { _, err := tx.Exec(ctx, sql); return err })
+			})
+		},
+	}
+}
+
+// Close closes the store's connections. Close the engine first.
+func (s *Store) Close() error {
+	err := s.sqlHooks.Close()
+	s.hooks.Close()
+	s.others.Close()
+	s.writes.Close()
+	return err
+}
+
+// Installation implements [engine.Store].
+func (s *Store) Installation() operation.Installation { return s.installation }
+
+// CanWrite implements [engine.Store]. A transaction blocks only its own rows.
+func (*Store) CanWrite(context.Context) error { return nil }

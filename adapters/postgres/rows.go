@@ -1,0 +1,199 @@
+package postgres
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/sekali-go/sekali/adapters/internal/table"
+	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/operation"
+)
+
+// rows reads and writes records, through the store's pools or in a transaction.
+type rows struct {
+	trip         func(context.Context, purpose, ...statement) (time.Time, error)
+	offset       func() time.Duration
+	installation operation.Installation
+}
+
+func (r rows) clockOffset() time.Duration {
+	if r.offset == nil {
+		return 0
+	}
+	return r.offset().Truncate(time.Microsecond)
+}
+
+// run is trip, on the store's clock.
+func (r rows) run(ctx context.Context, why purpose, statements ...statement) (time.Time, error) {
+	offset := r.clockOffset()
+	now, err := r.trip(ctx, why, statements...)
+	return now.Add(offset).UTC(), err
+}
+
+func driverID(id operation.ID) any { return pgtype.UUID{Bytes: id, Valid: true} }
+
+// Write implements [engine.Rows].
+func (r rows) Write(ctx context.Context, writes []engine.Write) (made []bool, now time.Time, err error) {
+	made = make([]bool, len(writes))
+	var (
+		id         pgtype.UUID
+		insertedAt time.Time
+		statements []statement
+	)
+	for _, verb := range table.Verbs {
+		st, err := writeStatement(verb, writes)
+		if err != nil {
+			return nil, now, err
+		}
+		if st.sql == "" {
+			continue
+		}
+		returned := []any{&id}
+		if verb == table.Insert {
+			st.args = append(st.args, r.clockOffset().Microseconds())
+			returned = append(returned, &insertedAt)
+		}
+		st.row = func(row table.Scanner) error {
+			if err := row.Scan(returned...); err != nil {
+				return err
+			}
+			i, _ := slices.BinarySearchFunc(writes, id.Bytes, func(w engine.Write, id [16]byte) int {
+				other := w.ID()
+				return bytes.Compare(other[:], id[:])
+			})
+			made[i] = true
+			return nil
+		}
+		statements = append(statements, st)
+	}
+	if now, err = r.run(ctx, toWrite, statements...); err != nil {
+		return nil, now, err
+	}
+	if !insertedAt.IsZero() {
+		now = insertedAt.UTC()
+	}
+	return made, now, nil
+}
+
+// writeStatement returns the statement for the writes that need verb, if any do.
+func writeStatement(verb table.Verb, writes []engine.Write) (st statement, err error) {
+	count := 0
+	for _, w := range writes {
+		if table.VerbOf(w) == verb {
+			count++
+		}
+	}
+	if count == 0 {
+		return st, nil
+	}
+	values := make([]any, 0, count*table.MaxColumns+1)
+	for _, w := range writes {
+		if table.VerbOf(w) != verb {
+			continue
+		}
+		if values, err = table.AppendValues(values, w, driverID(w.ID())); err != nil {
+			return st, err
+		}
+	}
+	if count == 1 {
+		return statement{sql: writeOne[verb], args: values}, nil
+	}
+	return statement{sql: writeMany[verb], args: transpose(values, count)}, nil
+}
+
+// transpose turns the values of count rows into one array for each column.
+func transpose(values []any, count int) []any {
+	width := len(values) / count
+	arrays, cells := make([]any, width, width+1), make([]any, len(values))
+	for column := range arrays {
+		array := cells[column*count : (column+1)*count]
+		for row := range array {
+			array[row] = values[row*width+column]
+		}
+		arrays[column] = pgtype.FlatArray[any](array)
+	}
+	return arrays
+}
+
+// collect returns a statement that gathers the records which sql returns.
+func collect(into *[]*operation.Record, sql string, args ...any) statement {
+	return statement{sql: sql, args: args, row: (*table.Records)(into).Scan}
+}
+
+// Get implements [engine.Rows].
+func (r rows) Get(ctx context.Context, ids []operation.ID) ([]*operation.Record, time.Time, error) {
+	args := make([]any, 0, 2*len(ids))
+	for _, id := range ids {
+		args = append(args, int64(id.Bucket()), driverID(id))
+	}
+	sql := getOne
+	if len(ids) == 0 {
+		args = []any{int64(0), nil}
+	} else if len(ids) > 1 {
+		sql, args = getMany, transpose(args, len(ids))
+	}
+	var found []*operation.Record
+	now, err := r.run(ctx, toGet, collect(&found, sql, args...))
+	if err != nil {
+		return nil, now, err
+	}
+	byID := make(map[operation.ID]*operation.Record, len(found))
+	for _, record := range found {
+		byID[record.ID] = record
+	}
+	records := make([]*operation.Record, len(ids))
+	for i, id := range ids {
+		records[i] = byID[id]
+	}
+	return records, now, nil
+}
+
+func (r rows) query() table.Query {
+	return table.Query{
+		Param:  func(n int) string { return fmt.Sprintf("$%d", n) },
+		ID:     driverID,
+		Ago:    func(param string) string { return after("statement_timestamp()", "-"+param+"::bigint") },
+		Offset: r.clockOffset(), Installation: r.installation,
+	}
+}
+
+// List implements [engine.Rows].
+func (r rows) List(ctx context.Context, filter engine.Filter) (records []*operation.Record, now time.Time, err error) {
+	sql, args := r.query().List(filter)
+	if now, err = r.run(ctx, toSearch, collect(&records, sql, args...)); err != nil {
+		return nil, now, err
+	}
+	return records, now, nil
+}
+
+// Count implements [engine.Store].
+func (s *Store) Count(ctx context.Context, filter engine.Filter) (map[string]int, error) {
+	counts := table.Counts{}
+	sql, args := s.query().Count(filter)
+	_, err := s.run(ctx, toSearch, statement{sql, args, counts.Scan})
+	return counts, err
+}
+
+// Lease implements [engine.Store].
+func (s *Store) Lease(ctx context.Context, lease engine.Lease) (records []*operation.Record, now time.Time, err error) {
+	now, err = s.run(ctx, toTend, collect(&records, leaseStatement(table.DueColumn(lease.Work)),
+		lease.Kind, lease.Limit, s.clockOffset().Microseconds(), table.Micros(lease.DueBy), lease.For.Microseconds()))
+	if err != nil {
+		return nil, now, err
+	}
+	return records, now, nil
+}
+
+// Purge implements [engine.Store].
+func (s *Store) Purge(ctx context.Context, limit int) (purged int, err error) {
+	count := func(table.Scanner) error { purged++; return nil }
+	if _, err := s.run(ctx, toTend, statement{purgeStatement, []any{limit, s.clockOffset().Microseconds()}, count}); err != nil {
+		return 0, err
+	}
+	return purged, nil
+}

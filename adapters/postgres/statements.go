@@ -1,0 +1,95 @@
+package postgres
+
+import (
+	"fmt"
+
+	"github.com/sekali-go/sekali/adapters/internal/table"
+)
+
+// Each write has two statements: one for a lone row, which is cheaper to start,
+// and one that takes an array for each column.
+var (
+	writeOne  = writeStatements(false)
+	writeMany = writeStatements(true)
+
+	getOne  = "SELECT " + table.Names("") + " FROM sekali_operations WHERE bucket = $1 AND id = $2"
+	getMany = "SELECT " + table.Names("o.") + ` FROM unnest($1::smallint[], $2::uuid[]) AS t (bucket, id)
+		JOIN sekali_operations o ON o.bucket = t.bucket AND o.id = t.id`
+)
+
+// after spells a time that is some microseconds after another. An interval of
+// microseconds holds no days, so no time zone can stretch it.
+func after(base, micros string) string {
+	return "(" + base + " + " + micros + " * interval '1 microsecond')"
+}
+
+const epoch = "timestamptz 'epoch'"
+
+func writeStatements(many bool) (statements [len(table.Verbs)]string) {
+	for _, verb := range table.Verbs {
+		columns := verb.Columns()
+		params := table.Join(columns, func(i int, c table.Column) string {
+			if c.Type == table.Time {
+				c.Type = table.Bigint
+			}
+			if many {
+				c.Type += "[]"
+			}
+			return fmt.Sprintf("$%d::%s", i+1, c.Type)
+		})
+		source := "(VALUES (" + params + "))"
+		if many {
+			source = "unnest(" + params + ")"
+		}
+		source += " AS t (" + table.Join(columns, func(_ int, c table.Column) string { return c.Name }) + ")"
+
+		const guard = " WHERE o.bucket = t.bucket AND o.id = t.id AND o.version = t.old_version AND o.owner = t.old_owner RETURNING o.id"
+		switch verb {
+		case table.Insert:
+			offset := fmt.Sprintf("$%d::bigint", len(columns)+1)
+			statements[verb] = "WITH clock AS MATERIALIZED (SELECT " + after("clock_timestamp()", offset) + " AS now) " +
+				"INSERT INTO sekali_operations (" + table.Names("") + ") SELECT " +
+				table.Join(columns, func(_ int, c table.Column) string { return value(c, "clock.now") }) +
+				" FROM clock, " + source + " ON CONFLICT DO NOTHING RETURNING id, created_at"
+		case table.Update:
+			statements[verb] = "UPDATE sekali_operations o SET " + table.Join(table.Changing, func(_ int, c table.Column) string {
+				if c.Payload {
+					return fmt.Sprintf("%s = coalesce(t.%[1]s, o.%[1]s)", c.Name)
+				}
+				return c.Name + " = " + value(c, epoch)
+			}) + " FROM " + source + guard
+		case table.Delete:
+			statements[verb] = "DELETE FROM sekali_operations o USING " + source + guard
+		}
+	}
+	return statements
+}
+
+func value(c table.Column, origin string) string {
+	if c.Type == table.Time {
+		return after(origin, "t."+c.Name)
+	}
+	return "t." + c.Name
+}
+
+// leaseStatement takes the kind, the limit, the clock's offset, the time to be
+// due by, and the length of the lease. Like purgeStatement, it repeats its
+// condition outside, so as not to take a row that has changed meanwhile.
+func leaseStatement(column string) string {
+	dueBy := "coalesce(" + after(epoch, "$4::bigint") + ", " + after("now()", "$3::bigint") + ")"
+	return `WITH due AS MATERIALIZED (
+			SELECT bucket, id FROM sekali_operations WHERE kind = $1 AND ` + column + ` <= ` + dueBy + `
+			ORDER BY ` + column + ` LIMIT $2 FOR UPDATE SKIP LOCKED)
+		UPDATE sekali_operations o SET ` + column + ` = ` + after("now()", "($3::bigint + $5::bigint)") + ` FROM due
+		WHERE o.bucket = due.bucket AND o.id = due.id AND (o.` + column + ` <= ` + dueBy + `) IS TRUE
+		RETURNING ` + table.Names("o.")
+}
+
+// purgeStatement takes the limit and the clock's offset. IS TRUE keeps the
+// planner from finding the outer rows by expiry instead of by key.
+var purgeStatement = `WITH expired AS MATERIALIZED (
+		SELECT bucket, id FROM sekali_operations WHERE expires_at <= ` + after("now()", "$2::bigint") + `
+		ORDER BY expires_at LIMIT $1 FOR UPDATE SKIP LOCKED)
+	DELETE FROM sekali_operations o USING expired
+	WHERE o.bucket = expired.bucket AND o.id = expired.id AND (o.expires_at <= ` + after("now()", "$2::bigint") + `) IS TRUE
+	RETURNING true`

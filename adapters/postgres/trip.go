@@ -1,0 +1,160 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/sekali-go/sekali/adapters/internal/table"
+	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/operation"
+)
+
+// statement is SQL, and what to do with each row that it returns.
+type statement struct {
+	sql  string
+	args []any
+	row  func(table.Scanner) error
+}
+
+// purpose decides a trip's connection, settings and deadline.
+type purpose int
+
+const (
+	toWrite purpose = iota
+	toGet
+	toTend // A lease or a purge.
+	toSearch
+)
+
+// Settings last for one transaction, since a pooler may share the session.
+const (
+	setDurable = `CASE WHEN current_setting('synchronous_commit') = 'off' THEN set_config('synchronous_commit', 'on', true) END`
+	// A row that a user's transaction has locked must not hold up its batch.
+	setLockTimeout = `set_config('lock_timeout', '10ms', true)`
+	// A batch is best served by one index probe for each row, whatever the table's
+	// size was when it was planned, and planning it again each time is costly.
+	setPlan = `set_config('plan_cache_mode', 'force_generic_plan', true), set_config('enable_seqscan', 'off', true),
+		set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true),
+		set_config('enable_bitmapscan', 'off', true), set_config('jit', 'off', true)`
+)
+
+func opening(settings ...string) string {
+	return "SELECT clock_timestamp(), pg_is_in_recovery(), concat(" + strings.Join(settings, ", ") + ") IS NULL"
+}
+
+var openings = [...]string{
+	toWrite:  opening(setDurable, setLockTimeout, setPlan),
+	toGet:    opening(setPlan),
+	toTend:   opening(setDurable, setPlan),
+	toSearch: opening(`set_config('plan_cache_mode', 'force_custom_plan', true)`),
+}
+
+var errStandby = errors.New("the server is a standby, which may lack the latest operations; connect to the primary")
+
+// trip runs statements in one round trip and one transaction, and returns the
+// database's clock.
+func (s *Store) trip(ctx context.Context, why purpose, statements ...statement) (now time.Time, err error) {
+	pool, timeout := s.others, s.timeout
+	switch why {
+	case toWrite:
+		pool = s.writes
+	case toSearch:
+		timeout *= 6
+	case toGet, toTend:
+	}
+	tripCtx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	conn, err := pool.Acquire(tripCtx)
+	if err != nil {
+		return now, fmt.Errorf("postgres: %w: %w", engine.ErrNotWritten, err)
+	}
+	defer conn.Release()
+
+	begin := statement{sql: openings[why], row: func(row table.Scanner) error {
+		var standby bool
+		if err := row.Scan(&now, &standby, nil); err != nil || !standby {
+			return err
+		}
+		return errStandby
+	}}
+	err = sendBatch(tripCtx, conn, append([]statement{begin}, statements...))
+	if err == nil {
+		err = checkReplicated(conn.Conn().PgConn())
+	}
+	if err == nil {
+		return now, nil
+	}
+	// The connection's siblings are likely to be dead or demoted too.
+	if demoted(err) || conn.Conn().IsClosed() && ctx.Err() == nil {
+		s.writes.Reset()
+		s.others.Reset()
+		s.hooks.Reset()
+	}
+	return now, classify(err)
+}
+
+type batchSender interface {
+	SendBatch(context.Context, *pgx.Batch) pgx.BatchResults
+}
+
+func sendBatch(ctx context.Context, conn batchSender, statements []statement) error {
+	batch := pgx.Batch{QueuedQueries: make([]*pgx.QueuedQuery, 0, len(statements))}
+	for _, st := range statements {
+		batch.Queue(st.sql, st.args...).Query(func(rows pgx.Rows) error { return table.EachRow(rows, st.row) })
+	}
+	return conn.SendBatch(ctx, &batch).Close()
+}
+
+const unreplicated = "sekali.unreplicated"
+
+// noteUnreplicated catches the warning of a commit whose wait for a synchronous
+// standby was cancelled. The server reports such a commit as a success.
+func noteUnreplicated(conn *pgconn.PgConn, notice *pgconn.Notice) {
+	if notice.Routine == "SyncRepWaitForLSN" {
+		conn.CustomData()[unreplicated] = true
+	}
+}
+
+func checkReplicated(conn *pgconn.PgConn) error {
+	if _, noted := conn.CustomData()[unreplicated]; !noted {
+		return nil
+	}
+	delete(conn.CustomData(), unreplicated)
+	return errors.New("the commit may not have reached the synchronous standby")
+}
+
+// sqlState returns the server's code for an error, from pgx or from lib/pq.
+func sqlState(err error) string {
+	var coded interface{ SQLState() string }
+	if errors.As(err, &coded) {
+		return coded.SQLState()
+	}
+	return ""
+}
+
+func demoted(err error) bool { return errors.Is(err, errStandby) || sqlState(err) == "25006" }
+
+// classify says what an error proves. Only codes that are raised before a commit
+// prove that nothing was written.
+func classify(err error) error {
+	var proof error
+	switch code := sqlState(err); {
+	case code == "55P03", code == "40P01", code == "40001": // A lock timeout, a deadlock, a serialization failure.
+		proof = engine.ErrLocked
+	case code == "23505": // Inserts skip conflicts, so this is an update that retakes a subject.
+		return operation.ErrSubjectTaken
+	case strings.HasPrefix(code, "22"), strings.HasPrefix(code, "23"), strings.HasPrefix(code, "54"), code == "P0001":
+		proof = engine.ErrBadRow
+	case strings.HasPrefix(code, "25"), strings.HasPrefix(code, "42"), demoted(err), pgconn.SafeToRetry(err):
+		proof = engine.ErrNotWritten
+	default:
+		return fmt.Errorf("postgres: %w", err)
+	}
+	return fmt.Errorf("postgres: %w: %w", proof, err)
+}

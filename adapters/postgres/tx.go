@@ -1,0 +1,115 @@
+package postgres
+
+import (
+	"bytes"
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/sekali-go/sekali/adapters/internal/table"
+	"github.com/sekali-go/sekali/engine"
+)
+
+// Tx lets the engine write in a pgx transaction on the store's database.
+func Tx(tx pgx.Tx) engine.Tx {
+	if tx == nil {
+		return nil
+	}
+	return pgxSender(tx)
+}
+
+func pgxSender(tx pgx.Tx) transaction {
+	return func(ctx context.Context, statements ...statement) error { return sendBatch(ctx, tx, statements) }
+}
+
+// SQLTx lets the engine write in a database/sql transaction on the store's database.
+func SQLTx(tx *sql.Tx) engine.Tx {
+	if tx == nil {
+		return nil
+	}
+	return sqlSender(tx)
+}
+
+func sqlSender(tx *sql.Tx) transaction {
+	return func(ctx context.Context, statements ...statement) error {
+		for _, st := range statements {
+			if err := table.Each(ctx, tx, st.sql, st.args, st.row); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+// transaction sends statements inside an open transaction.
+type transaction func(context.Context, ...statement) error
+
+func (send transaction) Savepoint(ctx context.Context, store engine.Store, work func(engine.Rows) error) error {
+	s, ok := store.(*Store)
+	if !ok {
+		return table.ErrOtherDatabase
+	}
+	if err := send(ctx, statement{sql: "SAVEPOINT sekali"}); err != nil {
+		return fmt.Errorf("postgres: %w", err)
+	}
+	release := statement{sql: "RELEASE SAVEPOINT sekali"}
+	return table.KeepOrUndo(
+		func() error {
+			if err := send.checkDatabase(ctx, s); err != nil {
+				return err
+			}
+			return work(send.rows(s))
+		},
+		func() error { return send(ctx, release) },
+		func() error {
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.timeout)
+			defer cancel()
+			// Alone, because a failed transaction cannot prepare the statement after it.
+			if err := send(ctx, statement{sql: "ROLLBACK TO SAVEPOINT sekali"}); err != nil {
+				return err
+			}
+			return send(ctx, release)
+		})
+}
+
+func (send transaction) checkDatabase(ctx context.Context, s *Store) error {
+	var installation []byte
+	err := send(ctx, statement{
+		sql: "SELECT installation FROM sekali_schema",
+		row: func(row table.Scanner) error { return row.Scan(&installation) },
+	})
+	if sqlState(err) == "42P01" || err == nil && !bytes.Equal(installation, s.installation[:]) {
+		return table.ErrOtherDatabase
+	}
+	return err
+}
+
+// A write in a transaction shortens the lock timeout and then puts the caller's back.
+const (
+	openTxWrite = `SELECT clock_timestamp(), concat(` + setDurable +
+		`, set_config('sekali.lock_timeout', current_setting('lock_timeout'), true), ` + setLockTimeout + `)`
+	closeTxWrite = `SELECT set_config('lock_timeout', current_setting('sekali.lock_timeout'), true)`
+	openTxRead   = `SELECT clock_timestamp(), ''`
+)
+
+func (send transaction) rows(s *Store) rows {
+	r := s.rows
+	r.trip = func(ctx context.Context, why purpose, statements ...statement) (now time.Time, err error) {
+		begin := statement{sql: openTxRead, row: func(row table.Scanner) error { return row.Scan(&now, new(string)) }}
+		if why == toWrite {
+			begin.sql = openTxWrite
+			statements = append(statements, statement{sql: closeTxWrite})
+		}
+		ctx, cancel := context.WithTimeout(ctx, s.timeout)
+		defer cancel()
+		if err := send(ctx, slices.Insert(statements, 0, begin)...); err != nil {
+			return now, classify(err)
+		}
+		return now, nil
+	}
+	return r
+}

@@ -1,0 +1,185 @@
+package sqlite
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"time"
+
+	driver "modernc.org/sqlite"
+	codes "modernc.org/sqlite/lib"
+
+	"github.com/sekali-go/sekali/adapters/internal/table"
+	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/operation"
+)
+
+// Write implements [engine.Rows].
+func (s *Store) Write(ctx context.Context, writes []engine.Write) (made []bool, now time.Time, err error) {
+	// Past the wait for the writer, the work is short and local. The driver would
+	// start a goroutine for each statement to watch a context that can end.
+	steady := context.WithoutCancel(ctx)
+	err = s.transact(ctx, steady, func(tx *sql.Tx) error {
+		var prepared [len(table.Verbs)]*sql.Stmt
+		made, now, err = s.write(writes, func(verb table.Verb, args []any) (sql.Result, error) {
+			if prepared[verb] == nil {
+				prepared[verb] = tx.StmtContext(steady, s.writes[verb])
+			}
+			return prepared[verb].ExecContext(steady, args...)
+		})
+		return err
+	})
+	if err != nil {
+		return nil, now, err
+	}
+	return made, now, nil
+}
+
+func (s *Store) write(writes []engine.Write, exec func(table.Verb, []any) (sql.Result, error)) (made []bool, now time.Time, err error) {
+	made, now = make([]bool, len(writes)), s.now()
+	args := make([]any, 0, table.MaxColumns+1)
+	for i, w := range writes {
+		if args, err = table.AppendValues(args[:0], w, driverID(w.ID())); err != nil {
+			return nil, now, err
+		}
+		verb := table.VerbOf(w)
+		if verb == table.Insert {
+			args = append(args, now.UnixMicro())
+		}
+		changed, err := rowsAffected(exec(verb, args))
+		if err != nil {
+			return nil, now, classify(err)
+		}
+		made[i] = changed == 1
+	}
+	return made, now, nil
+}
+
+func rowsAffected(result sql.Result, err error) (int, error) {
+	if err != nil {
+		return 0, err
+	}
+	n, err := result.RowsAffected()
+	return int(n), err
+}
+
+func driverID(id operation.ID) any { return id[:] }
+
+func code(err error) int {
+	if coded, ok := errors.AsType[*driver.Error](err); ok {
+		return coded.Code()
+	}
+	return 0
+}
+
+// An extended result code has its primary one in the low byte.
+func primaryCode(err error) int { return code(err) & 0xff }
+
+func busy(err error) bool { return primaryCode(err) == codes.SQLITE_BUSY }
+
+// classify says what the failure of a statement before the commit proves.
+func classify(err error) error {
+	proof := engine.ErrNotWritten
+	switch {
+	case code(err) == codes.SQLITE_CONSTRAINT_UNIQUE: // Inserts skip conflicts, so this is an update that retakes a subject.
+		return operation.ErrSubjectTaken
+	case primaryCode(err) == codes.SQLITE_CONSTRAINT, primaryCode(err) == codes.SQLITE_TOOBIG:
+		proof = engine.ErrBadRow
+	}
+	return fmt.Errorf("sqlite: %w: %w", proof, err)
+}
+
+// Get implements [engine.Rows].
+func (s *Store) Get(ctx context.Context, ids []operation.ID) ([]*operation.Record, time.Time, error) {
+	return s.getEach(ids, func(args ...any) *sql.Row { return s.get.QueryRowContext(ctx, args...) })
+}
+
+func (s *Store) getEach(ids []operation.ID, query func(args ...any) *sql.Row) ([]*operation.Record, time.Time, error) {
+	records := make([]*operation.Record, len(ids))
+	for i, id := range ids {
+		record, err := table.Scan(query(int64(id.Bucket()), driverID(id)))
+		if err != nil && !errors.Is(err, sql.ErrNoRows) {
+			return nil, time.Time{}, fmt.Errorf("sqlite: %w", err)
+		}
+		records[i] = record
+	}
+	return records, s.now(), nil
+}
+
+func (s *Store) query(now time.Time) table.Query {
+	return table.Query{
+		Param: param, ID: driverID, Installation: s.installation,
+		Ago: func(param string) string { return fmt.Sprintf("(%d - %s)", now.UnixMicro(), param) },
+	}
+}
+
+// List implements [engine.Rows].
+func (s *Store) List(ctx context.Context, filter engine.Filter) ([]*operation.Record, time.Time, error) {
+	return s.list(ctx, s.readers, filter)
+}
+
+func (s *Store) list(ctx context.Context, db table.Querier, filter engine.Filter) ([]*operation.Record, time.Time, error) {
+	var records table.Records
+	now := s.now()
+	query, args := s.query(now).List(filter)
+	if err := table.Each(ctx, db, query, args, records.Scan); err != nil {
+		return nil, now, fmt.Errorf("sqlite: %w", err)
+	}
+	return records, now, nil
+}
+
+// Count implements [engine.Store].
+func (s *Store) Count(ctx context.Context, filter engine.Filter) (map[string]int, error) {
+	counts := table.Counts{}
+	query, args := s.query(s.now()).Count(filter)
+	if err := table.Each(ctx, s.readers, query, args, counts.Scan); err != nil {
+		return nil, fmt.Errorf("sqlite: %w", err)
+	}
+	return counts, nil
+}
+
+// exists reports whether a query has a row. Asking first keeps an idle reconciler
+// from taking the writer's lock.
+func (s *Store) exists(ctx context.Context, query string, args ...any) (found bool, err error) {
+	if err = s.readers.QueryRowContext(ctx, "SELECT EXISTS ("+query+")", args...).Scan(&found); err != nil {
+		return false, fmt.Errorf("sqlite: %w", err)
+	}
+	return found, nil
+}
+
+// Lease implements [engine.Store].
+func (s *Store) Lease(ctx context.Context, lease engine.Lease) ([]*operation.Record, time.Time, error) {
+	column, now := table.DueColumn(lease.Work), s.now()
+	dueBy := cmp.Or(lease.DueBy, now).UnixMicro()
+	if due, err := s.exists(ctx, dueStatement(column), lease.Kind, dueBy, 1); !due {
+		return nil, now, err
+	}
+	var records table.Records
+	err := s.transact(ctx, ctx, func(tx *sql.Tx) error {
+		now = s.now()
+		args := []any{lease.Kind, dueBy, lease.Limit, now.Add(lease.For).UnixMicro()}
+		return table.Each(ctx, tx, leaseStatement(column), args, records.Scan)
+	})
+	if err != nil {
+		return nil, now, err
+	}
+	return records, now, nil
+}
+
+// Purge implements [engine.Store].
+func (s *Store) Purge(ctx context.Context, limit int) (purged int, err error) {
+	now := s.now().UnixMicro()
+	if expired, err := s.exists(ctx, expiredStatement, now, 1); !expired {
+		return 0, err
+	}
+	err = s.transact(ctx, ctx, func(tx *sql.Tx) error {
+		purged, err = rowsAffected(tx.ExecContext(ctx, purgeStatement, now, limit))
+		return err
+	})
+	if err != nil {
+		return 0, err
+	}
+	return purged, nil
+}

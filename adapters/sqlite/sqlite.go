@@ -1,0 +1,192 @@
+// Package sqlite stores operations in a SQLite file, with no cgo and no server.
+//
+// Several processes on one machine can share the file. It has one writer at a
+// time, so every operation waits while an application's transaction is open. The
+// machine's clock is the store's clock.
+package sqlite
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/sekali-go/sekali/adapters/internal/table"
+	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/operation"
+)
+
+// Config is a store's settings. The zero value is safe.
+type Config struct {
+	// SkipMigrations makes Open fail with [engine.ErrMigrationNeeded] instead of
+	// creating the file or changing its tables.
+	SkipMigrations bool
+	// Timeout bounds the wait for another writer. The default is 10 seconds.
+	Timeout time.Duration
+	// ClockOffset moves the store's clock, so that a test can let time pass.
+	// Leave it nil anywhere else.
+	ClockOffset func() time.Duration
+}
+
+// Store is an [engine.Store] on SQLite.
+type Store struct {
+	// writer has one connection, so that this process's writers queue here and
+	// not in SQLite's sleeping busy handler.
+	writer, readers, app *sql.DB
+	writes               [len(table.Verbs)]*sql.Stmt
+	get                  *sql.Stmt
+	config               Config
+	installation         operation.Installation
+}
+
+var _ engine.Store = (*Store)(nil)
+
+// Open opens the file at path, creates it for its owner alone if it is missing,
+// and migrates it. Any number of processes may do so at once.
+func Open(ctx context.Context, path string, config Config) (*Store, error) {
+	s, err := open(ctx, path, config)
+	if err != nil {
+		return nil, fmt.Errorf("sqlite: %s: %w", path, err)
+	}
+	return s, nil
+}
+
+func open(ctx context.Context, path string, config Config) (*Store, error) {
+	if path == "" || path == ":memory:" || strings.HasPrefix(path, "file:") {
+		return nil, errors.New("give the path of a file; a database in memory would forget the calls that were made")
+	}
+	if config.Timeout < 0 {
+		return nil, errors.New("the Timeout is negative")
+	}
+	config.Timeout = cmp.Or(config.Timeout, 10*time.Second)
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) && config.SkipMigrations {
+		return nil, engine.ErrMigrationNeeded
+	}
+	if err := create(path); err != nil {
+		return nil, err
+	}
+
+	s := &Store{config: config}
+	for _, db := range []**sql.DB{&s.writer, &s.readers, &s.app} {
+		if *db, err = sql.Open("sqlite", source(path, config.Timeout)); err != nil {
+			return nil, err
+		}
+	}
+	s.writer.SetMaxOpenConns(1)
+	s.readers.SetMaxOpenConns(4)
+	s.readers.SetMaxIdleConns(4)
+	if err := s.setUp(ctx); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+// creating keeps this process from locking a file that create still has open,
+// since closing any descriptor of a file drops all of a process's locks on it.
+var creating sync.Mutex
+
+func create(path string) error {
+	creating.Lock()
+	defer creating.Unlock()
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600) //nolint:gosec // The caller chooses the file.
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return file.Close()
+}
+
+func source(path string, timeout time.Duration) string {
+	query := url.Values{"_txlock": {"immediate"}, "_pragma": {
+		fmt.Sprintf("busy_timeout(%d)", timeout.Milliseconds()),
+		"synchronous(FULL)", "fullfsync(ON)", "foreign_keys(ON)", "cache_size(-32768)",
+	}}
+	// A Windows path needs the leading slash too.
+	uri := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: query.Encode()}
+	return uri.String()
+}
+
+func (s *Store) setUp(ctx context.Context) error {
+	if err := s.useWAL(ctx); err != nil {
+		return err
+	}
+	read := func(db interface {
+		QueryRowContext(context.Context, string, ...any) *sql.Row
+	}) (table.Schema, error) {
+		var exists bool
+		err := db.QueryRowContext(ctx, "SELECT EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'sekali_schema')").Scan(&exists)
+		if err != nil || !exists {
+			return table.Schema{}, err
+		}
+		return table.ScanSchema(db.QueryRowContext(ctx, table.SelectSchema))
+	}
+	schema, err := table.Migrator{
+		Dir:  "sqlite",
+		Read: func() (table.Schema, error) { return read(s.writer) },
+		Locked: func(migrate func(func() (table.Schema, error), func(string) error) error) error {
+			return table.Transact(ctx, s.writer, func(tx *sql.Tx) error {
+				return migrate(
+					func() (table.Schema, error) { return read(tx) },
+					func(sql string) error { _, err := tx.ExecContext(ctx, sql); return err })
+			})
+		},
+	}.Open(s.config.SkipMigrations)
+	s.installation = schema.Installation
+
+	for i := 0; err == nil && i < len(s.writes); i++ {
+		s.writes[i], err = s.writer.PrepareContext(ctx, writeStatements[i])
+	}
+	if err == nil {
+		s.get, err = s.readers.PrepareContext(ctx, getStatement)
+	}
+	return err
+}
+
+// useWAL retries, because SQLite does not wait when two connections change the
+// journal mode at once.
+func (s *Store) useWAL(ctx context.Context) error {
+	for deadline := time.Now().Add(s.config.Timeout); ; time.Sleep(10 * time.Millisecond) {
+		var mode string
+		err := s.writer.QueryRowContext(ctx, "PRAGMA journal_mode = WAL").Scan(&mode)
+		if err == nil && mode != "wal" {
+			return errors.New("its file system cannot hold a write-ahead log")
+		}
+		if !busy(err) || time.Now().After(deadline) {
+			return err
+		}
+	}
+}
+
+// DB returns a pool for the application's own tables in the same file, which the
+// store's Close closes. For a transaction that the engine writes in, use
+// [Store.Transact].
+func (s *Store) DB() *sql.DB { return s.app }
+
+// Close closes the file. Close the engine first.
+func (s *Store) Close() error {
+	return errors.Join(s.app.Close(), s.readers.Close(), s.writer.Close())
+}
+
+// Installation implements [engine.Store].
+func (s *Store) Installation() operation.Installation { return s.installation }
+
+func (s *Store) now() time.Time {
+	now := time.Now()
+	if s.config.ClockOffset != nil {
+		now = now.Add(s.config.ClockOffset())
+	}
+	return now.Truncate(time.Microsecond).UTC()
+}

@@ -1,0 +1,163 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"reflect"
+	"runtime"
+	"runtime/debug"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/sekali-go/sekali/operation"
+)
+
+// adapter is a provider with its types erased. Its methods do not panic.
+type adapter interface {
+	validate(request any) error
+	prepare(ctx context.Context, r *operation.Record, request any) (string, error)
+	// ask runs the provider's Call, Lookup or Cancel.
+	ask(ctx context.Context, source operation.Source, r *operation.Record, target operation.Target, request any) operation.Finding
+}
+
+type typedAdapter[Req, Res any] struct {
+	kind     *kind
+	provider Provider[Req, Res]
+}
+
+// checkProvider refuses an optional method that would be ignored.
+func checkProvider[Req, Res any](provider Provider[Req, Res]) error {
+	if provider == nil {
+		return errors.New("it needs a Provider")
+	}
+	t := reflect.TypeOf(provider)
+	named := t
+	if t.Kind() != reflect.Pointer {
+		named = reflect.PointerTo(t)
+	}
+	for _, optional := range []reflect.Type{
+		reflect.TypeFor[Preparer[Req]](), reflect.TypeFor[Canceler[Req, Res]](), reflect.TypeFor[Validator[Req]](),
+		reflect.TypeFor[Matcher[Req, Res]](), reflect.TypeFor[LookupLimiter](),
+	} {
+		want := optional.Method(0)
+		if _, has := named.MethodByName(want.Name); !has || t.Implements(optional) {
+			continue
+		}
+		if named.Implements(optional) {
+			return fmt.Errorf("the provider's %s has a pointer receiver, so pass a %s", want.Name, named)
+		}
+		return fmt.Errorf("the provider's %s would be ignored: it has to be a %s", want.Name, want.Type)
+	}
+	return nil
+}
+
+// as is a type assertion that also takes the nil that a nil interface becomes.
+func as[T any](value any) T {
+	typed, _ := value.(T)
+	return typed
+}
+
+func newAttempt[Req any](r *operation.Record, target operation.Target, request any) Attempt[Req] {
+	return Attempt[Req]{
+		Key: r.Key, Subject: r.Subject, Request: as[Req](request),
+		Reference: target.Reference, Handle: target.Handle, ProviderID: target.ProviderID,
+	}
+}
+
+func (a typedAdapter[Req, Res]) validate(request any) error {
+	validator, ok := a.provider.(Validator[Req])
+	if !ok {
+		return nil
+	}
+	if err := a.kind.safely("Validate", func() error { return validator.Validate(as[Req](request)) }); err != nil {
+		return fmt.Errorf("%w request: %w", operation.ErrInvalid, err)
+	}
+	return nil
+}
+
+// maxHandleBytes limits what Prepare returns.
+const maxHandleBytes = 4096
+
+func (a typedAdapter[Req, Res]) prepare(ctx context.Context, r *operation.Record, request any) (handle string, err error) {
+	err = a.kind.safely("Prepare", func() (err error) {
+		handle, err = as[Preparer[Req]](a.provider).Prepare(ctx, newAttempt[Req](r, r.Target(), request))
+		return err
+	})
+	if err == nil && (len(handle) > maxHandleBytes || !utf8.ValidString(handle)) {
+		err = fmt.Errorf("the handle is not UTF-8 of at most %d bytes", maxHandleBytes)
+	}
+	return handle, err
+}
+
+func (a typedAdapter[Req, Res]) ask(
+	ctx context.Context, source operation.Source, r *operation.Record, target operation.Target, request any,
+) (finding operation.Finding) {
+	err := a.kind.safely(string(source), func() error {
+		attempt := newAttempt[Req](r, target, request)
+		outcome, err := a.step(source)(ctx, attempt)
+		finding = operation.Finding{ProviderID: outcome.ProviderID, RetryAfter: outcome.RetryAfter}
+		if err != nil {
+			return err
+		}
+		took := outcome.Verdict == operation.Succeeded || outcome.Verdict == operation.Pending
+		if took || outcome.Verdict == operation.Declined {
+			if finding.Result, err = a.kind.codec.encode("result", outcome.Value); err != nil {
+				return err
+			}
+		}
+		if matcher, ok := a.provider.(Matcher[Req, Res]); ok && took && source != operation.FromCall {
+			if err := matcher.Match(attempt.Request, outcome.Value); err != nil {
+				finding.Mismatch = cmp.Or(reason(err), "no reason given")
+			}
+		}
+		finding.Verdict, finding.Reason = outcome.Verdict, outcome.Reason
+		return nil
+	})
+	if err != nil {
+		finding.Result, finding.Reason = nil, reason(err)
+	}
+	finding.Source, finding.Target = source, target
+	return finding
+}
+
+func (a typedAdapter[Req, Res]) step(source operation.Source) func(context.Context, Attempt[Req]) (Outcome[Res], error) {
+	switch source {
+	case operation.FromCall:
+		return a.provider.Call
+	case operation.FromCancel:
+		return as[Canceler[Req, Res]](a.provider).Cancel
+	default:
+		return a.provider.Lookup
+	}
+}
+
+// reason returns an error's text, less any URL that net/http put there, which
+// may hold a secret.
+func reason(err error) string {
+	text := err.Error()
+	if urlErr, ok := errors.AsType[*url.Error](err); ok {
+		text = strings.ReplaceAll(text, " "+strconv.Quote(urlErr.URL), "")
+	}
+	return operation.Printable(text)
+}
+
+// safely turns a panic in a user's code into an error. A panic's value may hold
+// a payload, so only the runtime's own are quoted.
+func (k *kind) safely(step string, run func() error) (err error) {
+	defer func() {
+		value := recover()
+		if value == nil {
+			return
+		}
+		err = fmt.Errorf("%s panicked with a %T", step, value)
+		if fault, ok := value.(runtime.Error); ok {
+			err = fmt.Errorf("%s panicked: %w", step, fault)
+		}
+		k.engine.log.Error("panic", "kind", k.name, "error", err, "stack", string(debug.Stack()))
+	}()
+	return run()
+}

@@ -1,0 +1,144 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/sony/gobreaker/v2"
+
+	"github.com/sekali-go/sekali/operation"
+)
+
+var (
+	errBreakerOpen = fmt.Errorf("%w: its breaker is open", operation.ErrUnavailable)
+	errOverLimit   = fmt.Errorf("%w: its limit is reached", operation.ErrUnavailable)
+
+	// What a breaker is told, besides nil for a healthy call.
+	errUnhealthy = errors.New("unhealthy call")
+	errNoCall    = errors.New("no call was made")
+)
+
+type breaker = gobreaker.TwoStepCircuitBreaker[struct{}]
+
+// admission is a kind's limit and breaker, which a call passes before anything
+// is stored.
+type admission struct {
+	limit    Limit
+	gates    *perScope[*gate]
+	breakers *perScope[*breaker]
+}
+
+func newAdmission(k *kind, limit Limit, b Breaker) *admission {
+	settings := gobreaker.Settings{
+		Timeout:     b.Cooldown,
+		ReadyToTrip: func(c gobreaker.Counts) bool { return int(c.ConsecutiveFailures) >= b.Failures },
+		IsExcluded:  func(err error) bool { return errors.Is(err, errNoCall) },
+		OnStateChange: func(_ string, _, to gobreaker.State) {
+			k.engine.log.Warn("breaker changed", "kind", k.name, "state", to.String())
+		},
+	}
+	return &admission{
+		limit: limit,
+		gates: newPerScope(limit.PerScope, func() *gate { return newGate(limit.PerSecond, limit.InFlight) }, (*gate).idle),
+		breakers: newPerScope(b.PerScope,
+			func() *breaker { return gobreaker.NewTwoStepCircuitBreaker[struct{}](settings) },
+			func(b *breaker) bool { return b.State() != gobreaker.StateOpen }),
+	}
+}
+
+func (a *admission) limited() bool { return a.limit.PerSecond > 0 || a.limit.InFlight > 0 }
+
+// permit is leave to make one call.
+type permit struct {
+	gate   *gate
+	report func(error)
+}
+
+// end gives the permit back, with the call's health. Only the first end counts.
+func (p *permit) end(health error) {
+	if p.gate != nil {
+		p.report(health)
+		p.gate.leave()
+		p.gate = nil
+	}
+}
+
+// try returns a permit, or refuses at once.
+func (a *admission) try(scope string) (*permit, error) {
+	report, err := a.breakers.get(scope).Allow()
+	if err != nil {
+		return nil, errBreakerOpen
+	}
+	g := a.gates.get(scope)
+	if !g.try() {
+		report(errNoCall)
+		return nil, errOverLimit
+	}
+	return &permit{gate: g, report: report}, nil
+}
+
+// wait returns a permit once there is one.
+func (a *admission) wait(ctx context.Context, scope string) (*permit, error) {
+	g := a.gates.get(scope)
+	if err := g.wait(ctx); err != nil {
+		return nil, err
+	}
+	report, err := a.breakers.get(scope).Allow()
+	if err != nil {
+		g.leave()
+		return nil, errBreakerOpen
+	}
+	return &permit{gate: g, report: report}, nil
+}
+
+// scopeMemory is how long an idle scope's gate or breaker is kept at least.
+const scopeMemory = time.Minute
+
+// perScope holds one value for all scopes, or one for each scope in use.
+type perScope[T any] struct {
+	create func() T
+	idle   func(T) bool
+	shared T
+
+	mu      sync.Mutex
+	scopes  map[string]*scoped[T] // Nil if the value is shared.
+	sweptAt time.Time
+}
+
+type scoped[T any] struct {
+	value  T
+	usedAt time.Time
+}
+
+func newPerScope[T any](apart bool, create func() T, idle func(T) bool) *perScope[T] {
+	if apart {
+		return &perScope[T]{create: create, idle: idle, scopes: map[string]*scoped[T]{}}
+	}
+	return &perScope[T]{shared: create()}
+}
+
+func (p *perScope[T]) apart() bool { return p.create != nil }
+
+func (p *perScope[T]) get(scope string) T {
+	if !p.apart() {
+		return p.shared
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	now := time.Now()
+	if now.Sub(p.sweptAt) > scopeMemory {
+		p.sweptAt = now
+		maps.DeleteFunc(p.scopes, func(_ string, s *scoped[T]) bool { return now.Sub(s.usedAt) > scopeMemory && p.idle(s.value) })
+	}
+	s := p.scopes[scope]
+	if s == nil {
+		s = &scoped[T]{value: p.create()}
+		p.scopes[scope] = s
+	}
+	s.usedAt = now
+	return s.value
+}

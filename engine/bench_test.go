@@ -1,0 +1,132 @@
+package engine_test
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/testdb"
+	"github.com/sekali-go/sekali/operation"
+)
+
+// As JSON, a benchRequest has about 140 bytes and a benchResult about 250.
+type benchRequest struct {
+	Amount      int64  `json:"amount"`
+	Currency    string `json:"currency"`
+	Customer    string `json:"customer"`
+	Description string `json:"description"`
+}
+
+type benchResult struct {
+	ID      string `json:"id"`
+	Status  string `json:"status"`
+	Receipt string `json:"receipt"`
+}
+
+var (
+	benchCharge  = benchRequest{Amount: 2500, Currency: "usd", Customer: "cus_4f9a1c27b3e8", Description: strings.Repeat("d", 61)}
+	benchReceipt = strings.Repeat("r", 182)
+)
+
+func benchCall() benchResult {
+	return benchResult{ID: "ch_" + rand.Text(), Status: "paid", Receipt: benchReceipt}
+}
+
+type instantProvider struct{}
+
+func (instantProvider) Call(context.Context, engine.Attempt[benchRequest]) (engine.Outcome[benchResult], error) {
+	result := benchCall()
+	return engine.Outcome[benchResult]{Verdict: operation.Succeeded, Value: result, ProviderID: result.ID}, nil
+}
+
+func (instantProvider) Lookup(context.Context, engine.Attempt[benchRequest]) (engine.Outcome[benchResult], error) {
+	return engine.Outcome[benchResult]{}, nil
+}
+
+// BenchmarkNewOperations sets Do beside the INSERT and UPDATE that it replaces.
+func BenchmarkNewOperations(b *testing.B) {
+	for _, callers := range []int{1, 16, 256} {
+		b.Run(fmt.Sprintf("callers=%d/postgres/handwritten", callers), func(b *testing.B) { benchHandwritten(b, callers) })
+		b.Run(fmt.Sprintf("callers=%d/postgres/sekali", callers), func(b *testing.B) { benchDo(b, testdb.Postgres(b), callers) })
+		b.Run(fmt.Sprintf("callers=%d/sqlite/sekali", callers), func(b *testing.B) { benchDo(b, testdb.SQLite(b), callers) })
+	}
+}
+
+func benchDo(b *testing.B, db *testdb.Database, callers int) {
+	store := db.Open(b)
+	eng, err := engine.New(store, engine.Config{})
+	if err != nil {
+		b.Fatal(err)
+	}
+	charge, err := engine.Register(eng, engine.Kind[benchRequest, benchResult]{
+		Name: "charge", Provider: instantProvider{}, Retention: 72 * time.Hour,
+	})
+	if err != nil {
+		b.Fatal(err)
+	}
+	measure(b, callers, func(key string) error {
+		_, err := charge.Do(b.Context(), operation.Key{Scope: "shop", Name: key}, benchCharge)
+		return err
+	})
+	counts, err := store.Count(b.Context(), engine.Filter{Statuses: []operation.Status{operation.StatusCommitted}})
+	if err != nil || counts["charge"] != b.N {
+		b.Fatalf("%d of %d are committed: %v", counts["charge"], b.N, err)
+	}
+}
+
+func benchHandwritten(b *testing.B, callers int) {
+	db := testdb.Postgres(b)
+	testdb.Exec(b, db.Source, `
+		CREATE TABLE keys (scope text, key text, state text NOT NULL, request bytea NOT NULL, result bytea,
+			provider_id text, expires_at timestamptz NOT NULL, PRIMARY KEY (scope, key));
+		CREATE INDEX ON keys (expires_at)`)
+	pool, err := pgxpool.New(b.Context(), db.Source+"&pool_max_conns=16")
+	if err != nil {
+		b.Fatal(err)
+	}
+	defer pool.Close()
+	measure(b, callers, func(key string) error {
+		request, _ := json.Marshal(benchCharge)
+		_, err := pool.Exec(b.Context(), `INSERT INTO keys (scope, key, state, request, expires_at)
+			VALUES ('shop', $1, 'calling', $2, now() + interval '72 hours') ON CONFLICT DO NOTHING`, key, request)
+		if err != nil {
+			return err
+		}
+		charge := benchCall()
+		result, _ := json.Marshal(charge)
+		_, err = pool.Exec(b.Context(), `UPDATE keys SET state = 'committed', result = $2, provider_id = $3
+			WHERE scope = 'shop' AND key = $1`, key, result, charge.ID)
+		return err
+	})
+}
+
+// measure shares b.N operations, with random keys, among the callers.
+func measure(b *testing.B, callers int, do func(key string) error) {
+	var (
+		started atomic.Int64
+		running sync.WaitGroup
+	)
+	b.ResetTimer()
+	for range callers {
+		running.Go(func() {
+			for started.Add(1) <= int64(b.N) {
+				if err := do(rand.Text()); err != nil {
+					b.Error(err)
+					return
+				}
+			}
+		})
+	}
+	running.Wait()
+	b.StopTimer()
+	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "ops/s")
+}

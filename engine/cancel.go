@@ -1,0 +1,57 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/sekali-go/sekali/operation"
+)
+
+// Cancel bars any further send under the key, and ends the operation if it can.
+// A key that was never seen answers cancelled from now on, for the kind's retention.
+//
+// Only nil means that no money moved. [operation.ErrCommitted] means that the
+// call took effect. With [operation.ErrUnresolved] it is too early to say: checks
+// go on, and Cancel can be called again.
+func (h *Handle[Req, Res]) Cancel(ctx context.Context, key operation.Key) (Result[Res], error) {
+	k := h.kind
+	if err := key.Validate(); err != nil {
+		return result[Res](k, key, answer{err: err})
+	}
+	return result[Res](k, key, k.engine.write(ctx, func() answer {
+		claim := operation.Claim{ID: k.engine.ID(key), Key: key, Kind: k.name, Retention: k.retention}
+		tombstone, err := operation.Apply(claim.Record(), operation.Origin(), k.policy, operation.Cancel{})
+		if err != nil {
+			return answer{err: err}
+		}
+		s, made, err := k.insert(tombstone)
+		if err != nil {
+			return answer{err: unresolved(err)}
+		}
+		if made {
+			return answer{snapshot: s, fresh: true}
+		}
+		if err := k.owns(s.Record); err != nil {
+			return answer{err: err}
+		}
+		s, err = k.cancel(ctx, s)
+		return answer{snapshot: k.runDueHooks(ctx, s), err: err}
+	}))
+}
+
+// Cancel is [Handle.Cancel] for an operation that exists, of any registered kind.
+func (e *Engine) Cancel(ctx context.Context, id operation.ID) (*operation.Record, error) {
+	return e.change(ctx, id, func(k *kind, s snapshot) (snapshot, error) { return k.cancel(ctx, s) })
+}
+
+func (k *kind) cancel(ctx context.Context, s snapshot) (_ snapshot, err error) {
+	if !s.Status.Settled() {
+		s, err = k.update(s, briefly, operation.Cancel{})
+	}
+	if err == nil && s.Status.Unresolved() && !s.InProgress(s.now()) {
+		s, _, err = k.check(ctx, s, always)
+	}
+	if err != nil {
+		return s, unresolved(err)
+	}
+	return s, s.CancelAnswer(s.now())
+}

@@ -1,0 +1,190 @@
+// Package engine makes calls that must happen once.
+//
+// Open a store, make an [Engine] on it, [Register] each kind of call, and use
+// the handle's Do. Run a reconciler beside it, which settles the calls that
+// ended without a clear answer.
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/sekali-go/sekali/operation"
+)
+
+// DefaultMaxPayloadBytes is the default of [Config.MaxPayloadBytes].
+const DefaultMaxPayloadBytes = 1 << 20
+
+// maxPayloadBytes keeps a record well inside what both databases can store.
+const maxPayloadBytes = 128 << 20
+
+// ErrClosed means that the engine has been closed, and did not start the work.
+var ErrClosed = errors.New("the engine is closed")
+
+// Config is an engine's settings. The zero value is safe.
+type Config struct {
+	// Logger gets what goes wrong, with no key, payload or secret. The default
+	// is slog.Default().
+	Logger *slog.Logger
+	// MaxPayloadBytes limits a request's JSON, and a result's. A larger request
+	// is refused, and a larger result is unknown. The default is 1 MiB.
+	MaxPayloadBytes int
+	// ReviewAfter is how long work may be late before it is flagged as overdue.
+	// The default is 1 hour.
+	ReviewAfter time.Duration
+	// ReviewPendingAfter is the same for a pending operation. The default is 7 days.
+	ReviewPendingAfter time.Duration
+	// WriteRetry is how long the write before or after a call is retried while
+	// the database fails. The default is 30 seconds.
+	WriteRetry time.Duration
+}
+
+// Engine runs the operations of its kinds. It keeps no state that matters, so
+// any number of engines can share a store. It is safe for concurrent use.
+type Engine struct {
+	store  Store
+	config Config
+	log    *slog.Logger
+	lanes  *lanes
+
+	mu      sync.RWMutex
+	kinds   map[string]*kind // By name and by alias.
+	closing context.Context
+	close   context.CancelFunc
+	running sync.WaitGroup
+}
+
+// New returns an engine on store. It starts nothing in the background.
+func New(store Store, config Config) (*Engine, error) {
+	if store == nil {
+		return nil, errors.New("engine: the store is nil")
+	}
+	err := errors.Join(
+		setDefault("MaxPayloadBytes", &config.MaxPayloadBytes, DefaultMaxPayloadBytes),
+		setDefault("ReviewAfter", &config.ReviewAfter, time.Hour),
+		setDefault("ReviewPendingAfter", &config.ReviewPendingAfter, 7*24*time.Hour),
+		setDefault("WriteRetry", &config.WriteRetry, 30*time.Second),
+	)
+	if err != nil {
+		return nil, fmt.Errorf("engine: %w", err)
+	}
+	if config.MaxPayloadBytes > maxPayloadBytes {
+		return nil, fmt.Errorf("engine: MaxPayloadBytes is over %d", maxPayloadBytes)
+	}
+	e := &Engine{
+		store:  store,
+		config: config,
+		log:    cmp.Or(config.Logger, slog.Default()),
+		lanes:  newLanes(store),
+		kinds:  map[string]*kind{},
+	}
+	e.closing, e.close = context.WithCancel(context.Background())
+	return e, nil
+}
+
+// setDefault gives a zero setting its default, and refuses a negative one.
+func setDefault[T int | float64 | time.Duration](name string, setting *T, fallback T) error {
+	if *setting == 0 {
+		*setting = fallback
+	}
+	if *setting >= 0 { // False for NaN too.
+		return nil
+	}
+	return fmt.Errorf("%s is negative", name)
+}
+
+// Close refuses new work, ends waits, and returns once every call in flight has
+// been recorded. If ctx ends first it returns ctx's error, and the calls go on.
+// It can be called again. Close the store after it.
+func (e *Engine) Close(ctx context.Context) error {
+	e.mu.Lock()
+	e.close()
+	e.mu.Unlock()
+
+	drained := make(chan struct{})
+	go func() {
+		e.running.Wait()
+		close(drained)
+	}()
+	select {
+	case <-drained:
+		return nil
+	case <-ctx.Done():
+		return fmt.Errorf("calls are still in flight: %w", ctx.Err())
+	}
+}
+
+// enter counts work that Close has to wait for. End it with e.running.Done.
+func (e *Engine) enter(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	if e.closing.Err() != nil {
+		return ErrClosed
+	}
+	e.running.Add(1)
+	return nil
+}
+
+// untilClosed returns a context that also ends when the engine closes.
+func (e *Engine) untilClosed(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	stop := context.AfterFunc(e.closing, func() { cancel(ErrClosed) })
+	return ctx, func() { stop(); cancel(nil) }
+}
+
+// answer is what a piece of work tells its caller.
+type answer struct {
+	snapshot
+	// fresh says that this caller made the attempt, or stored the record.
+	fresh bool
+	err   error
+}
+
+// write is detach for work that writes.
+func (e *Engine) write(ctx context.Context, work func() answer) answer {
+	if err := e.store.CanWrite(ctx); err != nil {
+		return answer{err: err}
+	}
+	return e.detach(ctx, work)
+}
+
+// detach runs work to its end, but lets the caller leave when ctx ends.
+func (e *Engine) detach(ctx context.Context, work func() answer) answer {
+	if err := e.enter(ctx); err != nil {
+		return answer{err: err}
+	}
+	if ctx.Done() == nil {
+		defer e.running.Done()
+		return work()
+	}
+	done := make(chan answer, 1)
+	go func() {
+		defer e.running.Done()
+		done <- work()
+	}()
+	select {
+	case a := <-done:
+		return a
+	case <-ctx.Done():
+		return answer{err: unresolved(ctx.Err())}
+	}
+}
+
+// unresolved marks an error that says nothing about the outcome.
+func unresolved(err error) error {
+	if errors.Is(err, operation.ErrUnresolved) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", operation.ErrUnresolved, err)
+}
+
+// ID returns the ID of the operation that key identifies, stored or not.
+func (e *Engine) ID(key operation.Key) operation.ID { return e.store.Installation().ID(key) }

@@ -1,0 +1,213 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/sekali-go/sekali/operation"
+)
+
+// Handle runs the operations of one kind. It is safe for concurrent use.
+type Handle[Req, Res any] struct {
+	kind *kind
+}
+
+// Result is an operation's answer.
+type Result[Res any] struct {
+	// Value is the stored result. It is also filled in beside
+	// [operation.ErrDeclined] and [operation.ErrPending].
+	Value Res
+	// Replayed reports that the answer came from the record, with no call.
+	Replayed bool
+	// Hooked reports that OnSettled has run for this settlement. If it has not,
+	// it is still owed, and a reconciler runs it.
+	Hooked bool
+	// Record is the operation as stored, or nil if none was read. Do not change it.
+	Record *operation.Record
+}
+
+// Option changes one Do or Submit.
+type Option func(*options)
+
+type options struct {
+	subject   string
+	exclusive bool
+	wait      bool
+}
+
+// Subject ties the operation to others for search, as in "order:42". It is fixed
+// when the operation is first stored.
+func Subject(subject string) Option {
+	return func(o *options) { o.subject = subject }
+}
+
+// Exclusive is [Subject], and makes the operation compete for it with the other
+// exclusive operations of its scope. While one is unresolved or committed, the
+// rest get [operation.ErrSubjectTaken]. The kind must retain [operation.Forever].
+func Exclusive(subject string) Option {
+	return func(o *options) { o.subject, o.exclusive = subject, true }
+}
+
+// WaitIfInProgress makes Do wait for another caller of the same key, for as long
+// as its context allows, instead of returning [operation.ErrInProgress].
+func WaitIfInProgress() Option {
+	return func(o *options) { o.wait = true }
+}
+
+// Do makes the call, unless the key has been used: then it answers from the
+// record, after a lookup if one is due. It calls again only after an attempt
+// that had no effect.
+//
+// A nil error means that the call took effect, and that this is durably stored.
+// [operation.ErrDeclined] is final. Once the call may have left, every error that
+// is not a verdict matches [operation.ErrUnresolved]. When [operation.Retryable]
+// says so, call Do again with the same key, never with a new one.
+//
+// If ctx ends, Do returns, but a call that has begun goes on and is recorded.
+func (h *Handle[Req, Res]) Do(ctx context.Context, key operation.Key, request Req, opts ...Option) (Result[Res], error) {
+	k := h.kind
+	c, err := k.newClaim(key, request, opts)
+	if err != nil {
+		return result[Res](k, key, answer{err: err})
+	}
+	do := func() answer { return k.engine.write(ctx, func() answer { return k.do(ctx, c) }) }
+	if !c.wait {
+		return result[Res](k, key, do())
+	}
+	return result[Res](k, key, k.engine.poll(ctx, operation.ErrInProgress, do))
+}
+
+// Validate reports, as [operation.ErrInvalid], what Do would refuse about its
+// arguments. It touches neither the store nor the provider. Two requests are the
+// same if their fingerprints are equal.
+func (h *Handle[Req, Res]) Validate(key operation.Key, request Req, opts ...Option) (operation.Fingerprint, error) {
+	c, err := h.kind.newClaim(key, request, opts)
+	if err != nil {
+		return operation.Fingerprint{}, err
+	}
+	return c.Fingerprint, h.kind.adapter.validate(request)
+}
+
+// Get answers as Do would, from the record alone. For a key that has none, the
+// error matches [operation.ErrNotFound].
+func (h *Handle[Req, Res]) Get(ctx context.Context, key operation.Key) (Result[Res], error) {
+	k := h.kind
+	return result[Res](k, key, k.engine.detach(ctx, func() answer {
+		s, err := k.find(key)
+		if err != nil {
+			return answer{err: err}
+		}
+		return answer{snapshot: s, err: s.Answer(s.now())}
+	}))
+}
+
+// Check asks the provider about the operation now, stores what it learns, and
+// answers as Get does. It never sends the call, so it is safe at any time and
+// from any number of processes.
+func (h *Handle[Req, Res]) Check(ctx context.Context, key operation.Key) (Result[Res], error) {
+	k := h.kind
+	return result[Res](k, key, k.engine.write(ctx, func() answer {
+		s, err := k.find(key)
+		if err != nil {
+			return answer{err: err}
+		}
+		s, _, err = k.check(ctx, s, always)
+		return k.conclude(ctx, s, err)
+	}))
+}
+
+// Wait answers as Get does, once the operation is no longer unresolved. It makes
+// the lookups that fall due meanwhile, and never sends the call. If ctx ends
+// first, the error matches both ctx's error and the latest answer.
+func (h *Handle[Req, Res]) Wait(ctx context.Context, key operation.Key) (Result[Res], error) {
+	k := h.kind
+	return result[Res](k, key, k.engine.poll(ctx, operation.ErrUnresolved, func() answer {
+		return k.engine.write(ctx, func() answer {
+			s, err := k.find(key)
+			if err != nil {
+				return answer{err: err}
+			}
+			if now := s.now(); s.Status.Unresolved() && (s.LookupDue(now, k.policy) || !now.Before(s.CheckAt)) {
+				s, _, err = k.check(ctx, s, ifDue)
+			}
+			return k.conclude(ctx, s, err)
+		})
+	}))
+}
+
+// poll repeats ask for as long as its error matches while.
+func (e *Engine) poll(ctx context.Context, while error, ask func() answer) answer {
+	a := ask()
+	if !errors.Is(a.err, while) {
+		return a
+	}
+	ctx, stop := e.untilClosed(ctx)
+	defer stop()
+	for pause := pause(0); errors.Is(a.err, while); {
+		if sleep(ctx, pause.next()) != nil {
+			break
+		}
+		next := ask()
+		if next.Record == nil && (ctx.Err() != nil || errors.Is(next.err, ErrClosed)) {
+			<-ctx.Done()
+			break
+		}
+		if next.Record == nil && !next.fresh && operation.Retryable(next.err) && !errors.Is(next.err, operation.ErrUnavailable) {
+			continue // A store that fails for a moment does not end the wait.
+		}
+		a = next
+	}
+	if errors.Is(a.err, while) {
+		a.err = fmt.Errorf("%w: %w", a.err, context.Cause(ctx))
+	}
+	return a
+}
+
+// find reads the record of a key, which has to be of this kind.
+func (k *kind) find(key operation.Key) (snapshot, error) {
+	if err := key.Validate(); err != nil {
+		return snapshot{}, err
+	}
+	s, err := find(k.engine.lanes, k.engine.ID(key))
+	if err == nil {
+		err = k.owns(s.Record)
+	}
+	return s, err
+}
+
+func (k *kind) owns(r *operation.Record) error {
+	if r.Notes.Tombstone || slices.Contains(k.names, r.Kind) {
+		return nil
+	}
+	return fmt.Errorf("%w, of kind %q", operation.ErrMismatch, r.Kind)
+}
+
+// result gives an answer its type. The value always comes from the stored bytes,
+// so the first caller and every later one get the same.
+func result[Res any](k *kind, key operation.Key, a answer) (Result[Res], error) {
+	res := Result[Res]{Record: a.Record}
+	if r := a.Record; r != nil {
+		res.Replayed = !a.fresh
+		res.Hooked = r.Status.Settled() && (r.Notes.Hooks&^r.Notes.HooksOwed)&operation.HookSettled != 0
+		if len(r.Result) > 0 && (r.Status.Settled() || r.Status == operation.StatusPending) {
+			var ok bool
+			if res.Value, ok = decode[Res](r.Result, false); !ok && a.err == nil {
+				a.err = unresolved(errors.New("it is committed, but its stored result does not fit the kind's result type"))
+			}
+		}
+	}
+	return res, k.named(key, a.err)
+}
+
+// named says which operation an error is about.
+func (k *kind) named(key operation.Key, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case key.Validate() != nil:
+		return fmt.Errorf("%s: %w", k.name, err)
+	}
+	return fmt.Errorf("%s %s: %w", k.name, k.engine.ID(key), err)
+}

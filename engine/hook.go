@@ -1,0 +1,147 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/sekali-go/sekali/operation"
+)
+
+// Settled is what a hook is told.
+type Settled[Req, Res any] struct {
+	// Record is the operation. In OnSettled, its Status is committed, declined or
+	// cancelled. In OnReview it can be any, and Review says what is wrong.
+	Record  *operation.Record
+	Request Req
+	// Value is the stored result, if there is one.
+	Value Res
+}
+
+// Hook is a function for [Kind.OnSettled] or [Kind.OnReview]. A store's package
+// makes one that runs in a transaction and takes effect exactly once, such as
+// postgres.Hook. [AtLeastOnce] makes one for effects outside the database.
+//
+// A hook that fails, panics or outlasts the kind's Timeout is run again, with
+// backoff, until it works. The text of its error is stored and logged.
+type Hook[Req, Res any] interface {
+	// Fits returns an error if the hook is made for another store.
+	Fits(Store) error
+	// Run calls the function, and clears the debt in the same transaction. With
+	// nil rows, clearDebt makes a commit of its own.
+	Run(ctx context.Context, store Store, settled Settled[Req, Res], clearDebt func(Rows) error) error
+}
+
+// AtLeastOnce is a hook that runs outside any transaction. After a crash or in a
+// race it runs again, so its effect has to be safe to repeat.
+func AtLeastOnce[Req, Res any](run func(context.Context, Settled[Req, Res]) error) Hook[Req, Res] {
+	return atLeastOnce[Req, Res](run)
+}
+
+type atLeastOnce[Req, Res any] func(context.Context, Settled[Req, Res]) error
+
+func (atLeastOnce[Req, Res]) Fits(Store) error { return nil }
+
+func (h atLeastOnce[Req, Res]) Run(ctx context.Context, _ Store, settled Settled[Req, Res], clearDebt func(Rows) error) error {
+	if err := h(ctx, settled); err != nil {
+		return err
+	}
+	return clearDebt(nil)
+}
+
+// hook is a Hook with its types erased.
+type hook struct {
+	name  string
+	which operation.Hooks
+	run   func(ctx context.Context, r *operation.Record, clearDebt func(Rows) error) error
+}
+
+func addHook[Req, Res any](k *kind, name string, which operation.Hooks, typed Hook[Req, Res]) error {
+	if typed == nil {
+		return nil
+	}
+	if err := typed.Fits(k.engine.store); err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	k.hooks = append(k.hooks, hook{name, which, func(ctx context.Context, r *operation.Record, clearDebt func(Rows) error) error {
+		settled := Settled[Req, Res]{Record: r}
+		requestFits, valueFits := true, true
+		settled.Request, requestFits = decode[Req](r.Request, false)
+		if len(r.Result) > 0 {
+			settled.Value, valueFits = decode[Res](r.Result, false)
+		}
+		// A request that no longer decodes is one of the things that OnReview reports.
+		if which == operation.HookSettled && (!requestFits || !valueFits) {
+			return errors.New("the stored request or result no longer decodes")
+		}
+		return typed.Run(ctx, k.engine.store, settled, clearDebt)
+	}})
+	return nil
+}
+
+// runDueHooks runs a record's hooks, unless they are backing off or leased.
+func (k *kind) runDueHooks(ctx context.Context, s snapshot) snapshot {
+	if s.Record != nil && !s.HookAt.IsZero() && !s.now().Before(s.HookAt) {
+		s, _, _ = k.runHooks(ctx, s) // A failure is logged, and stays owed.
+	}
+	return s
+}
+
+// runHooks runs the hooks that a record owes and this process has, and counts
+// those that it ran.
+func (k *kind) runHooks(ctx context.Context, s snapshot) (_ snapshot, ran int, err error) {
+	for _, h := range k.hooks {
+		for round := 0; s.Notes.HooksOwed&h.which != 0; round++ {
+			var failure error
+			if s, failure = k.runHook(ctx, s, h); failure == nil {
+				ran++
+				break
+			}
+			if errors.Is(failure, errHookRaced) {
+				if current, err := find(k.engine.lanes, s.ID); err == nil && current.Version != s.Version && round < maxRounds {
+					s = current
+					continue
+				}
+				break // Another process is running it.
+			}
+			k.engine.log.Error("hook failed and will be retried", "id", s.ID, "kind", k.name, "hook", h.name, "error", reason(failure))
+			s, _ = k.update(s, briefly, operation.HookFailed{Hook: h.which, Reason: reason(failure)}) // Unwritten, it only comes sooner.
+			err = failure
+			break
+		}
+	}
+	return s, ran, err
+}
+
+var errHookRaced = errors.New("the record changed, or another process is running its hook")
+
+// runHook runs one hook for exactly the version of the record that s holds.
+func (k *kind) runHook(ctx context.Context, s snapshot, h hook) (snapshot, error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), k.policy.Timeout)
+	defer cancel()
+	cleared, err := operation.Apply(s.Record, s.now(), k.policy, operation.HookRan{Hook: h.which})
+	if err != nil {
+		return s, err
+	}
+	var after snapshot
+	err = k.safely(h.name, func() error {
+		return h.run(ctx, s.Record, func(rows Rows) error {
+			var via path = k.engine.lanes
+			if rows != nil {
+				via = txPath{ctx, rows}
+			}
+			asked := time.Now()
+			made, clock, err := via.write(Write{Old: s.Record, New: cleared})
+			after = newSnapshot(cleared, clock, asked)
+			if errors.Is(err, ErrLocked) || err == nil && !made {
+				return errHookRaced
+			}
+			return err
+		})
+	})
+	if err != nil {
+		return s, err
+	}
+	return after, nil
+}

@@ -1,0 +1,235 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sekali-go/sekali/operation"
+)
+
+// Kind describes one kind of call, such as a charge. Req and Res are stored as
+// JSON, by encoding/json. Name, Provider and Retention are required.
+type Kind[Req, Res any] struct {
+	// Name is stored with each operation. To change it, see Aliases.
+	Name     string
+	Provider Provider[Req, Res]
+	// Retention is how long a settled answer is replayed, or [operation.Forever].
+	// After it, the key is new again and would make a new call.
+	Retention time.Duration
+	// Timeout bounds a call, and a preparation. The default is 30 seconds.
+	Timeout time.Duration
+	// AbsentAfter declares that a call which a lookup cannot find this long
+	// after its deadline has never arrived, so that the key may try again. If
+	// that is untrue, a call can take effect twice. By default nothing is
+	// presumed: such a call stays unknown and is flagged for a person.
+	AbsentAfter time.Duration
+	// CancelAfter cancels an operation that is not settled at this age. By
+	// default none is.
+	CancelAfter time.Duration
+	// MaxAttempts is how many attempts with no effect a submitted operation
+	// makes before it is cancelled. The default is 20.
+	MaxAttempts int
+
+	// Ignore lists the dotted paths of the request's JSON members that may differ
+	// between retries, such as "meta.sent_at".
+	Ignore []string
+	// Aliases lists the names that the kind had before.
+	Aliases []string
+
+	Backoff Backoff
+	Breaker Breaker
+	Limit   Limit
+	Lookups Lookups
+
+	// OnSettled runs once for each settlement, in whichever process has it. It
+	// applies to the operations that are stored from now on.
+	OnSettled Hook[Req, Res]
+	// OnReview runs when an operation is flagged for a person.
+	OnReview Hook[Req, Res]
+}
+
+// Backoff spaces out the lookups of one operation, the attempts of a submitted
+// one, and the runs of a failing hook. The wait doubles from Min to Max.
+type Backoff struct {
+	// Min is 1 second by default, and Max 1 hour.
+	Min, Max time.Duration
+}
+
+// Breaker stops calls to a provider that is failing. A call is unhealthy if it
+// ends unknown or with no effect; a decline is healthy.
+type Breaker struct {
+	// Failures is how many unhealthy calls in a row open it. The default is 10.
+	Failures int
+	// Cooldown is how long it stays open before one call probes. The default is
+	// 5 seconds.
+	Cooldown time.Duration
+	// PerScope gives each scope a breaker of its own.
+	PerScope bool
+}
+
+// Limit bounds the calls that one process makes. Past it, Do is refused with
+// [operation.ErrUnavailable], and a dispatcher waits. Zero is no limit.
+type Limit struct {
+	PerSecond float64
+	InFlight  int
+	// PerScope applies the limit to each scope apart.
+	PerScope bool
+}
+
+// Lookups bounds the lookups and cancels that one process makes.
+type Lookups struct {
+	// InFlight is 32 by default.
+	InFlight int
+	// PerSecond is by default what a [LookupLimiter] says, or else no limit.
+	PerSecond float64
+	// Timeout is by default 10 seconds, or the kind's Timeout if that is shorter.
+	Timeout time.Duration
+}
+
+// kind is a registered kind, with its types behind interfaces.
+type kind struct {
+	engine    *Engine
+	name      string
+	names     []string // The name, then the aliases.
+	retention time.Duration
+	ignore    []string
+	policy    operation.Policy
+
+	codec   codec
+	adapter adapter // Nil for a local kind.
+	hooks   []hook
+
+	admission     *admission
+	lookups       *gate
+	lookupTimeout time.Duration
+	submitted     chan struct{} // Wakes this process's dispatcher.
+}
+
+// Register adds a kind to the engine and returns the handle that runs it.
+// Register every kind in each process that reconciles it.
+func Register[Req, Res any](e *Engine, config Kind[Req, Res]) (*Handle[Req, Res], error) {
+	k, err := newKind(e, config)
+	if err == nil {
+		err = connect(k, config)
+	}
+	if err == nil {
+		err = e.add(k)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("kind %q: %w", config.Name, err)
+	}
+	return &Handle[Req, Res]{kind: k}, nil
+}
+
+// newKind checks and takes what a kind has even without a provider.
+func newKind[Req, Res any](e *Engine, c Kind[Req, Res]) (*kind, error) {
+	k := &kind{
+		engine: e, name: c.Name, names: append([]string{c.Name}, c.Aliases...),
+		retention: c.Retention, ignore: slices.Clone(c.Ignore),
+		codec: typedCodec[Req, Res]{limit: e.config.MaxPayloadBytes},
+		policy: operation.Policy{
+			Timeout: c.Timeout, AbsentAfter: c.AbsentAfter, CancelAfter: c.CancelAfter,
+			ReviewAfter: e.config.ReviewAfter, ReviewPendingAfter: e.config.ReviewPendingAfter,
+			MinBackoff: c.Backoff.Min, MaxBackoff: c.Backoff.Max, MaxAttempts: c.MaxAttempts,
+		},
+	}
+	p := &k.policy
+	errs := []error{
+		setDefault("Timeout", &p.Timeout, 30*time.Second),
+		setDefault("AbsentAfter", &p.AbsentAfter, 0),
+		setDefault("CancelAfter", &p.CancelAfter, 0),
+		setDefault("MaxAttempts", &p.MaxAttempts, 20),
+		setDefault("Backoff.Max", &p.MaxBackoff, max(time.Hour, p.MinBackoff)),
+		setDefault("Backoff.Min", &p.MinBackoff, min(time.Second, p.MaxBackoff.Abs())),
+		checkStorable[Req](),
+	}
+	if p.MinBackoff > p.MaxBackoff {
+		errs = append(errs, errors.New("Backoff.Min is over Backoff.Max"))
+	}
+	if c.Retention <= 0 {
+		errs = append(errs, errors.New("it needs a Retention: how long answers are replayed, or operation.Forever"))
+	}
+	if c.Retention != operation.Forever && c.Retention > longest || max(p.Timeout, p.AbsentAfter, p.CancelAfter, p.MaxBackoff) > longest {
+		errs = append(errs, errors.New("a duration is over 100 years"))
+	}
+	for _, name := range k.names {
+		errs = append(errs, operation.ValidateName("name", name))
+	}
+	for _, path := range c.Ignore {
+		if slices.Contains(strings.Split(path, "."), "") {
+			errs = append(errs, fmt.Errorf("the Ignore path %q has an empty part", path))
+		}
+	}
+	return k, errors.Join(errs...)
+}
+
+// longest keeps sums of times and durations far from overflow.
+const longest = 100 * 365 * 24 * time.Hour
+
+// connect gives a kind its provider, the guards around it, and its hooks.
+func connect[Req, Res any](k *kind, c Kind[Req, Res]) error {
+	if err := checkProvider(c.Provider); err != nil {
+		return err
+	}
+	_, k.policy.Prepares = c.Provider.(Preparer[Req])
+	_, k.policy.Closes = c.Provider.(Canceler[Req, Res])
+	var lookupRate float64
+	if limiter, ok := c.Provider.(LookupLimiter); ok {
+		lookupRate = limiter.LookupsPerSecond()
+	}
+	err := errors.Join(
+		setDefault("Breaker.Failures", &c.Breaker.Failures, 10),
+		setDefault("Breaker.Cooldown", &c.Breaker.Cooldown, 5*time.Second),
+		setDefault("Limit.PerSecond", &c.Limit.PerSecond, 0),
+		setDefault("Limit.InFlight", &c.Limit.InFlight, 0),
+		setDefault("Lookups.InFlight", &c.Lookups.InFlight, 32),
+		setDefault("Lookups.PerSecond", &c.Lookups.PerSecond, lookupRate),
+		setDefault("Lookups.Timeout", &c.Lookups.Timeout, min(10*time.Second, k.policy.Timeout)),
+		addHook(k, "OnSettled", operation.HookSettled, c.OnSettled),
+		addHook(k, "OnReview", operation.HookReview, c.OnReview),
+	)
+	if err != nil {
+		return err
+	}
+	k.adapter = typedAdapter[Req, Res]{kind: k, provider: c.Provider}
+	k.admission = newAdmission(k, c.Limit, c.Breaker)
+	k.lookups = newGate(c.Lookups.PerSecond, c.Lookups.InFlight)
+	k.lookupTimeout = c.Lookups.Timeout
+	k.submitted = make(chan struct{}, 1)
+	return nil
+}
+
+func (e *Engine) add(k *kind) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, name := range k.names {
+		if e.kinds[name] != nil {
+			return fmt.Errorf("the name %q is registered already", name)
+		}
+	}
+	for _, name := range k.names {
+		e.kinds[name] = k
+	}
+	return nil
+}
+
+// kindOf returns the kind that can look up the records stored under name.
+func (e *Engine) kindOf(name string) (*kind, error) {
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	if k := e.kinds[name]; k != nil && k.adapter != nil {
+		return k, nil
+	}
+	return nil, fmt.Errorf("%w: this process has no provider for kind %q", operation.ErrRefused, name)
+}
+
+// providerKinds returns the names and aliases of the kinds that have a provider.
+func (e *Engine) providerKinds() []string {
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(e.kinds)), func(name string) bool { return e.kinds[name].adapter == nil })
+}

@@ -1,0 +1,179 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sekali-go/sekali/operation"
+)
+
+// Ticket says that an operation is stored. It says nothing of the outcome, for
+// which there are Wait, Get and OnSettled.
+type Ticket struct {
+	ID operation.ID
+	// Duplicate reports that the same request was stored before.
+	Duplicate bool
+}
+
+// Submit stores the operation for [Engine.Dispatch] to run, and sends nothing.
+// Do with the same key takes it over. An attempt with no effect is tried again,
+// with backoff, up to the kind's MaxAttempts.
+func (h *Handle[Req, Res]) Submit(ctx context.Context, key operation.Key, request Req, opts ...Option) (Ticket, error) {
+	k := h.kind
+	c, err := k.newClaim(key, request, opts)
+	if err != nil {
+		return Ticket{}, k.named(key, err)
+	}
+	return k.ticket(c, k.engine.write(ctx, func() answer { return k.submitInLanes(c) }))
+}
+
+// SubmitTx is Submit inside the caller's transaction, so that the operation
+// exists if and only if that commits. After an error the transaction is as it
+// was. A key that another open transaction holds gives [operation.ErrInProgress].
+func (h *Handle[Req, Res]) SubmitTx(ctx context.Context, tx Tx, key operation.Key, request Req, opts ...Option) (Ticket, error) {
+	k := h.kind
+	c, err := k.newClaim(key, request, opts)
+	if err != nil {
+		return Ticket{}, k.named(key, err)
+	}
+	return k.ticket(c, k.engine.inTx(ctx, tx, func(via path) answer { return k.submit(via, c) }))
+}
+
+// Submission is one operation of a SubmitMany.
+type Submission[Req any] struct {
+	Key     operation.Key
+	Request Req
+	Options []Option
+}
+
+// SubmitMany is Submit for many operations, which share commits. It checks all
+// of them before it stores any. They are stored independently: after an error,
+// those that have a zero ticket may be missing, and the whole can be submitted again.
+func (h *Handle[Req, Res]) SubmitMany(ctx context.Context, submissions []Submission[Req]) ([]Ticket, error) {
+	k := h.kind
+	claims := make([]*claim, len(submissions))
+	seen := make(map[operation.ID]int, len(submissions))
+	for i, s := range submissions {
+		c, err := k.newClaim(s.Key, s.Request, s.Options)
+		if err == nil {
+			err = k.adapter.validate(c.value)
+			if first, twice := seen[c.ID]; twice && claims[first].Fingerprint != c.Fingerprint {
+				err = fmt.Errorf("%w, in submission %d", operation.ErrMismatch, first)
+			}
+		}
+		if err != nil {
+			return nil, fmt.Errorf("submission %d: %w", i, k.named(s.Key, err))
+		}
+		claims[i], seen[c.ID] = c, i
+	}
+
+	tickets, errs := make([]Ticket, len(claims)), make([]error, len(claims))
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(laneCount * maxBatchRows)
+	for i, c := range claims {
+		if groupCtx.Err() != nil {
+			break
+		}
+		group.Go(func() (err error) {
+			tickets[i], err = k.ticket(c, k.engine.write(ctx, func() answer { return k.submitInLanes(c) }))
+			if err == nil {
+				return nil
+			}
+			if err = fmt.Errorf("submission %d: %w", i, err); operation.Retryable(err) && !errors.Is(err, operation.ErrInProgress) {
+				return err // The rest would fail the same way.
+			}
+			errs[i] = err
+			return nil
+		})
+	}
+	if err := cmp.Or(group.Wait(), ctx.Err()); err != nil {
+		return tickets, err
+	}
+	return tickets, errors.Join(errs...)
+}
+
+func (k *kind) ticket(c *claim, a answer) (Ticket, error) {
+	if a.err != nil {
+		return Ticket{}, k.named(c.Key, a.err)
+	}
+	return Ticket{ID: c.ID, Duplicate: !a.fresh}, nil
+}
+
+func (k *kind) submitInLanes(c *claim) (a answer) {
+	a.err = retryLocked(func() error {
+		a = k.submit(k.engine.lanes, c)
+		return a.err
+	})
+	select {
+	case k.submitted <- struct{}{}:
+	default:
+	}
+	return a
+}
+
+func (k *kind) submit(via path, c *claim) answer {
+	event := operation.Submit{Request: c.Request}
+	queued, err := operation.Apply(c.Record(), operation.Origin(), k.policy, event)
+	if err != nil {
+		return answer{err: err}
+	}
+	invalid := k.adapter.validate(c.value)
+	for range maxRounds {
+		var (
+			s    snapshot
+			made bool
+		)
+		if invalid == nil {
+			s, made, err = insert(via, queued)
+		} else if s, err = find(via, c.ID); errors.Is(err, operation.ErrNotFound) {
+			err = invalid
+		}
+		if err == nil && !made {
+			err = s.Admits(&c.Claim, k.refingerprint)
+		}
+		if err != nil || made {
+			return answer{snapshot: s, fresh: made, err: err}
+		}
+
+		requeued, err := operation.Apply(s.Record, s.now(), k.policy, event)
+		switch {
+		case errors.Is(err, operation.ErrRefused) && s.Status == operation.StatusNoEffect:
+			// A ticket would promise a dispatch that is not going to come.
+			return answer{snapshot: s, err: fmt.Errorf("%w; only Do can try it again", s.Answer(s.now()))}
+		case errors.Is(err, operation.ErrRefused):
+			return answer{snapshot: s}
+		case err != nil || invalid != nil:
+			return answer{snapshot: s, err: cmp.Or(err, invalid)}
+		}
+		if s, made, err = replace(via, s.Record, requeued); err != nil || made {
+			return answer{snapshot: s, err: err}
+		}
+	}
+	return answer{err: operation.ErrInProgress}
+}
+
+// insert is insert through the lanes, with a short wait for a locked row.
+func (k *kind) insert(r *operation.Record) (s snapshot, made bool, err error) {
+	err = retryLocked(func() error {
+		s, made, err = insert(k.engine.lanes, r)
+		return err
+	})
+	return s, made, err
+}
+
+// retryLocked gives another transaction a moment to end. After that, its key
+// counts as in progress.
+func retryLocked(write func() error) error {
+	for retry := newRetry(lockedPatience); ; {
+		if err := write(); !errors.Is(err, ErrLocked) {
+			return err
+		}
+		if !retry.wait() {
+			return operation.ErrInProgress
+		}
+	}
+}

@@ -1,0 +1,114 @@
+// Package testdb gives each test a database of its own, on either store.
+package testdb
+
+import (
+	"context"
+	"crypto/rand"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/sekali-go/sekali/adapters/postgres"
+	"github.com/sekali-go/sekali/adapters/sqlite"
+	"github.com/sekali-go/sekali/engine"
+)
+
+// Variable names the PostgreSQL server for tests.
+const Variable = "SEKALI_TEST_DATABASE_URL"
+
+// Database is an empty database, which any number of stores can open.
+type Database struct {
+	// Source is a PostgreSQL URL or a SQLite path, as a config file takes it.
+	Source   string
+	Postgres bool
+	offset   atomic.Int64
+}
+
+// Each runs test in parallel on a database of each sort.
+func Each(t *testing.T, test func(*testing.T, *Database)) {
+	t.Helper()
+	t.Run("sqlite", func(t *testing.T) { t.Parallel(); test(t, SQLite(t)) })
+	t.Run("postgres", func(t *testing.T) { t.Parallel(); test(t, Postgres(t)) })
+}
+
+// SQLite returns a file that does not exist yet.
+func SQLite(t testing.TB) *Database {
+	return &Database{Source: filepath.Join(t.TempDir(), "sekali.db")}
+}
+
+// Postgres returns a new schema. Without a server it skips the test, or fails it
+// where CI is true.
+func Postgres(t testing.TB) *Database {
+	t.Helper()
+	server := os.Getenv(Variable)
+	if server == "" && os.Getenv("CI") == "true" {
+		t.Fatalf("CI is true and %s is not set; run make test", Variable)
+	} else if server == "" {
+		t.Skipf("%s is not set; make test starts a server", Variable)
+	}
+	source, err := url.Parse(server)
+	if err != nil || source.Scheme == "" {
+		t.Fatalf("%s is not a URL", Variable)
+	}
+	schema := "test_" + strings.ToLower(rand.Text())
+	Exec(t, server, "CREATE SCHEMA "+schema)
+	t.Cleanup(func() { Exec(t, server, "DROP SCHEMA "+schema+" CASCADE") })
+	query := source.Query()
+	query.Set("search_path", schema)
+	source.RawQuery = query.Encode()
+	return &Database{Source: source.String(), Postgres: true}
+}
+
+// Exec runs SQL on a PostgreSQL connection of its own.
+func Exec(t testing.TB, source, sql string) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	conn, err := pgx.Connect(ctx, source)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close(ctx)
+	if _, err := conn.Exec(ctx, sql); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Open opens a store, as one more process would, until the test ends. It is a
+// *postgres.Store or a *sqlite.Store.
+func (d *Database) Open(t testing.TB) engine.Store {
+	t.Helper()
+	var (
+		store interface {
+			engine.Store
+			Close() error
+		}
+		err error
+	)
+	if d.Postgres {
+		store, err = postgres.Open(t.Context(), d.Source, postgres.Config{ClockOffset: d.Offset})
+	} else {
+		store, err = sqlite.Open(t.Context(), d.Source, sqlite.Config{ClockOffset: d.Offset})
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := store.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	return store
+}
+
+// Advance moves the clock of the stores that Open returns.
+func (d *Database) Advance(by time.Duration) { d.offset.Add(int64(by)) }
+
+// Offset returns how far that clock has been moved.
+func (d *Database) Offset() time.Duration { return time.Duration(d.offset.Load()) }
