@@ -27,7 +27,7 @@ type answer struct {
 
 // exchange returns an error only if no HTTP status came back.
 func (p *Provider) exchange(req *http.Request) (answer, error) {
-	resp, err := p.client.Do(req) //nolint:bodyclose,gosec // ReadBody closes it, and the URL is the operator's.
+	resp, err := p.client.Do(req) //nolint:bodyclose // ReadBody closes it.
 	if err != nil {
 		return answer{}, sendonce.Scrub(err)
 	}

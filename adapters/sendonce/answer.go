@@ -38,7 +38,7 @@ func RetryAfter(resp *http.Response) time.Duration {
 	}
 	var wait time.Duration
 	if seconds, err := strconv.ParseUint(header, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
-		wait = time.Duration(seconds) * time.Second //nolint:gosec // 32 bits of seconds fit.
+		wait = time.Duration(seconds) * time.Second
 	} else if until, err := http.ParseTime(header); err == nil {
 		// The date is on the server's clock, which may disagree with ours.
 		now, err := http.ParseTime(resp.Header.Get("Date"))

@@ -84,6 +84,14 @@ func NewClient(cfg Config) *http.Client {
 type transport struct{ base *http.Transport }
 
 func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	// HTTP/2 takes a connection before it looks at the context.
+	if err := req.Context().Err(); err != nil {
+		if req.Body != nil {
+			_ = req.Body.Close()
+		}
+		return nil, notSent{err}
+	}
+
 	// On both protocols GotConn runs inside RoundTrip, before any write. A dial
 	// that ends after RoundTrip has returned only adds an idle connection.
 	var connected atomic.Bool
