@@ -42,9 +42,9 @@ func SQLite(t testing.TB) *Database {
 	return &Database{Source: filepath.Join(t.TempDir(), "sekali.db")}
 }
 
-// Postgres returns a new schema. Without a server it skips the test, or fails it
-// where CI is true.
-func Postgres(t testing.TB) *Database {
+// Server returns the URL of the server for tests. Without one it skips the test,
+// or fails it where CI is true.
+func Server(t testing.TB) string {
 	t.Helper()
 	server := os.Getenv(Variable)
 	if server == "" && os.Getenv("CI") == "true" {
@@ -52,9 +52,21 @@ func Postgres(t testing.TB) *Database {
 	} else if server == "" {
 		t.Skipf("%s is not set; make test starts a server", Variable)
 	}
+	return server
+}
+
+// Postgres returns a new schema on the [Server].
+func Postgres(t testing.TB) *Database {
+	t.Helper()
+	return PostgresAt(t, Server(t))
+}
+
+// PostgresAt returns a new schema on the server at a URL, until the test ends.
+func PostgresAt(t testing.TB, server string) *Database {
+	t.Helper()
 	source, err := url.Parse(server)
 	if err != nil || source.Scheme == "" {
-		t.Fatalf("%s is not a URL", Variable)
+		t.Fatal("the test server has to be given as a postgres:// URL")
 	}
 	schema := "test_" + strings.ToLower(rand.Text())
 	Exec(t, server, "CREATE SCHEMA "+schema)
