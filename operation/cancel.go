@@ -9,7 +9,7 @@ import (
 // leaves a settled record as it is.
 type Cancel struct{}
 
-func (Cancel) apply(r *Record, now time.Time, _ Policy) error {
+func (Cancel) apply(r *Record, now time.Time, _ Policy) error { //nolint:unparam // Event has this signature.
 	if !r.Status.Settled() {
 		r.askCancel(now, "")
 	}

@@ -49,7 +49,7 @@ type Finding struct {
 	Mismatch string
 }
 
-func (f Finding) apply(r *Record, now time.Time, p Policy) error {
+func (f Finding) apply(r *Record, now time.Time, p Policy) error { //nolint:unparam // Event has this signature.
 	f.Verdict = r.read(f)
 	if ValidateName("provider id", f.ProviderID) != nil {
 		f.ProviderID = ""
@@ -246,7 +246,7 @@ func (r *Record) doubtPending(f Finding, ended, now time.Time) {
 // lookup that is already running, and waits for a call that is.
 type Hint struct{}
 
-func (Hint) apply(r *Record, now time.Time, _ Policy) error {
+func (Hint) apply(r *Record, now time.Time, _ Policy) error { //nolint:unparam // Event has this signature.
 	if r.Attempt > 0 {
 		r.hint(now)
 	}
@@ -262,7 +262,7 @@ func (r *Record) hint(now time.Time) {
 // it can be neither sent nor looked up.
 type Undecodable struct{}
 
-func (Undecodable) apply(r *Record, now time.Time, p Policy) error {
+func (Undecodable) apply(r *Record, now time.Time, p Policy) error { //nolint:unparam // Event has this signature.
 	r.flag(now, Conflict, "the stored request no longer decodes")
 	r.countLookup(Finding{StartedAt: now}, now, p)
 	return nil

@@ -1,0 +1,93 @@
+package operation_test
+
+import (
+	"encoding/hex"
+	"strings"
+	"testing"
+
+	op "github.com/sekali-go/sekali/operation"
+)
+
+func fingerprint(t *testing.T, request string, ignore ...string) op.Fingerprint {
+	t.Helper()
+	given := []byte(request)
+	f, err := op.NewFingerprint("charge", given, ignore)
+	if err != nil {
+		t.Fatalf("%s: %v", request, err)
+	}
+	equal(t, "request afterwards", string(given), request)
+	return f
+}
+
+func TestFingerprintsNeverChange(t *testing.T) {
+	f := fingerprint(t, `{"to": "\u00e9", "amount": 1e2}`)
+	equal(t, "fingerprint", hex.EncodeToString(f[:]), "0462f4f53cbdefe7e174414a3c80fb7bf32a8970156b1c029e294b36c9d72a09")
+}
+
+func TestOrderSpaceAndEscapesDoNotCount(t *testing.T) {
+	for a, b := range map[string]string{
+		`{"amount":500,"to":{"id":7,"bank":"x"}}`: " {\r\n\t\"to\": {\"bank\": \"x\", \"id\": 7}, \"amount\": 500}\n",
+		`[{"a":1,"b":2}]`:                         `[ {"b":2, "a":1} ]`,
+		`{"a":"</é😀\n"}`:                          `{"\u0061":"\u003c\/\u00E9\ud83d\ude00\u000a"}`,
+	} {
+		equal(t, a+" equals "+b, fingerprint(t, a) == fingerprint(t, b), true)
+	}
+}
+
+func TestAnyOtherDifferenceCounts(t *testing.T) {
+	seen := map[op.Fingerprint]string{}
+	for _, value := range strings.Fields(`
+		500 501 "500" 0 -0 0.0 -0.0 100 100.0 1e2 1E2 1e+2 1e999 2e999 0.1 0.10000000000000000001
+		9007199254740992 9007199254740993 123456789012345678901234567890 123456789012345678901234567891
+		[1,2] [2,1] [12] [[1],2] [] {} null false "" {"a":null} {"A":null} {"a":{"a":null}} "é" "e\u0301"`) {
+		for _, request := range []string{value, `{"z":1,"amount":` + value + `}`} {
+			f := fingerprint(t, request)
+			equal(t, "what shares the fingerprint of "+request, seen[f], "")
+			seen[f] = request
+		}
+	}
+	refund, err := op.NewFingerprint("refund", []byte(`500`), nil)
+	matches(t, err, nil)
+	equal(t, "what shares the fingerprint of another kind", seen[refund], "")
+}
+
+func TestIgnoredPathsAreLeftOut(t *testing.T) {
+	ignore := []string{"at", "meta.nonce", "items.trace"}
+	want := fingerprint(t, `{"meta":{"at":1},"items":[{"id":1},{}],"nonce":2}`)
+	for _, request := range []string{
+		`{"at":1,"meta":{"nonce":[1],"at":1},"items":[{"trace":1,"id":1},{"trace":2}],"nonce":2}`,
+		`{"meta":{"at":1,"nonce":{"a":1}},"\u0061t":2,"items":[{"id":1},{}],"nonce":2}`,
+		`{"meta":{"at":1},"items":[{"id":1},{}],"nonce":2,"at":null}`,
+	} {
+		equal(t, request, fingerprint(t, request, ignore...), want)
+	}
+}
+
+func TestNestingIsLimited(t *testing.T) {
+	nested := func(open, end string, n int) string { return strings.Repeat(open, n) + "1" + strings.Repeat(end, n) }
+	for open, end := range map[string]string{"[": "]", `{"a":`: "}"} {
+		fingerprint(t, nested(open, end, op.MaxDepth))
+		for _, depth := range []int{op.MaxDepth + 1, 100_000} {
+			_, err := op.NewFingerprint("charge", []byte(nested(open, end, depth)), []string{"a"})
+			matches(t, err, op.ErrInvalid)
+			equal(t, err.Error()+" names the limit", strings.Contains(err.Error(), "100 levels"), true)
+		}
+	}
+}
+
+func TestBrokenOrAmbiguousRequestsAreRefusedWithoutBeingQuoted(t *testing.T) {
+	for _, request := range []string{
+		`{"secret":1,"Secret":9}`, `{"secret":1,"secret":9}`, `{"secret":1,"\u0073ecret":9}`, `{"secret":1,"ſecret":9}`,
+		`{"k":"secret","\u212a":9}`, `[{"x":{"secret":1,"b":{},"SECRET":9}}]`, `{"at":"secret","At":2}`,
+		``, ` `, `secret`, `{"secret":`, `{"secret":1`, `{"secret":1,}`, `{"secret" 1}`, `{"secret":01}`, `["secret"}`,
+		`{"secret":1]`, `{"secret"}`, `{1:"secret"}`, `{"secret":1} 2`, `{"secret":1}}`, `{"at":secret}`,
+		`{"secret":"\ud800"}`, "{\"secret\":\"\xff\"}", `{"secret":"\q"}`,
+	} {
+		_, err := op.NewFingerprint("charge", []byte(request), []string{"at"})
+		if err == nil || strings.Contains(strings.ToLower(err.Error()), "ecret") {
+			t.Fatalf("%s: error = %v", request, err)
+		}
+		matches(t, err, op.ErrInvalid)
+		fingerprint(t, `{"secret":1}`) // A refusal leaves nothing behind.
+	}
+}

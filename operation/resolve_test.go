@@ -1,0 +1,113 @@
+package operation_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	op "github.com/sekali-go/sekali/operation"
+)
+
+func TestResolveRefusesWhatIsIncompleteOrStale(t *testing.T) {
+	for name, c := range map[string]struct {
+		spoil func(*op.Resolve)
+		want  error
+	}{
+		"no reason":             {func(e *op.Resolve) { e.Reason = " " }, op.ErrInvalid},
+		"no result":             {func(e *op.Resolve) { e.Result = nil }, op.ErrInvalid},
+		"an empty result":       {func(e *op.Resolve) { e.Result = []byte{} }, op.ErrInvalid},
+		"a broken result":       {func(e *op.Resolve) { e.Result = []byte(`{"a"`) }, op.ErrInvalid},
+		"cancelled with result": {func(e *op.Resolve) { e.Status = op.StatusCancelled }, op.ErrInvalid},
+		"an open status":        {func(e *op.Resolve) { e.Status, e.Result = op.StatusQueued, nil }, op.ErrInvalid},
+		"a bad provider id":     {func(e *op.Resolve) { e.ProviderID = "a\nb" }, op.ErrInvalid},
+		"an older version":      {func(e *op.Resolve) { e.Version-- }, op.ErrRefused},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := lost(t).after(timeout)
+			e := s.resolution(op.StatusCommitted, op.Unknown)
+			c.spoil(&e)
+			s.refuses(e, c.want)
+		})
+	}
+}
+
+func TestResolveWaitsForTheDeadline(t *testing.T) {
+	s := lost(t).after(timeout - instant)
+	s.refuses(s.resolution(op.StatusDeclined, op.Absent), op.ErrRefused).after(instant).resolve(op.StatusDeclined, op.Absent)
+}
+
+func TestResolveCannotContradictTheLookup(t *testing.T) {
+	all := []op.Status{op.StatusCommitted, op.StatusDeclined, op.StatusCancelled, op.StatusNoEffect}
+	for found, allowed := range map[op.Verdict][]op.Status{
+		op.Unknown: all, op.Absent: all, op.Pending: nil,
+		op.Succeeded: {op.StatusCommitted},
+		op.Declined:  {op.StatusDeclined, op.StatusCancelled},
+	} {
+		for _, status := range all {
+			s := lost(t).after(timeout)
+			if slices.Contains(allowed, status) {
+				s.resolve(status, found).is(status).remembers("lookup: " + found.String()).remembers("resolved as " + string(status))
+			} else {
+				s.refuses(s.resolution(status, found), op.ErrRefused)
+			}
+		}
+	}
+}
+
+func TestResolveReadsOurOwnCancelAsClosed(t *testing.T) {
+	s := lost(t, closes).after(timeout).lookup(op.Absent)
+	dead := s.Reference()
+	s.refuses(s.resolution(op.StatusCommitted, op.Declined), op.ErrRefused).resolve(op.StatusNoEffect, op.Declined).start()
+	equal(t, "the dead reference is used again", s.Reference() == dead, false)
+}
+
+func TestAKeyCannotPayOnTopOfAPaymentOfAnotherAmount(t *testing.T) {
+	s := lost(t).after(timeout)
+	e := s.resolution(op.StatusNoEffect, op.Succeeded)
+	e.Lookup.Mismatch = "amount"
+	s.refuses(e, op.ErrRefused)
+	e.Status = op.StatusDeclined
+	s.do(e).is(op.StatusDeclined)
+}
+
+func TestOnlyAnOperatorClearsAConflict(t *testing.T) {
+	s := started(t).call(op.Declined).lookup(op.Succeeded).flagged(op.Conflict)
+	s.after(day).lookup(op.Declined).flagged(op.Conflict).answers(op.ErrDeclined).result(`{"call":"declined"}`)
+	s.resolve(op.StatusCommitted, op.Succeeded).flagged("").answers(nil).result(`{"by":"operator"}`)
+	equal(t, "expiry", s.ExpiresAt, s.now.Add(retention))
+}
+
+func TestAConflictBlocksNewAttempts(t *testing.T) {
+	s := started(t).do(op.Undecodable{})
+	s.refuses(op.Confirm{Owner: s.Owner}, op.ErrRefused).call(op.NoEffect).next(op.StepAnswer).answers(op.ErrUnresolved)
+	s.refuses(s.attempt(), op.ErrRefused).refuses(op.Submit{Request: request}, op.ErrRefused)
+	s.after(timeout).resolve(op.StatusNoEffect, op.Unknown).start()
+}
+
+func TestConfirmingAnAnswerLeavesItAsItIs(t *testing.T) {
+	s := started(t, hooked)
+	f := s.finding(op.FromCall, op.Succeeded)
+	f.ProviderID = "ch_1"
+	s.do(f, op.HookRan{Hook: op.HookSettled}).after(time.Hour).lookup(op.Declined).flagged(op.Conflict)
+	e := s.resolution(op.StatusCommitted, op.Succeeded)
+	e.Result, e.Lookup.ProviderID = nil, "ch_2"
+	s.do(e).flagged("").result(string(f.Result))
+	equal(t, "provider id", s.ProviderID, "ch_1")
+	equal(t, "settled", s.SettledAt, epoch)
+	equal(t, "hook", s.HookAt, never)
+}
+
+func TestAnOperatorsNoEffectKeepsTheReference(t *testing.T) {
+	for found, step := range map[op.Verdict]op.Step{op.Absent: op.StepCheckThenStart, op.Unknown: op.StepStart} {
+		s := lost(t).after(timeout)
+		reference := s.Reference()
+		s.resolve(op.StatusNoEffect, found).next(step)
+		equal(t, "rechecked", !s.CheckAt.IsZero(), found == op.Absent)
+		equal(t, "reference", s.retry().Reference(), reference)
+	}
+}
+
+func TestACallThatWasNeverMadeIsNotRechecked(t *testing.T) {
+	s := submitted(t).resolve(op.StatusNoEffect, op.Absent).next(op.StepStart)
+	equal(t, "check", s.CheckAt, never)
+}
