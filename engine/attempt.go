@@ -32,7 +32,7 @@ func (k *kind) attempt(ctx context.Context, s snapshot, request any, permit *per
 			"id", s.ID, "kind", k.name, "verdict", called.Verdict.String(), "error", err)
 		return answer{snapshot: s, fresh: true, err: unresolved(err)}
 	}
-	if s.Notes.HeldDecline {
+	if s.Notes.HeldDecline != "" {
 		s, _, err = k.check(context.WithoutCancel(ctx), s, always)
 	}
 	a := k.conclude(ctx, s, err)

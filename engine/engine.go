@@ -188,3 +188,6 @@ func unresolved(err error) error {
 
 // ID returns the ID of the operation that key identifies, stored or not.
 func (e *Engine) ID(key operation.Key) operation.ID { return e.store.Installation().ID(key) }
+
+// MaxPayloadBytes returns the limit on a request's JSON, and on a result's.
+func (e *Engine) MaxPayloadBytes() int { return e.config.MaxPayloadBytes }

@@ -10,13 +10,15 @@ import (
 func (r *Record) absent(f Finding, now time.Time, p Policy) {
 	n := &r.Notes
 	switch {
+	case n.HeldDecline == FromCancel:
+		// The provider had the call, so only closing it ends it.
 	case !n.VisibleAt.IsZero():
 		if !f.StartedAt.Before(n.VisibleAt) {
 			r.flag(now, Conflict, "the provider held the call, and now has no trace of it")
 		}
 	case r.Review == Conflict:
 		// Other evidence says that something reached the provider.
-	case n.HeldDecline:
+	case n.HeldDecline == FromLookup:
 		r.settle(now, StatusDeclined, r.Result)
 	case p.Closes && !n.Closing && !f.StartedAt.Before(r.Deadline):
 		// Proof is better than a presumption, so closing is tried first.
@@ -62,5 +64,5 @@ func (r *Record) CloseDue(f Finding, p Policy) bool {
 		return false
 	}
 	// Unasked, closing must not abort a payment that the customer is still making.
-	return r.Notes.CancelAsked || f.Verdict == Absent && r.Notes.VisibleAt.IsZero()
+	return r.Notes.CancelAsked || r.Notes.HeldDecline == FromCancel || f.Verdict == Absent && r.Notes.VisibleAt.IsZero()
 }

@@ -38,10 +38,14 @@ func Apply(r *Record, now time.Time, p Policy, events ...Event) (*Record, error)
 // call that may have been sent.
 func (r *Record) advance(now time.Time, p Policy) {
 	if r.owned() && !r.InProgress(now) {
-		if r.Status == StatusPreparing {
+		switch {
+		case r.Status == StatusPreparing:
 			r.log(now, "preparation abandoned", "")
 			r.neverSent(now, p, 0)
-		} else {
+		case p.Repeatable:
+			r.log(now, "attempt abandoned", "")
+			r.fail(now)
+		default:
 			r.log(now, "deadline passed", "")
 			r.Status = StatusUnknown
 		}
@@ -55,7 +59,7 @@ func (r *Record) advance(now time.Time, p Policy) {
 // settle gives the record a final answer.
 func (r *Record) settle(now time.Time, status Status, result []byte) {
 	r.Status, r.Result, r.SettledAt = status, result, now
-	r.Notes.HeldDecline = false
+	r.Notes.HeldDecline = ""
 	r.resetBackoff()
 	r.owe(now, HookSettled)
 }
@@ -64,7 +68,7 @@ func (r *Record) settle(now time.Time, status Status, result []byte) {
 func (r *Record) fail(now time.Time) {
 	r.Status, r.Result, r.SettledAt = StatusNoEffect, nil, time.Time{}
 	r.Notes.Since = now
-	r.Notes.HeldDecline, r.Notes.SharesSubject = false, false
+	r.Notes.HeldDecline, r.Notes.SharesSubject = "", false
 	r.resetBackoff()
 }
 

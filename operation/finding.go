@@ -45,6 +45,8 @@ type Finding struct {
 	ProviderID string
 	Reason     string
 	RetryAfter time.Duration
+	// Open marks a decline that someone could still turn into a success.
+	Open bool
 	// Mismatch says how what was found differs from the request.
 	Mismatch string
 }
@@ -64,7 +66,7 @@ func (f Finding) apply(r *Record, now time.Time, p Policy) error { //nolint:unpa
 
 	switch {
 	case !r.isCurrent(f.Target):
-		if f.Verdict == Succeeded || f.Verdict == Pending {
+		if (f.Verdict == Succeeded || f.Verdict == Pending) && !p.Repeatable {
 			r.flag(now, Conflict, "an earlier attempt reached the provider")
 		}
 	case f.Mismatch != "" && (f.Verdict == Succeeded || f.Verdict == Pending):
@@ -98,7 +100,7 @@ func (f Finding) apply(r *Record, now time.Time, p Policy) error { //nolint:unpa
 
 // read returns what the finding's verdict means for this record.
 func (r *Record) read(f Finding) Verdict {
-	if f.Source == FromLookup && f.Verdict == Declined && r.Notes.Closing && r.isCurrent(f.Target) {
+	if f.Source == FromLookup && f.Verdict == Declined && !f.Open && r.Notes.Closing && r.isCurrent(f.Target) {
 		return Closed // The provider is reporting our own cancel.
 	}
 	return f.Source.admit(f.Verdict)
@@ -151,7 +153,7 @@ func (r *Record) decide(f Finding, now time.Time, p Policy) {
 		r.ProviderID = f.ProviderID
 	}
 	// An unknown call says more about the trouble than the lookups after it do.
-	if f.Source == FromCall || f.Verdict != Unknown && f.Verdict != Absent {
+	if f.Source == FromCall || f.Verdict != Unknown && f.Verdict != Absent && (f.Verdict != Closed || n.HeldDecline != FromCancel) {
 		n.Reason = Printable(f.Reason)
 	}
 	switch f.Verdict {
@@ -159,12 +161,15 @@ func (r *Record) decide(f Finding, now time.Time, p Policy) {
 		n.Reason = ""
 		r.settle(now, StatusCommitted, f.Result)
 	case Declined:
-		if f.Source == FromCall && n.Presumed {
+		switch {
+		case f.Open:
+			r.Status, r.Result, n.HeldDecline, n.Closing = StatusUnknown, f.Result, FromCancel, p.Closes
+		case f.Source == FromCall && n.Presumed:
 			// The provider may be refusing a duplicate of the call that was never found.
-			r.Status, r.Result, n.HeldDecline = StatusUnknown, f.Result, true
-			return
+			r.Status, r.Result, n.HeldDecline = StatusUnknown, f.Result, FromLookup
+		default:
+			r.settle(now, StatusDeclined, f.Result)
 		}
-		r.settle(now, StatusDeclined, f.Result)
 	case Pending:
 		r.pend(f, now, p)
 	case NoEffect:
@@ -174,6 +179,10 @@ func (r *Record) decide(f Finding, now time.Time, p Policy) {
 		}
 		r.neverSent(now, p, f.RetryAfter)
 	case Closed:
+		if n.HeldDecline == FromCancel {
+			r.settle(now, StatusDeclined, r.Result)
+			return
+		}
 		n.Proved, n.Presumed = true, false
 		r.fail(now)
 	case Absent:
@@ -189,7 +198,7 @@ func (r *Record) decide(f Finding, now time.Time, p Policy) {
 func (r *Record) pend(f Finding, now time.Time, p Policy) {
 	n := &r.Notes
 	if r.Status != StatusPending {
-		r.Status, r.Result, n.HeldDecline = StatusPending, nil, false
+		r.Status, r.Result, n.HeldDecline = StatusPending, nil, ""
 		n.Checks, n.BackoffUntil = 1, now.Add(p.wait(r.ID, 0, f.RetryAfter))
 	}
 	r.Result = overlay(r.Result, f.Result, MaxDepth)

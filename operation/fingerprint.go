@@ -43,6 +43,16 @@ func NewFingerprint(kind string, request []byte, ignore []string) (Fingerprint, 
 	return Fingerprint(hash.Sum(nil)), nil
 }
 
+// ValidateIgnore reports a path for [NewFingerprint] that can name no member.
+func ValidateIgnore(paths []string) error {
+	for _, path := range paths {
+		if slices.Contains(strings.Split(path, "."), "") {
+			return fmt.Errorf("the Ignore path %q has an empty part", path)
+		}
+	}
+	return nil
+}
+
 // copier checks a request while it copies the members that count.
 type copier struct {
 	in    jsontext.Decoder

@@ -20,6 +20,13 @@ type Policy struct {
 	// Prepares and Closes say which optional steps the provider has.
 	Prepares bool
 	Closes   bool
+
+	// Repeatable says that the call has no effect of its own, and only runs other
+	// operations. An attempt that is abandoned has then had none.
+	Repeatable bool
+	// NoLookup says that no lookup can tell what a call did, so an unknown one
+	// needs a person at once.
+	NoLookup bool
 }
 
 // The times after a presumed no-effect at which it is looked up again.

@@ -173,8 +173,9 @@ type Notes struct {
 	Presumed bool `json:"presumed,omitzero"`
 	// Closing is the stored intent to close the attempt at the provider.
 	Closing bool `json:"closing,omitzero"`
-	// HeldDecline says that Result is a decline that does not stand yet.
-	HeldDecline bool `json:"held_decline,omitzero"`
+	// HeldDecline says that Result is a decline that does not stand yet, and
+	// which step has to confirm it: a lookup, or a cancel.
+	HeldDecline Source `json:"held_decline,omitzero"`
 	// Failures counts the attempts that a submitted operation has used up.
 	Failures int `json:"failures,omitzero"`
 

@@ -81,6 +81,9 @@ func (r *Record) lookupAt(p Policy) time.Time {
 	if r.Status == StatusInFlight {
 		return r.Deadline
 	}
+	if p.NoLookup {
+		return at
+	}
 	at = earliest(at, latest(n.BackoffUntil, r.CreatedAt))
 	if n.VisibleAt.IsZero() && p.Closes {
 		at = earliest(at, owed(r.Deadline))
@@ -108,6 +111,8 @@ func (r *Record) overdueAt(p Policy) (at time.Time, reason string) {
 	switch {
 	case r.Status == StatusPending:
 		consider(r.since(), p.ReviewPendingAfter, "pending at the provider for too long")
+	case r.Status == StatusUnknown && p.NoLookup:
+		consider(r.since(), 0, "its outcome is unknown, and cannot be looked up")
 	case r.Status.Unresolved():
 		consider(r.since(), p.ReviewAfter, "unresolved for too long")
 	case r.Status == StatusNoEffect && n.Submitted && !n.CancelAsked:
