@@ -168,6 +168,7 @@ func (e *Engine) detach(ctx context.Context, work func() answer) answer {
 	done := make(chan answer, 1)
 	go func() {
 		defer e.running.Done()
+		growStack(0)
 		done <- work()
 	}()
 	select {
@@ -176,6 +177,15 @@ func (e *Engine) detach(ctx context.Context, work func() answer) answer {
 	case <-ctx.Done():
 		return answer{err: unresolved(ctx.Err())}
 	}
+}
+
+// growStack gives a new goroutine the stack that an operation needs in one step,
+// while there is little to copy. Growing it on demand costs a tenth of a Do.
+//
+//go:noinline
+func growStack(i int) byte {
+	var room [10 << 10]byte
+	return room[i]
 }
 
 // unresolved marks an error that says nothing about the outcome.

@@ -33,15 +33,12 @@ func writeStatements(many bool) (statements [len(table.Verbs)]string) {
 				c.Type = table.Bigint
 			}
 			if many {
-				c.Type += "[]"
+				return fmt.Sprintf("unnest($%d::%s[])", i+1, c.Type)
 			}
 			return fmt.Sprintf("$%d::%s", i+1, c.Type)
 		})
-		source := "(VALUES (" + params + "))"
-		if many {
-			source = "unnest(" + params + ")"
-		}
-		source += " AS t (" + table.Join(columns, func(_ int, c table.Column) string { return c.Name }) + ")"
+		// In a select list, unnest streams its arrays. In FROM, it would copy each.
+		source := "(SELECT " + params + ") AS t (" + table.Join(columns, func(_ int, c table.Column) string { return c.Name }) + ")"
 
 		const guard = " WHERE o.bucket = t.bucket AND o.id = t.id AND o.version = t.old_version AND o.owner = t.old_owner RETURNING o.id"
 		switch verb {
