@@ -50,8 +50,12 @@ func (r *Record) presume(now time.Time) {
 	for _, after := range []time.Duration{firstRecheck, lastRecheck} {
 		rechecks = append(rechecks, Recheck{At: now.Add(after), Retired: n.Retired, Handle: n.Handle})
 	}
+	n.Rechecks = sortRechecks(rechecks)
+}
+
+func sortRechecks(rechecks []Recheck) []Recheck {
 	slices.SortStableFunc(rechecks, func(a, b Recheck) int { return a.At.Compare(b.At) })
-	n.Rechecks = rechecks
+	return rechecks
 }
 
 // CloseDue reports whether to close the attempt at the provider now. r is the

@@ -251,22 +251,6 @@ func (r *Record) doubtPending(f Finding, ended, now time.Time) {
 	r.hint(now)
 }
 
-// Hint makes a lookup due now, on a settled record too. It is not answered by a
-// lookup that is already running, and waits for a call that is.
-type Hint struct{}
-
-func (Hint) apply(r *Record, now time.Time, _ Policy) error { //nolint:unparam // Event has this signature.
-	if r.Attempt > 0 {
-		r.hint(now)
-	}
-	return nil
-}
-
-func (r *Record) hint(now time.Time) {
-	r.Notes.HintedAt = latest(now, r.Notes.CheckedAt.Add(time.Microsecond))
-	r.Notes.Checks = 0
-}
-
 // Undecodable reports that the stored request does not fit today's type, so that
 // it can be neither sent nor looked up.
 type Undecodable struct{}

@@ -191,7 +191,7 @@ func (w *walk) canEnd(f op.Finding, r *op.Record) bool {
 	case "lookup:succeeded":
 		return f.Mismatch == ""
 	case "lookup:absent":
-		return r.Notes.HeldDecline ||
+		return r.Notes.HeldDecline != "" ||
 			w.policy.AbsentAfter > 0 && f.StartedAt.After(r.Deadline.Add(absentAfter)) && r.Status != op.StatusPending
 	}
 	return false

@@ -192,7 +192,7 @@ type Notes struct {
 	BackoffUntil time.Time `json:"backoff_until,omitzero"`
 	// HintedAt is when a hint came that no lookup has answered yet.
 	HintedAt time.Time `json:"hinted_at,omitzero"`
-	// Rechecks are the lookups still owed for presumed no-effects, earliest first.
+	// Rechecks are the lookups still owed for calls that were given up, earliest first.
 	Rechecks []Recheck `json:"rechecks,omitempty"`
 
 	// Hooks are the hooks that the operation wants, and HooksOwed those that
@@ -206,7 +206,7 @@ type Notes struct {
 	History []Entry `json:"history,omitempty"`
 }
 
-// Recheck is a later lookup of a call that was presumed to have had no effect.
+// Recheck is a later lookup of a call that was thought to have had no effect.
 type Recheck struct {
 	At time.Time `json:"at"`
 	// Retired and Handle name the call, which later attempts may have left behind.

@@ -1,0 +1,71 @@
+// Package webhook turns a provider's verified events into hints.
+package webhook
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+
+	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/httpapi"
+	"github.com/sekali-go/sekali/operation"
+)
+
+// maxBodyBytes is far above what a provider sends.
+const maxBodyBytes = 1 << 20
+
+// Mention is a call that an event is about.
+type Mention struct {
+	// Reference may be anything, since an account has other payments too.
+	Reference string
+	// Took says that the event claims an effect, and Handle is then the call's
+	// handle, if the provider has such.
+	Took   bool
+	Handle string
+}
+
+// Read verifies an event and returns what it mentions. Its error goes to the
+// sender, so it must give nothing away.
+type Read func(r *http.Request, body []byte) ([]Mention, error)
+
+// Handler answers 400 to an event that read refuses, 503 if a hint could not be
+// stored, which providers retry, and 200 to all else.
+func Handler(e *engine.Engine, read Read) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodPost {
+			w.Header().Set("Allow", http.MethodPost)
+			httpapi.WrongMethod.With("A webhook is a POST.").Write(w)
+			return
+		}
+		body, problem := httpapi.ReadBody(w, r, maxBodyBytes)
+		if problem != nil {
+			problem.Write(w)
+			return
+		}
+		mentions, err := read(r, body)
+		if err != nil {
+			httpapi.InvalidRequest.With(err.Error()).Write(w)
+			return
+		}
+		for _, m := range mentions {
+			if err := hint(r.Context(), e, m); err != nil && !errors.Is(err, operation.ErrNotFound) {
+				slog.ErrorContext(r.Context(), "a webhook's hint could not be stored", "error", err)
+				httpapi.Unavailable.With("Send the event again.").Write(w)
+				return
+			}
+		}
+		w.WriteHeader(http.StatusOK)
+	})
+}
+
+func hint(ctx context.Context, e *engine.Engine, m Mention) error {
+	id, err := operation.ParseID(m.Reference)
+	switch {
+	case err != nil:
+		return operation.ErrNotFound
+	case m.Took:
+		return e.HintEffect(ctx, m.Reference, m.Handle)
+	}
+	return e.Hint(ctx, id)
+}
