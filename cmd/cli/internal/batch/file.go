@@ -1,0 +1,206 @@
+// Package batch performs the operations of a JSON Lines file. [Check] reads the
+// whole file and sends nothing; a [Runner] then performs what was checked.
+package batch
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"os"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/operation"
+)
+
+const (
+	// lineSlack is what a line may have beyond its request.
+	lineSlack = 64 << 10
+	// maxLines bounds the memory that finding repeated keys takes.
+	maxLines = 20_000_000
+	// maxProblems is how many bad lines end a check.
+	maxProblems = 20
+)
+
+// Kind is the part of an [engine.Handle] that a file needs.
+type Kind interface {
+	Validate(operation.Key, json.RawMessage, ...engine.Option) (operation.Fingerprint, error)
+	Do(context.Context, operation.Key, json.RawMessage, ...engine.Option) (engine.Result[json.RawMessage], error)
+	Get(context.Context, operation.Key) (engine.Result[json.RawMessage], error)
+}
+
+// Input is a file to check.
+type Input struct {
+	io.Reader
+	// Name is what errors call it.
+	Name  string
+	Kind  Kind
+	Scope string
+	// MaxPayloadBytes is the engine's limit on a request.
+	MaxPayloadBytes int
+}
+
+// File is a private copy of the lines that passed the check, so that what is
+// sent is what was checked, whatever becomes of the original.
+type File struct {
+	// Operations counts the distinct keys, and Repeats the lines that repeat one.
+	Operations, Repeats int
+
+	kind    Kind
+	scope   string
+	maxLine int
+	// spool has the original's line numbers, and a blank line for each repeat.
+	spool *os.File
+}
+
+// BadFileError lists the lines for which a file is refused.
+type BadFileError struct{ error }
+
+// Check reads all of the input. A file with a bad line gets a [*BadFileError].
+func Check(in Input) (*File, error) {
+	spool, err := os.CreateTemp("", "sekali-run-*.jsonl")
+	if err != nil {
+		return nil, fmt.Errorf("making a private copy of %s (TMPDIR says where): %w", in.Name, err)
+	}
+	// Without a name, it is gone even after kill -9. Windows refuses, and Close tries again.
+	_ = os.Remove(spool.Name())
+
+	f := &File{kind: in.Kind, scope: in.Scope, maxLine: in.MaxPayloadBytes + lineSlack, spool: spool}
+	if err := f.fill(in); err != nil {
+		f.Close()
+		return nil, err
+	}
+	return f, nil
+}
+
+// Close deletes the copy.
+func (f *File) Close() {
+	_ = f.spool.Close()
+	_ = os.Remove(f.spool.Name())
+}
+
+// firstUses holds, for each key, its first line and the request there. Both are
+// cut hashes, so that a million keys take some 50 MB however long they are.
+type firstUses map[[12]byte]firstUse
+
+type firstUse struct {
+	request [8]byte
+	number  int32
+}
+
+func (f *File) fill(in Input) error {
+	var (
+		lines    = f.scanner(transform.NewReader(in, unicode.BOMOverride(transform.Nop)))
+		out      = bufio.NewWriter(f.spool)
+		uses     = firstUses{}
+		number   int32
+		problems []error
+	)
+	refuse := func(number int32, err error) {
+		problems = append(problems, fmt.Errorf("%s: line %d: %w", in.Name, number, err))
+	}
+	for len(problems) < maxProblems && lines.Scan() {
+		if number++; number > maxLines {
+			refuse(number, fmt.Errorf("a file may have %d lines; split it", maxLines))
+			break
+		}
+		if text := bytes.Trim(lines.Bytes(), " \t\r"); len(text) > 0 {
+			switch first, err := f.check(lines.Bytes(), number, uses); {
+			case err != nil:
+				refuse(number, err)
+			case first:
+				f.Operations++
+				_, _ = out.Write(text) // Flush reports its error.
+			default:
+				f.Repeats++
+			}
+		}
+		_ = out.WriteByte('\n')
+	}
+
+	if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
+		refuse(number+1, fmt.Errorf("the line is over %d bytes long, and a request's limit is %d", f.maxLine, in.MaxPayloadBytes))
+	} else if err != nil {
+		return fmt.Errorf("reading %s: %w", in.Name, err)
+	}
+	if len(problems) >= maxProblems {
+		problems = append(problems, fmt.Errorf("%s: the rest was not checked", in.Name))
+	}
+	if len(problems) > 0 {
+		return &BadFileError{errors.Join(problems...)}
+	}
+	if err := out.Flush(); err != nil {
+		return fmt.Errorf("making a private copy of %s (TMPDIR says where): %w", in.Name, err)
+	}
+	return nil
+}
+
+// check judges a line, and reports whether it is the first with its key.
+func (f *File) check(text []byte, number int32, uses firstUses) (first bool, err error) {
+	l, err := parseLine(text)
+	if err != nil {
+		return false, err
+	}
+	fingerprint, err := f.kind.Validate(f.key(l), l.request, engine.Subject(l.subject))
+	if err != nil {
+		return false, err
+	}
+	hash := sha256.Sum256([]byte(l.key))
+	key, request := [12]byte(hash[:]), [8]byte(fingerprint[:])
+	use, used := uses[key]
+	if !used {
+		uses[key] = firstUse{request, number}
+	} else if use.request != request {
+		return false, fmt.Errorf("the key %q is also on line %d, with another request", l.key, use.number)
+	}
+	return !used, nil
+}
+
+func (f *File) key(l line) operation.Key { return operation.Key{Scope: f.scope, Name: l.key} }
+
+func (f *File) scanner(r io.Reader) *bufio.Scanner {
+	lines := bufio.NewScanner(r)
+	lines.Buffer(make([]byte, lineSlack), f.maxLine)
+	return lines
+}
+
+// place is where a line is in the copy.
+type place struct {
+	offset       int64
+	size, number int32
+}
+
+// places yields the place of each operation in order, and ends after an error.
+func (f *File) places() iter.Seq2[place, error] {
+	return func(yield func(place, error) bool) {
+		lines := f.scanner(io.NewSectionReader(f.spool, 0, 1<<62))
+		for at := (place{number: 1}); lines.Scan(); at.number++ {
+			at.size = int32(len(lines.Bytes())) //nolint:gosec // The scanner bounds it.
+			if at.size > 0 && !yield(at, nil) {
+				return
+			}
+			at.offset += int64(at.size) + 1
+		}
+		if err := lines.Err(); err != nil {
+			yield(place{}, errCopy(err))
+		}
+	}
+}
+
+func (f *File) read(at place) (line, error) {
+	text := make([]byte, at.size)
+	if _, err := f.spool.ReadAt(text, at.offset); err != nil {
+		return line{}, errCopy(err)
+	}
+	return parseLine(text)
+}
+
+func errCopy(err error) error { return fmt.Errorf("reading the private copy of the file: %w", err) }

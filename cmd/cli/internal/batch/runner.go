@@ -1,0 +1,259 @@
+package batch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"log/slog"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/operation"
+)
+
+// Config is a runner's settings. All are required.
+type Config struct {
+	// Concurrency is how many lines are worked on at once.
+	Concurrency int
+	// Wait is how long after the last call unresolved lines are waited for.
+	Wait time.Duration
+	// Attempts is how often a line with no effect is tried in all. The pause
+	// between attempts starts at Pause and doubles.
+	Attempts int
+	Pause    time.Duration
+	// GiveUpAfter is how long a failing provider or database is waited for.
+	GiveUpAfter time.Duration
+	// Logger hears why the run is waiting.
+	Logger *slog.Logger
+}
+
+const (
+	// maxRetryPause bounds the pause between a line's attempts.
+	maxRetryPause = time.Minute
+	// maxRefusedPause is short, because a limit saves up a tenth of a second's calls.
+	maxRefusedPause = 100 * time.Millisecond
+	// The pause between looks at the lines that are not settled.
+	minRoundPause, maxRoundPause = 20 * time.Millisecond, 500 * time.Millisecond
+)
+
+// Runner performs a file once. It first gives every line its turn, and only then
+// comes back to those that are not settled, so that none holds up another.
+type Runner struct {
+	file   *File
+	config Config
+	start  time.Time
+	stop   context.CancelCauseFunc
+
+	// lastCall is when this run's latest call ended, counted from start.
+	lastCall atomic.Int64
+	// failing says that this call was unhealthy, which tells an open breaker from a limit.
+	failing            atomic.Bool
+	provider, database outage
+
+	mu     sync.Mutex
+	counts Counts
+	open   []*entry
+}
+
+// NewRunner returns a runner for a checked file.
+func NewRunner(file *File, config Config) *Runner {
+	return &Runner{file: file, config: config, counts: Counts{Operations: file.Operations, Repeats: file.Repeats}}
+}
+
+// Run performs the lines. Once ctx ends it starts no call, and returns when the
+// calls in flight have been recorded.
+func (r *Runner) Run(ctx context.Context) Summary {
+	ctx, r.stop = context.WithCancelCause(ctx)
+	defer r.stop(nil)
+	r.start = time.Now()
+
+	var firstUnreached int32
+	r.each(func(yield func(*entry) bool) {
+		for at, err := range r.file.places() {
+			if err != nil {
+				r.stop(err)
+			}
+			if ctx.Err() != nil || !yield(newEntry(at)) {
+				firstUnreached = at.number
+				return
+			}
+		}
+	}, func(e *entry) {
+		r.perform(ctx, e)
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if e.standing != settled {
+			r.open = append(r.open, e)
+			r.counts.Unsettled++
+		}
+	})
+	slices.SortFunc(r.open, func(a, b *entry) int { return cmp.Compare(a.number, b.number) })
+	r.followUp(ctx)
+
+	return Summary{Counts: r.Counts(), FirstUnreached: int(firstUnreached), Stopped: context.Cause(ctx), file: r.file, open: r.open}
+}
+
+// Counts says how far the run has come. It is safe to call at any time.
+func (r *Runner) Counts() Counts {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.counts
+}
+
+// each has the workers handle the entries, and waits for them.
+func (r *Runner) each(entries iter.Seq[*entry], handle func(*entry)) {
+	queue := make(chan *entry)
+	var workers sync.WaitGroup
+	started := 0
+	for e := range entries {
+		if started++; started <= r.config.Concurrency {
+			workers.Go(func() {
+				for e := range queue {
+					handle(e)
+				}
+			})
+		}
+		queue <- e
+	}
+	close(queue)
+	workers.Wait()
+}
+
+// followUp goes round the lines that are not settled, until none has a future.
+func (r *Runner) followUp(ctx context.Context) {
+	r.lastCall.Store(int64(r.elapsed()))
+	if ctx.Err() == nil && slices.ContainsFunc(r.open, r.hopeful) {
+		r.config.Logger.Info("waiting for the lines that are not settled", "lines", len(r.open), "wait", r.config.Wait)
+	}
+	for pause := minRoundPause; slices.ContainsFunc(r.open, r.hopeful) && sleep(ctx, pause); pause = min(2*pause, maxRoundPause) {
+		r.each(func(yield func(*entry) bool) {
+			for _, e := range r.open {
+				due := r.hopeful(e) && (e.standing != noEffect || r.elapsed() >= e.retryAt)
+				if ctx.Err() != nil || due && !yield(e) {
+					return
+				}
+			}
+		}, func(e *entry) {
+			if r.perform(ctx, e); e.standing == settled {
+				r.mu.Lock()
+				defer r.mu.Unlock()
+				r.counts.Unsettled--
+			}
+		})
+		r.open = slices.DeleteFunc(r.open, func(e *entry) bool { return e.standing == settled })
+	}
+}
+
+// hopeful reports whether the line is still waited for, or has an attempt left.
+func (r *Runner) hopeful(e *entry) bool {
+	if e.standing == noEffect {
+		return int(e.attempts) < r.config.Attempts
+	}
+	return e.standing.unresolved() && r.elapsed()-time.Duration(r.lastCall.Load()) < r.config.Wait
+}
+
+// perform takes a line one step further. It waits out a breaker, a limit or a
+// failing database, since those would stop any other line as well.
+func (r *Runner) perform(ctx context.Context, e *entry) {
+	l, err := r.file.read(e.place)
+	if err != nil {
+		r.stop(err)
+	}
+	for pause := time.Millisecond; ctx.Err() == nil; pause = min(2*pause, maxRefusedPause) {
+		// A call that has begun is never cancelled: it would end unknown.
+		if r.step(context.WithoutCancel(ctx), e, l) {
+			return
+		}
+		sleep(ctx, pause/2+rand.N(pause/2)) //nolint:gosec // Jitter needs no secrecy.
+	}
+}
+
+// step asks the engine about a line, and reports whether it got through.
+func (r *Runner) step(ctx context.Context, e *entry, l line) bool {
+	key := r.file.key(l)
+	if e.stored {
+		// Do would call again if the record has had no effect since, with no pause,
+		// or if it has been settled and has expired.
+		res, err := r.file.kind.Get(ctx, key)
+		if now := standingOf(res.Record, err); res.Record == nil || now != e.standing && !now.unresolved() {
+			return r.learn(e, res.Record, err)
+		}
+	}
+	retrying := e.standing == noEffect
+	// For an unresolved record, Do makes the lookup that is due and sends nothing.
+	res, err := r.file.kind.Do(ctx, key, l.request, engine.Subject(l.subject))
+	called := res.Record != nil && !res.Replayed
+	if called || retrying && res.Record != nil && !errors.Is(err, operation.ErrUnavailable) {
+		e.attempts++
+	}
+	through := r.learn(e, res.Record, err)
+	if called {
+		r.lastCall.Store(int64(r.elapsed()))
+		healthy := e.standing == settled || e.standing == pending
+		if r.failing.Store(!healthy); healthy {
+			r.provider.end()
+		}
+	}
+	return through
+}
+
+// learn takes an answer into the line's entry. It reports false for one that is
+// only an obstacle to wait out.
+func (r *Runner) learn(e *entry, record *operation.Record, err error) bool {
+	e.standing = standingOf(record, err)
+	if record != nil {
+		e.stored = true
+		r.database.end()
+	}
+	if e.standing == settled {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.counts.add(record, e.attempts == 0)
+		return true
+	}
+	e.reason = reasonOf(err)
+
+	switch {
+	case errors.Is(err, operation.ErrUnavailable):
+		if r.failing.Load() {
+			r.endure(&r.provider, "provider")
+		}
+		return false
+	case record == nil && e.standing != inProgress && operation.Retryable(err):
+		r.endure(&r.database, "database")
+		return false
+	case e.standing == noEffect:
+		pause := min(r.config.Pause, maxRetryPause) << min(max(e.attempts-1, 0), 16)
+		e.retryAt = r.elapsed() + min(pause, maxRetryPause)
+	}
+	return true
+}
+
+// endure stops the run once an outage has lasted too long.
+func (r *Runner) endure(o *outage, what string) {
+	lasted, began := o.goesOn()
+	if began {
+		r.config.Logger.Info("waiting for the "+what+", which is failing", "give_up_after", r.config.GiveUpAfter)
+	}
+	if lasted >= r.config.GiveUpAfter {
+		r.stop(fmt.Errorf("the %s kept failing for %s", what, r.config.GiveUpAfter))
+	}
+}
+
+func (r *Runner) elapsed() time.Duration { return time.Since(r.start) }
+
+// sleep reports false if ctx ends first.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,82 @@
+package batch
+
+import (
+	"errors"
+	"strings"
+	"time"
+	"unique"
+
+	"github.com/sekali-go/sekali/operation"
+)
+
+// standing is what a run knows of a line.
+type standing uint8
+
+const (
+	notSent standing = iota // A breaker or a limit held it back, or its turn never came.
+	settled
+	unknown
+	inProgress
+	pending
+	noEffect
+	conflict
+	mismatch
+	failed // An error that says nothing of the provider.
+)
+
+func (s standing) String() string {
+	return [...]string{"not-sent", "settled", "unknown", "in-progress", "pending", "no-effect", "conflict", "mismatch", "error"}[s]
+}
+
+// unresolved reports whether waiting may settle the line.
+func (s standing) unresolved() bool { return s == unknown || s == inProgress || s == pending }
+
+func standingOf(r *operation.Record, err error) standing {
+	switch {
+	case errors.Is(err, operation.ErrMismatch):
+		return mismatch
+	case r != nil && r.Status.Settled():
+		return settled
+	case r != nil && r.Review == operation.Conflict:
+		return conflict
+	case errors.Is(err, operation.ErrInProgress):
+		return inProgress
+	case errors.Is(err, operation.ErrPending):
+		return pending
+	case errors.Is(err, operation.ErrUnresolved):
+		return unknown
+	case r == nil && errors.Is(err, operation.ErrUnavailable):
+		return notSent
+	case errors.Is(err, operation.ErrNoEffect):
+		return noEffect
+	}
+	return failed
+}
+
+// entry is a line that is not settled. It is small, since every line of a file
+// may have one.
+type entry struct {
+	place
+	reason unique.Handle[string]
+	// retryAt is when a no-effect is tried again, counted from the run's start.
+	retryAt  time.Duration
+	attempts int32
+	standing standing
+	// stored says that the line's record has been seen.
+	stored bool
+}
+
+func newEntry(at place) *entry { return &entry{place: at, reason: unique.Make("the run stopped first")} }
+
+// reasonOf returns an error's text without the operation's kind and ID, so that
+// lines can share it.
+func reasonOf(err error) unique.Handle[string] {
+	if cause := errors.Unwrap(err); cause != nil {
+		err = cause
+	}
+	text := err.Error()
+	for _, said := range []string{"unresolved: ", "outcome unknown: ", "no effect: "} { // The standing says as much.
+		text = strings.TrimPrefix(text, said)
+	}
+	return unique.Make(operation.Printable(text))
+}

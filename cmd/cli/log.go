@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"sync"
+)
+
+// logger returns a log that keeps every event.
+func (p *program) logger(out io.Writer) *slog.Logger {
+	if p.json {
+		return slog.New(slog.NewJSONHandler(safeJSONWriter{out}, nil))
+	}
+	return slog.New(slog.NewTextHandler(out, nil))
+}
+
+// safeJSONWriter takes whole lines of JSON, as a log writes them.
+type safeJSONWriter struct{ out io.Writer }
+
+func (w safeJSONWriter) Write(line []byte) (int, error) {
+	_, err := w.out.Write(safeJSON(line))
+	return len(line), err
+}
+
+// maxRepeats is how often a brief log passes one message on.
+const maxRepeats = 3
+
+// briefLogger returns a log for a person who is waiting for a summary. Unless
+// they ask for all, it drops what is below level and what repeats.
+func (p *program) briefLogger(out io.Writer, level slog.Level) *slog.Logger {
+	log := p.logger(out)
+	if p.verbose {
+		return log
+	}
+	return slog.New(&briefHandler{Handler: log.Handler(), level: level, seen: map[string]int{}})
+}
+
+type briefHandler struct {
+	slog.Handler
+	level slog.Level
+
+	mu   sync.Mutex
+	seen map[string]int
+}
+
+func (h *briefHandler) Enabled(_ context.Context, level slog.Level) bool { return level >= h.level }
+
+func (h *briefHandler) Handle(ctx context.Context, record slog.Record) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.seen[record.Message]++
+	switch seen := h.seen[record.Message]; {
+	case seen > maxRepeats:
+		return nil
+	case seen == maxRepeats:
+		record = record.Clone()
+		record.Add("note", "--verbose shows any more of these")
+	}
+	return h.Handler.Handle(ctx, record)
+}

@@ -1,0 +1,110 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+
+	"github.com/sekali-go/sekali/adapters/postgres"
+	"github.com/sekali-go/sekali/adapters/sqlite"
+	"github.com/sekali-go/sekali/cmd/cli/internal/batch"
+	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/config"
+)
+
+func (p *program) loadConfig() (*config.Config, error) {
+	cfg, err := config.Load(p.configPath)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf("there is no config file %q; name one with --config", p.configPath)
+	}
+	if err != nil {
+		return nil, badInput(err)
+	}
+	return cfg, nil
+}
+
+// schemaRule says what a command does about a database that needs a migration.
+type schemaRule bool
+
+const (
+	refuseOldSchema schemaRule = false
+	migrateSchema   schemaRule = true
+)
+
+// instance is an engine on the config's database, with its kinds registered.
+type instance struct {
+	store  store
+	engine *engine.Engine
+	kinds  map[string]batch.Kind
+	// migrated says that the database needed a migration, and got it.
+	migrated bool
+}
+
+type store interface {
+	engine.Store
+	Close() error
+}
+
+// open is the only way from a command to the database. Close what it returns.
+func open(ctx context.Context, cfg *config.Config, rule schemaRule, log *slog.Logger) (_ *instance, err error) {
+	in := &instance{kinds: map[string]batch.Kind{}}
+	in.store, err = openStore(ctx, cfg.Database, refuseOldSchema)
+	if errors.Is(err, engine.ErrMigrationNeeded) {
+		if rule == refuseOldSchema {
+			return nil, fmt.Errorf(`the database (%s) is not set up for this version; if it is the right one, run "sekali migrate"`, cfg.Database)
+		}
+		in.migrated = true
+		in.store, err = openStore(ctx, cfg.Database, migrateSchema)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := in.start(cfg, log); err != nil {
+		return nil, errors.Join(err, in.store.Close())
+	}
+	return in, nil
+}
+
+func openStore(ctx context.Context, db config.Database, rule schemaRule) (store, error) {
+	if db.Postgres {
+		return postgres.Open(ctx, db.Source, postgres.Config{SkipMigrations: rule == refuseOldSchema})
+	}
+	return sqlite.Open(ctx, db.Source, sqlite.Config{SkipMigrations: rule == refuseOldSchema})
+}
+
+func (in *instance) start(cfg *config.Config, log *slog.Logger) (err error) {
+	settings := cfg.Engine
+	settings.Logger = log
+	if in.engine, err = engine.New(in.store, settings); err != nil {
+		return err
+	}
+	for _, kind := range cfg.Kinds {
+		if in.kinds[kind.Name], err = engine.Register(in.engine, kind); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// close waits for the work that has begun. Every write is durable by then, so a
+// failure to close loses nothing.
+func (in *instance) close() {
+	_ = in.engine.Close(context.Background())
+	_ = in.store.Close()
+}
+
+// withEngine runs use on a database that is set up already.
+func (p *program) withEngine(ctx context.Context, use func(*engine.Engine) error) error {
+	cfg, err := p.loadConfig()
+	if err != nil {
+		return err
+	}
+	in, err := open(ctx, cfg, refuseOldSchema, p.logger(p.stderr))
+	if err != nil {
+		return err
+	}
+	defer in.close()
+	return use(in.engine)
+}

@@ -1,0 +1,46 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/operation"
+)
+
+func (p *program) opsCommand() *cobra.Command {
+	return group("ops", "Find operations, and act on one",
+		p.listCommand(), p.showCommand(), p.checkCommand(), p.cancelCommand(), p.resolveCommand())
+}
+
+// act is what a command does to one operation. It returns the record as it is
+// afterwards, beside an error too if it knows it.
+type act func(*engine.Engine, context.Context, operation.ID) (*operation.Record, error)
+
+// onOperation completes a command that takes an ID or a reference, acts on that
+// operation and shows it.
+func (p *program) onOperation(cmd *cobra.Command, do act) *cobra.Command {
+	var payloads bool
+	cmd.Flags().BoolVar(&payloads, "payloads", false, "also print the request and the result")
+	cmd.Long += "\n\nID is the operation's ID, or the reference that the provider has for it."
+	cmd.Args = takes("ID")
+	cmd.RunE = p.action(func(ctx context.Context, args []string) error {
+		id, err := operation.ParseID(args[0])
+		if err != nil {
+			return badInput(fmt.Errorf(`%q is not an operation's ID or reference; "sekali ops list" shows the ID of each key`, args[0]))
+		}
+		return p.withEngine(ctx, func(e *engine.Engine) error {
+			record, err := do(e, ctx, id)
+			if record == nil {
+				return err
+			}
+			if printErr := p.printOperation(record, payloads); err == nil {
+				return printErr
+			}
+			return err
+		})
+	})
+	return cmd
+}

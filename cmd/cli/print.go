@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+	"unicode"
+	"unicode/utf16"
+)
+
+// safe spells out the characters that could move a terminal's cursor, reorder
+// its line or hide in it.
+func safe(text string) string {
+	var out strings.Builder
+	for _, c := range text {
+		if unicode.IsGraphic(c) {
+			out.WriteRune(c)
+		} else {
+			out.WriteString(strings.Trim(strconv.QuoteRune(c), "'"))
+		}
+	}
+	return out.String()
+}
+
+// safeJSON is [safe] for compact JSON, whose meaning it keeps: such characters
+// can only be inside its strings.
+func safeJSON(text []byte) []byte {
+	out := make([]byte, 0, len(text))
+	for _, c := range string(text) {
+		if unicode.IsGraphic(c) || c == '\n' {
+			out = append(out, string(c)...)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, c) {
+			out = fmt.Appendf(out, `\u%04x`, unit)
+		}
+	}
+	return out
+}
+
+// marshal returns value as JSON on one line, with no line break.
+func marshal(value any) ([]byte, error) {
+	var buf bytes.Buffer
+	encoder := json.NewEncoder(&buf)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return safeJSON(bytes.TrimSpace(buf.Bytes())), err
+}
+
+func printJSON(out io.Writer, value any) error {
+	text, err := marshal(value)
+	if err == nil {
+		_, err = out.Write(append(text, '\n'))
+	}
+	return err
+}
+
+// table aligns rows of anyone's text.
+type table struct{ *tabwriter.Writer }
+
+func newTable(out io.Writer) table { return table{tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)} }
+
+func (t table) row(cells ...any) {
+	texts := make([]string, len(cells))
+	for i, cell := range cells {
+		texts[i] = safe(fmt.Sprint(cell))
+	}
+	fmt.Fprintln(t, strings.TrimRight(strings.Join(texts, "\t"), "\t")) // Flush reports a failure.
+}
+
+// optional adds a row unless its value is zero.
+func (t table) optional(name string, value any) {
+	if value != "" && value != 0 {
+		t.row(name, value)
+	}
+}
+
+// stamp spells a time in UTC, and the zero time as nothing.
+func stamp(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.UTC().Format(time.RFC3339)
+}
+
+// plural spells "1 line" or "2 lines".
+func plural(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}
+
+// orDash keeps an empty cell from shifting the columns after it for awk and cut.
+func orDash(text string) string { return cmp.Or(text, "-") }

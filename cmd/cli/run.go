@@ -1,0 +1,166 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sekali-go/sekali/cmd/cli/internal/batch"
+	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/config"
+	"github.com/sekali-go/sekali/operation"
+)
+
+// The bounds of run's flags.
+const (
+	maxConcurrency = 4096
+	maxAttempts    = 1000
+)
+
+type runFlags struct {
+	scope string
+	batch.Config
+}
+
+func (p *program) runCommand() *cobra.Command {
+	var f runFlags
+	cmd := &cobra.Command{
+		Use:   "run KIND FILE --scope SCOPE",
+		Short: "Perform each line of a JSON Lines file, once",
+		Long: `Perform each line of FILE as an operation of KIND. FILE may be a pipe, or - for
+standard input. A line is:
+
+  {"key": "pay-1", "request": {"amount": 500}, "subject": "order:1"}
+
+The subject is optional. The whole file is checked before anything is sent.
+
+To resume, run it again with the same database, scope and keys: within the
+kind's retention, a settled line is replayed, and a call that may have been
+sent is looked up.
+
+The first Ctrl-C starts no new line and lets the calls in flight be recorded.
+The second exits at once, which is safe too.
+
+It exits 0 if every line is settled (a decline is), 3 if some are not, and 2 if
+the file is refused.`,
+		Example: `  sekali run charge payments.jsonl --scope shop
+  sekali run charge payments.jsonl --scope shop --concurrency 64 --wait 5m
+  gunzip -c payments.jsonl.gz | sekali run charge - --scope shop --json`,
+		Args: takes("KIND", "FILE"),
+		RunE: p.action(func(ctx context.Context, args []string) error { return p.run(ctx, args[0], args[1], f) }),
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.scope, "scope", "", "the `scope` that the keys belong to, such as a shop (required)")
+	flags.IntVar(&f.Concurrency, "concurrency", 16, "how many lines to work on at once")
+	flags.DurationVar(&f.Wait, "wait", 45*time.Second, "how long after the last call to wait for unknown and pending lines")
+	flags.IntVar(&f.Attempts, "attempts", 5, "how often to try a line whose call has no effect")
+	flags.DurationVar(&f.GiveUpAfter, "give-up-after", time.Minute, "how long to wait for a failing provider or database")
+	_ = cmd.MarkFlagRequired("scope") // It fails only for a flag that does not exist.
+	return cmd
+}
+
+func (f runFlags) validate() error {
+	switch {
+	case f.Concurrency < 1 || f.Concurrency > maxConcurrency:
+		return fmt.Errorf("--concurrency must be from 1 to %d", maxConcurrency)
+	case f.Attempts < 1 || f.Attempts > maxAttempts:
+		return fmt.Errorf("--attempts must be from 1 to %d", maxAttempts)
+	case f.Wait < 0 || f.GiveUpAfter < 0:
+		return errors.New("--wait and --give-up-after cannot be negative")
+	}
+	return operation.ValidateName("scope", f.scope)
+}
+
+func (p *program) run(ctx context.Context, kindName, path string, f runFlags) error {
+	if err := f.validate(); err != nil {
+		return badInput(err)
+	}
+	cfg, err := p.loadConfig()
+	if err != nil {
+		return err
+	}
+	i := slices.IndexFunc(cfg.Kinds, func(k config.Kind) bool { return k.Name == kindName })
+	if i < 0 {
+		return badInput(fmt.Errorf("%s has no kind %q; its kinds are: %s", p.configPath, kindName, kindList(cfg.KindNames())))
+	}
+	input := batch.Input{
+		Reader: p.stdin, Name: "standard input", Scope: f.scope,
+		MaxPayloadBytes: cmp.Or(cfg.Engine.MaxPayloadBytes, engine.DefaultMaxPayloadBytes),
+	}
+	if path != "-" {
+		file, err := openInput(path)
+		if err != nil {
+			return badInput(err)
+		}
+		defer file.Close()
+		input.Reader, input.Name = file, path
+	}
+
+	screen := newProgress(p.stderr)
+	notes := p.briefLogger(screen, slog.LevelInfo)
+	in, err := open(ctx, cfg, migrateSchema, p.briefLogger(screen, slog.LevelWarn))
+	if err != nil {
+		return err
+	}
+	defer in.close()
+	if in.migrated {
+		notes.Info("set up the database", "database", cfg.Database.String())
+	}
+	input.Kind = in.kinds[kindName]
+	file, err := checkFile(ctx, input)
+	if err != nil {
+		return fmt.Errorf("%w\nnothing was sent", err)
+	}
+	defer file.Close()
+
+	f.Pause, f.Logger = cmp.Or(cfg.Kinds[i].Backoff.Min, time.Second), notes
+	runner := batch.NewRunner(file, f.Config)
+	hide := screen.show(runner.Counts)
+	unwatch := context.AfterFunc(ctx, func() { notes.Info("stopping once the calls in flight are recorded; interrupt again to exit now") })
+	summary := runner.Run(ctx)
+	unwatch()
+	hide()
+
+	err = p.printSummary(summary, in.engine)
+	if left := summary.Operations - summary.Settled(); left > 0 {
+		unsettled := fmt.Errorf("%s not settled; run the same command again to resume", plural(left, "line"))
+		return exitError{errors.Join(err, unsettled), exitUnsettled}
+	}
+	return err
+}
+
+func openInput(path string) (*os.File, error) {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return nil, fmt.Errorf("%s is a directory", path)
+	}
+	return os.Open(path) //nolint:gosec // The user chooses the file.
+}
+
+// checkFile returns when ctx ends even if the input is a pipe that has stalled.
+func checkFile(ctx context.Context, input batch.Input) (*batch.File, error) {
+	var (
+		file *batch.File
+		err  error
+		done = make(chan struct{})
+	)
+	go func() {
+		defer close(done)
+		file, err = batch.Check(input)
+	}()
+	select {
+	case <-ctx.Done():
+		return nil, errInterrupted
+	case <-done:
+	}
+	if _, bad := errors.AsType[*batch.BadFileError](err); bad {
+		return nil, badInput(err)
+	}
+	return file, err
+}

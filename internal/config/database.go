@@ -1,0 +1,50 @@
+package config
+
+import (
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+)
+
+// Database says where operations are stored.
+type Database struct {
+	// Source is a PostgreSQL URL, or the absolute path of a SQLite file.
+	Source   string
+	Postgres bool
+}
+
+// String names the database without its URL, which may hold a password.
+func (d Database) String() string {
+	if d.Postgres {
+		return "PostgreSQL"
+	}
+	return "SQLite at " + d.Source
+}
+
+// notAPath matches what was meant as a connection string. Taken for a file's
+// name, it would start an empty database, in which every key is new.
+var notAPath = regexp.MustCompile(`^[\w+.-]{2,}:|://|^:memory:|^\w+\s*=|^[\s"'$]|\s$`)
+
+func readDatabase(v value, dir string) Database {
+	source := v.text()
+	switch {
+	case source == "":
+	case strings.HasPrefix(source, "postgres://"), strings.HasPrefix(source, "postgresql://"):
+		if _, err := pgxpool.ParseConfig(source); err != nil { // Its error quotes the URL.
+			v.fail("is not a usable PostgreSQL URL; check its port, its parameters and the files that they name, and percent-encode its password")
+		}
+		return Database{Source: source, Postgres: true}
+	case notAPath.MatchString(source):
+		v.fail("must be a postgres:// URL or the path of a SQLite file")
+	case strings.HasPrefix(source, "~"):
+		v.fail("~ is not expanded; write ${HOME}")
+	case filepath.IsAbs(source):
+	case dir == "":
+		v.fail("must be an absolute path, because the config does not come from a file")
+	default:
+		source = filepath.Join(dir, source)
+	}
+	return Database{Source: source}
+}

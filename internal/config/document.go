@@ -1,0 +1,55 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"go.yaml.in/yaml/v3"
+)
+
+const (
+	// maxWork bounds the nodes and bytes that are read, since aliases can make a
+	// small file stand for a huge one.
+	maxWork = 4 * maxFileBytes
+	// maxProblems is how many problems one error lists.
+	maxProblems = 20
+)
+
+// document gathers a file's problems, so that one check reports them all.
+type document struct {
+	path     string
+	problems []problem
+	work     int
+}
+
+type problem struct {
+	line int
+	text string
+}
+
+func (d *document) root(node *yaml.Node) value {
+	return value{doc: d, node: node, line: node.Line}
+}
+
+// afford counts work, and reports whether it is within the bound.
+func (d *document) afford(work int) bool {
+	d.work += work
+	return d.work <= maxWork
+}
+
+func (d *document) err() error {
+	if d.work > maxWork {
+		return fmt.Errorf("%s: its aliases repeat too much of it", d.path)
+	}
+	slices.SortStableFunc(d.problems, func(a, b problem) int { return cmp.Compare(a.line, b.line) })
+	var errs []error
+	for _, p := range d.problems[:min(len(d.problems), maxProblems)] {
+		errs = append(errs, fmt.Errorf("%s: line %d: %s", d.path, p.line, p.text))
+	}
+	if more := len(d.problems) - maxProblems; more > 0 {
+		errs = append(errs, fmt.Errorf("%s: and %d more problems", d.path, more))
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,62 @@
+// Package view holds the JSON form of an operation, which the command line and
+// the gateway share.
+package view
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/sekali-go/sekali/operation"
+)
+
+// Operation is what clients see of a record. Every member is always there, and
+// is null if the record has none.
+type Operation struct {
+	ID         operation.ID    `json:"id"`
+	Reference  string          `json:"reference"`
+	Scope      string          `json:"scope"`
+	Key        string          `json:"key"`
+	Subject    *string         `json:"subject"`
+	Kind       string          `json:"kind"`
+	State      operation.State `json:"state"`
+	Detail     *string         `json:"detail"`
+	Attempt    int             `json:"attempt"`
+	ProviderID *string         `json:"provider_id"`
+	// Review is "overdue" or "conflict".
+	Review    *operation.Review `json:"review"`
+	Result    json.RawMessage   `json:"result"`
+	CreatedAt time.Time         `json:"created_at"`
+	SettledAt *time.Time        `json:"settled_at"`
+}
+
+// Of returns the view of a record. Its times are in UTC, so that every process
+// writes the same bytes.
+func Of(r *operation.Record) Operation {
+	view := Operation{
+		ID: r.ID, Reference: r.Reference(), Scope: r.Key.Scope, Key: r.Key.Name, Subject: Text(r.Subject),
+		Kind: r.Kind, State: r.Status.State(), Detail: Text(r.Status.Detail()), Attempt: r.Attempt,
+		ProviderID: Text(r.ProviderID), Review: Text(r.Review),
+		CreatedAt: r.CreatedAt.UTC(), SettledAt: Time(r.SettledAt),
+	}
+	// Any other record's result is a decline that does not stand yet.
+	if len(r.Result) > 0 && (r.Status.Settled() || r.Status == operation.StatusPending) {
+		view.Result = r.Result
+	}
+	return view
+}
+
+// Text returns text, or nil if it is empty.
+func Text[T ~string](text T) *T {
+	if text == "" {
+		return nil
+	}
+	return &text
+}
+
+// Time returns t in UTC, or nil if it is zero.
+func Time(t time.Time) *time.Time {
+	if t.IsZero() {
+		return nil
+	}
+	return new(t.UTC())
+}
