@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/sekali-go/sekali/internal/inprocess"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -146,6 +146,7 @@ func newKind[Req, Res any](e *Engine, c Kind[Req, Res]) (*kind, error) {
 		setDefault("Backoff.Max", &p.MaxBackoff, max(time.Hour, p.MinBackoff)),
 		setDefault("Backoff.Min", &p.MinBackoff, min(time.Second, p.MaxBackoff.Abs())),
 		checkStorable[Req](),
+		operation.ValidateIgnore(c.Ignore),
 	}
 	if p.MinBackoff > p.MaxBackoff {
 		errs = append(errs, errors.New("Backoff.Min is over Backoff.Max"))
@@ -158,11 +159,6 @@ func newKind[Req, Res any](e *Engine, c Kind[Req, Res]) (*kind, error) {
 	}
 	for _, name := range k.names {
 		errs = append(errs, operation.ValidateName("name", name))
-	}
-	for _, path := range c.Ignore {
-		if slices.Contains(strings.Split(path, "."), "") {
-			errs = append(errs, fmt.Errorf("the Ignore path %q has an empty part", path))
-		}
 	}
 	return k, errors.Join(errs...)
 }
@@ -177,6 +173,10 @@ func connect[Req, Res any](k *kind, c Kind[Req, Res]) error {
 	}
 	_, k.policy.Prepares = c.Provider.(Preparer[Req])
 	_, k.policy.Closes = c.Provider.(Canceler[Req, Res])
+	if handler, ok := c.Provider.(inprocess.Provider); ok {
+		traits := handler.Traits()
+		k.policy.Repeatable, k.policy.NoLookup = traits.Repeatable, traits.NoLookup
+	}
 	var lookupRate float64
 	if limiter, ok := c.Provider.(LookupLimiter); ok {
 		lookupRate = limiter.LookupsPerSecond()
@@ -194,6 +194,9 @@ func connect[Req, Res any](k *kind, c Kind[Req, Res]) error {
 	)
 	if err != nil {
 		return err
+	}
+	if c.Lookups.Timeout > longest {
+		return errors.New("Lookups.Timeout is over 100 years")
 	}
 	k.adapter = typedAdapter[Req, Res]{kind: k, provider: c.Provider}
 	k.admission = newAdmission(k, c.Limit, c.Breaker)
