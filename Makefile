@@ -1,0 +1,40 @@
+# Narrow a run, as in: make test MODULES=. PACKAGES=./engine TESTFLAGS='-run Cancel'
+MODULES ?= $(sort $(patsubst %/go.mod,%,$(shell find . \( -name '.?*' -o -name testdata \) -prune -o -name go.mod -print)))
+PACKAGES ?= ./...
+TESTFLAGS ?=
+
+LINT_VERSION := v2.15.0
+LINT := bin/golangci-lint-$(LINT_VERSION)/golangci-lint
+
+# The race detector needs cgo, except on macOS. Go turns cgo off when it finds no C compiler.
+RACE = $(if $(filter 1 darwin,$(shell go env CGO_ENABLED GOOS)),-race)
+NO_RACE := NO RACE DETECTOR: it needs a C compiler, such as gcc, and CGO_ENABLED=1.
+
+# each runs a command in every module, and fails if any run did.
+each = status=0; for module in $(MODULES); do echo "== $$module"; (cd "$$module" && $(1)) || status=1; done; exit $$status
+
+.PHONY: build test test-modules lint bench bin/withpostgres
+
+build:
+	go build -o bin/ ./cmd/...
+
+# See tools/withpostgres for where PostgreSQL comes from.
+test: bin/withpostgres
+	@[ -n "$(RACE)" ] || { echo "$(NO_RACE)" >&2; [ "$$CI" != true ]; }
+	@bin/withpostgres $(MAKE) --no-print-directory test-modules
+	@[ -n "$(RACE)" ] || echo "$(NO_RACE) The tests ran without it." >&2
+
+test-modules:
+	@$(call each,go test $(RACE) -count=1 $(PACKAGES) $(TESTFLAGS))
+
+lint: $(LINT)
+	@$(call each,go vet $(PACKAGES) && "$(CURDIR)/$(LINT)" run $(PACKAGES))
+
+bench: bin/withpostgres
+	bin/withpostgres go test ./engine -run '^$$' -bench . $(TESTFLAGS)
+
+bin/withpostgres:
+	@go -C tools build -o ../$@ ./withpostgres
+
+$(LINT):
+	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
