@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"sync"
 	"time"
 
@@ -52,6 +51,14 @@ func newAdmission(k *kind, limit Limit, b Breaker) *admission {
 
 func (a *admission) limited() bool { return a.limit.PerSecond > 0 || a.limit.InFlight > 0 }
 
+// perScope reports whether one scope can be refused while another is admitted.
+func (a *admission) perScope() bool { return a.gates.apart() || a.breakers.apart() }
+
+// shut reports whether the breaker is open for every scope.
+func (a *admission) shut() bool {
+	return !a.breakers.apart() && a.breakers.shared.State() == gobreaker.StateOpen
+}
+
 // permit is leave to make one call.
 type permit struct {
 	gate   *gate
@@ -69,28 +76,35 @@ func (p *permit) end(health error) {
 
 // try returns a permit, or refuses at once.
 func (a *admission) try(scope string) (*permit, error) {
-	report, err := a.breakers.get(scope).Allow()
-	if err != nil {
-		return nil, errBreakerOpen
-	}
-	g := a.gates.get(scope)
-	if !g.try() {
-		report(errNoCall)
-		return nil, errOverLimit
-	}
-	return &permit{gate: g, report: report}, nil
+	return a.admit(scope, func(g *gate) error {
+		if !g.try() {
+			return errOverLimit
+		}
+		return nil
+	})
 }
 
-// wait returns a permit once there is one.
+// wait returns a permit once the limit allows it. It does not wait for the breaker.
 func (a *admission) wait(ctx context.Context, scope string) (*permit, error) {
-	g := a.gates.get(scope)
-	if err := g.wait(ctx); err != nil {
-		return nil, err
+	p, err := a.admit(scope, func(g *gate) error { return g.wait(ctx) })
+	if err == nil && a.breakers.get(scope).State() == gobreaker.StateOpen {
+		p.end(errNoCall) // It opened during the wait.
+		return nil, errBreakerOpen
 	}
+	return p, err
+}
+
+// admit asks the breaker first, so that a failing scope uses none of a limit that
+// it shares with others.
+func (a *admission) admit(scope string, enter func(*gate) error) (*permit, error) {
 	report, err := a.breakers.get(scope).Allow()
 	if err != nil {
-		g.leave()
 		return nil, errBreakerOpen
+	}
+	g := a.gates.get(scope)
+	if err := enter(g); err != nil {
+		report(errNoCall)
+		return nil, err
 	}
 	return &permit{gate: g, report: report}, nil
 }
@@ -104,9 +118,8 @@ type perScope[T any] struct {
 	idle   func(T) bool
 	shared T
 
-	mu      sync.Mutex
-	scopes  map[string]*scoped[T] // Nil if the value is shared.
-	sweptAt time.Time
+	mu     sync.Mutex
+	scopes map[string]*scoped[T] // A sweep is on its way unless this is nil.
 }
 
 type scoped[T any] struct {
@@ -116,7 +129,7 @@ type scoped[T any] struct {
 
 func newPerScope[T any](apart bool, create func() T, idle func(T) bool) *perScope[T] {
 	if apart {
-		return &perScope[T]{create: create, idle: idle, scopes: map[string]*scoped[T]{}}
+		return &perScope[T]{create: create, idle: idle}
 	}
 	return &perScope[T]{shared: create()}
 }
@@ -129,16 +142,31 @@ func (p *perScope[T]) get(scope string) T {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	now := time.Now()
-	if now.Sub(p.sweptAt) > scopeMemory {
-		p.sweptAt = now
-		maps.DeleteFunc(p.scopes, func(_ string, s *scoped[T]) bool { return now.Sub(s.usedAt) > scopeMemory && p.idle(s.value) })
+	if p.scopes == nil {
+		p.scopes = map[string]*scoped[T]{}
+		time.AfterFunc(scopeMemory, p.sweep)
 	}
 	s := p.scopes[scope]
 	if s == nil {
 		s = &scoped[T]{value: p.create()}
 		p.scopes[scope] = s
 	}
-	s.usedAt = now
+	s.usedAt = time.Now()
 	return s.value
+}
+
+// sweep forgets the idle scopes. It builds a new map, since a map never shrinks.
+func (p *perScope[T]) sweep() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	kept := map[string]*scoped[T]{}
+	for scope, s := range p.scopes {
+		if time.Since(s.usedAt) < scopeMemory || !p.idle(s.value) {
+			kept[scope] = s
+		}
+	}
+	if p.scopes = nil; len(kept) > 0 {
+		p.scopes = kept
+		time.AfterFunc(scopeMemory, p.sweep)
+	}
 }

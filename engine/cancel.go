@@ -23,7 +23,7 @@ func (h *Handle[Req, Res]) Cancel(ctx context.Context, key operation.Key) (Resul
 		if err != nil {
 			return answer{err: err}
 		}
-		s, made, err := k.insert(tombstone)
+		s, made, err := insert(patientPath{k.engine.lanes}, tombstone)
 		if err != nil {
 			return answer{err: unresolved(err)}
 		}
@@ -51,7 +51,7 @@ func (k *kind) cancel(ctx context.Context, s snapshot) (_ snapshot, err error) {
 		s, _, err = k.check(ctx, s, always)
 	}
 	if err != nil {
-		return s, unresolved(err)
+		return s, unresolved(lockedAsInProgress(err))
 	}
 	return s, s.CancelAnswer(s.now())
 }

@@ -1,13 +1,14 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/sony/gobreaker/v2"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/sekali-go/sekali/operation"
@@ -19,15 +20,19 @@ const (
 	dispatchPoll = 250 * time.Millisecond
 	// dispatchLease is how long other dispatchers leave a queued record alone.
 	dispatchLease = 5 * time.Second
-	// defaultDispatches is how many operations of a kind one dispatcher runs at
-	// once, unless the kind's limit allows more.
-	defaultDispatches = 256
+	// dispatchRoom is how many operations of a kind one dispatcher runs at once,
+	// on top of the kind's Limit.InFlight.
+	dispatchRoom = 256
 )
 
 // Dispatch runs the submitted operations of the engine's kinds, until ctx ends
 // or the engine closes. It then waits for the calls that it began. It logs a
 // failing store and goes on. Any number can run at once.
 func (e *Engine) Dispatch(ctx context.Context) {
+	if e.enter(ctx) != nil {
+		return
+	}
+	defer e.running.Done()
 	ctx, stop := e.untilClosed(ctx)
 	defer stop()
 	var dispatchers sync.WaitGroup
@@ -44,33 +49,46 @@ func (e *Engine) Dispatch(ctx context.Context) {
 }
 
 // DispatchOnce runs the submitted operations that are due now, waits for them,
-// and says how many attempts it made.
+// and says how many attempts it made. It waits for a limit, but leaves what a
+// breaker refuses.
 func (e *Engine) DispatchOnce(ctx context.Context) (attempts int, err error) {
+	if err := e.store.CanWrite(ctx); err != nil {
+		return 0, err
+	}
+	if err := e.enter(ctx); err != nil {
+		return 0, err
+	}
+	defer e.running.Done()
 	ctx, stop := e.untilClosed(ctx)
 	defer stop()
 	for _, name := range e.providerKinds() {
 		d := e.newDispatcher(name)
+		d.once = true
 		if passErr := d.pass(ctx); !errors.Is(passErr, errBreakerOpen) {
 			err = errors.Join(err, passErr)
 		}
 		d.running.Wait()
 		attempts += int(d.attempts.Load())
 	}
-	return attempts, err
+	return attempts, cmp.Or(context.Cause(ctx), err)
 }
 
-// dispatcher runs the queued records that are stored under one name.
+// dispatcher runs the queued records that are stored under one name. Whoever
+// starts it is counted by the engine, and waits for running.
 type dispatcher struct {
 	*kind
 	storedName string
+	once       bool // It does not wait for a breaker.
 	room       *semaphore.Weighted
+	backlog    backlog
 	running    sync.WaitGroup
 	attempts   atomic.Int64
 }
 
 func (e *Engine) newDispatcher(name string) *dispatcher {
 	k, _ := e.kindOf(name) // Kinds are never removed.
-	return &dispatcher{kind: k, storedName: name, room: semaphore.NewWeighted(int64(max(defaultDispatches, k.admission.limit.InFlight)))}
+	room := dispatchRoom + min(int64(k.admission.limit.InFlight), math.MaxInt32)
+	return &dispatcher{kind: k, storedName: name, room: semaphore.NewWeighted(room)}
 }
 
 func (d *dispatcher) run(ctx context.Context) {
@@ -80,7 +98,7 @@ func (d *dispatcher) run(ctx context.Context) {
 		wake = nil // Nothing new is submitted under an alias.
 	}
 	for ctx.Err() == nil {
-		if err := d.pass(ctx); err != nil && ctx.Err() == nil && !errors.Is(err, errBreakerOpen) {
+		if err := d.pass(ctx); err != nil && ctx.Err() == nil {
 			d.engine.log.Error("dispatch failed and will be retried", "kind", d.name, "error", err)
 			_ = sleep(ctx, time.Second)
 		}
@@ -92,65 +110,104 @@ func (d *dispatcher) run(ctx context.Context) {
 	}
 }
 
-// pass starts every record that is due. One that it leaves waits out its lease.
+// pass takes every record that is due. One that it leaves waits out its lease.
 func (d *dispatcher) pass(ctx context.Context) error {
-	e, a := d.engine, d.admission
-	if !a.breakers.apart() && a.breakers.shared.State() == gobreaker.StateOpen {
-		return errBreakerOpen
-	}
-	if err := e.enter(ctx); err != nil {
-		return err
-	}
-	defer e.running.Done()
-	return e.drain(ctx, Lease{Work: WorkDispatch, Kind: d.storedName, For: dispatchLease}, func(s snapshot) error {
-		if err := d.room.Acquire(ctx, 1); err != nil {
-			return err
-		}
-		admit, err := d.admit(ctx, s.Key.Scope)
-		if admit == nil {
-			d.room.Release(1)
-			return err
-		}
-		e.running.Add(1) // The pass is counted, so Close has not seen zero yet.
-		d.running.Go(func() {
-			defer e.running.Done()
-			defer d.room.Release(1)
-			if permit, err := admit(); err == nil {
-				d.dispatch(context.WithoutCancel(ctx), s, permit)
-			}
-		})
+	a := d.admission
+	if a.shut() {
 		return nil
+	}
+	return d.engine.drain(ctx, Lease{Work: WorkDispatch, Kind: d.storedName, For: dispatchLease}, func(s snapshot) error {
+		// Where all scopes wait alike, waiting here keeps the backlog in the database.
+		if !a.perScope() {
+			return d.launchInTurn(ctx, s)
+		}
+		if !d.backlog.has(s.Key.Scope) {
+			if permit, err := a.try(s.Key.Scope); err == nil {
+				return d.launch(ctx, s, permit)
+			}
+		}
+		return d.setAside(ctx, s)
 	})
 }
 
-// admit returns the way to a record's permit, or nil to leave the record. A limit
-// that all scopes share is waited for here, which slows the leasing. A scope's
-// own is waited for later, and by few records, so that it holds up no other scope.
-func (d *dispatcher) admit(ctx context.Context, scope string) (func() (*permit, error), error) {
-	a := d.admission
-	if !a.gates.apart() {
-		granted, err := a.wait(ctx, scope)
-		if errors.Is(err, errBreakerOpen) && a.breakers.apart() {
-			return nil, nil
-		} else if err != nil {
-			return nil, err
+// setAside puts a record in its scope's line, where it holds up no other scope.
+func (d *dispatcher) setAside(ctx context.Context, s snapshot) error {
+	ahead, opened := d.backlog.add(s.Record)
+	if opened {
+		d.running.Go(func() { d.serve(ctx, s.Key.Scope) })
+	}
+	// Otherwise the whole of a long line would be leased again every few seconds.
+	if wait := min(time.Duration(ahead)*leasePerPlace, maxLineLease); wait > dispatchLease {
+		longer := *s.Record
+		longer.DispatchAt = s.now().Add(wait)
+		return d.inRoom(ctx, func() { d.engine.moveLease(s.Record, &longer) })
+	}
+	return nil
+}
+
+// serve launches a scope's line, as fast as the scope is admitted. If it gives up,
+// the rest wait out their leases.
+func (d *dispatcher) serve(ctx context.Context, scope string) {
+	for {
+		id, attempt, ok := d.backlog.next(scope)
+		if !ok {
+			return
 		}
-		return func() (*permit, error) { return granted, nil }, nil
+		s, err := load(d.engine.lanes, id)
+		// After another's attempt, a record that is queued again is backing off.
+		if err == nil && s.Record != nil && s.Status == operation.StatusQueued && s.Attempt == attempt {
+			err = d.launchInTurn(ctx, s)
+		}
+		if err != nil || ctx.Err() != nil {
+			d.backlog.drop(scope)
+			return
+		}
 	}
-	if granted, err := a.try(scope); err == nil {
-		return func() (*permit, error) { return granted, nil }, nil
+}
+
+// launchInTurn is launch, once the limit and the breaker admit the record. No
+// attempt is used up meanwhile.
+func (d *dispatcher) launchInTurn(ctx context.Context, s snapshot) error {
+	for pause := pause(0); ; {
+		permit, err := d.admission.wait(ctx, s.Key.Scope)
+		if err == nil {
+			return d.launch(ctx, s, permit)
+		}
+		if d.once {
+			return err
+		}
+		if err := sleep(ctx, pause.next()); err != nil {
+			return err
+		}
 	}
-	g := a.gates.get(scope)
-	if g.waiting.Add(1) > defaultDispatches/4 {
-		g.waiting.Add(-1)
-		return nil, nil
+}
+
+// launch begins an attempt, which ctx does not end.
+func (d *dispatcher) launch(ctx context.Context, s snapshot, permit *permit) error {
+	err := d.inRoom(ctx, func() { d.dispatch(context.WithoutCancel(ctx), s, permit) })
+	if err != nil {
+		permit.end(errNoCall)
 	}
-	return func() (*permit, error) {
-		defer g.waiting.Add(-1)
-		ctx, cancel := context.WithTimeout(ctx, dispatchLease)
-		defer cancel()
-		return a.wait(ctx, scope)
-	}, nil
+	return err
+}
+
+// inRoom waits for room, and then runs work in the background.
+func (d *dispatcher) inRoom(ctx context.Context, work func()) error {
+	if err := d.room.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	d.running.Go(func() {
+		defer d.room.Release(1)
+		work()
+	})
+	return nil
+}
+
+// moveLease writes a copy of a record that differs only in when its work is due.
+// As with the lease itself, the version stays. If it fails, the lease runs out as
+// it would have.
+func (e *Engine) moveLease(leased, moved *operation.Record) {
+	_, _, _ = e.lanes.write(Write{Old: leased, New: moved})
 }
 
 func (d *dispatcher) dispatch(ctx context.Context, s snapshot, permit *permit) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/sekali-go/sekali/operation"
@@ -89,7 +90,7 @@ func (k *kind) runDueHooks(ctx context.Context, s snapshot) snapshot {
 }
 
 // runHooks runs the hooks that a record owes and this process has, and counts
-// those that it ran.
+// those that it ran. The record's hooks were due, and may have been leased since.
 func (k *kind) runHooks(ctx context.Context, s snapshot) (_ snapshot, ran int, err error) {
 	for _, h := range k.hooks {
 		for round := 0; s.Notes.HooksOwed&h.which != 0; round++ {
@@ -111,7 +112,33 @@ func (k *kind) runHooks(ctx context.Context, s snapshot) (_ snapshot, ran int, e
 			break
 		}
 	}
+	// A lease on nothing but hooks that this process lacks would keep them from one that has them.
+	if s.Notes.HooksOwed != 0 && !k.canRunHook(s.Record) && s.HookAt.After(s.now()) {
+		due := *s.Record
+		due.HookAt = s.now()
+		k.engine.moveLease(s.Record, &due)
+		s.Record = &due
+	}
 	return s, ran, err
+}
+
+// canRunHook reports whether a record owes a hook that this process has.
+func (k *kind) canRunHook(r *operation.Record) bool {
+	return slices.ContainsFunc(k.hooks, func(h hook) bool { return r.Notes.HooksOwed&h.which != 0 })
+}
+
+// hasHooksDue reports whether a hook that this process has is due for a record
+// stored under name. It only reads, so debts that are others' to pay cost no leases.
+func (k *kind) hasHooksDue(ctx context.Context, name string) (bool, error) {
+	if len(k.hooks) == 0 {
+		return false, nil
+	}
+	for s, err := range k.engine.list(ctx, Filter{Kind: name, Due: WorkHook}) {
+		if err != nil || k.canRunHook(s.Record) {
+			return err == nil, err
+		}
+	}
+	return false, nil
 }
 
 var errHookRaced = errors.New("the record changed, or another process is running its hook")

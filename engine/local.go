@@ -49,7 +49,8 @@ func RegisterLocal[Req, Res any](e *Engine, config LocalKind[Req, Res]) (*Local[
 //
 // If work fails or panics, its writes and the record are undone, tx stays
 // usable, and the error or the panic is passed on. A key that another open
-// transaction holds gives [operation.ErrInProgress].
+// transaction holds gives [operation.ErrInProgress], or with [WaitIfInProgress] is
+// waited for.
 func (l *Local[Req, Res]) Do(
 	ctx context.Context, tx Tx, key operation.Key, request Req, work func(context.Context) (Res, error), opts ...Option,
 ) (Result[Res], error) {
@@ -58,15 +59,18 @@ func (l *Local[Req, Res]) Do(
 	if err != nil {
 		return result[Res](k, key, answer{err: err})
 	}
-	run := func() answer {
-		return k.engine.inTx(ctx, tx, func(via path) answer {
+	for pause := pause(0); ; {
+		a := k.engine.inTx(ctx, tx, func(via path) answer {
 			return k.runLocal(via, c, func() (any, error) { return work(ctx) })
 		})
+		// Only another transaction is worth waiting for, and work never runs twice.
+		if !c.wait || a.fresh || !errors.Is(a.err, ErrLocked) {
+			return result[Res](k, key, a)
+		}
+		if err := sleep(ctx, pause.next()); err != nil {
+			return result[Res](k, key, answer{err: fmt.Errorf("%w: %w", a.err, err)})
+		}
 	}
-	if !c.wait {
-		return result[Res](k, key, run())
-	}
-	return result[Res](k, key, k.engine.poll(ctx, ErrLocked, run))
 }
 
 func (k *kind) runLocal(via path, c *claim, work func() (any, error)) answer {
@@ -90,7 +94,10 @@ func (k *kind) runLocal(via path, c *claim, work func() (any, error)) answer {
 		return answer{fresh: true, err: err}
 	}
 	done := operation.Finding{Target: s.Target(), Source: operation.FromCall, Verdict: operation.Succeeded}
-	if done.Result, err = k.codec.encode("result", value); err != nil {
+	if done.Result, err = k.codec.encode("result", value); err == nil {
+		err = k.codec.checkResult(done.Result) // One that does not decode could never be replayed.
+	}
+	if err != nil {
 		return answer{fresh: true, err: fmt.Errorf("%w: %w", operation.ErrInvalid, err)}
 	}
 	committed, err := operation.Apply(s.Record, s.now(), k.policy, done)

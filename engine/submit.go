@@ -22,6 +22,10 @@ type Ticket struct {
 // Submit stores the operation for [Engine.Dispatch] to run, and sends nothing.
 // Do with the same key takes it over. An attempt with no effect is tried again,
 // with backoff, up to the kind's MaxAttempts.
+//
+// The same request again gets a duplicate ticket, and is queued anew only if it
+// provably had no effect. A key that was cancelled before any request came gives
+// [operation.ErrCancelled].
 func (h *Handle[Req, Res]) Submit(ctx context.Context, key operation.Key, request Req, opts ...Option) (Ticket, error) {
 	k := h.kind
 	c, err := k.newClaim(key, request, opts)
@@ -55,6 +59,9 @@ type Submission[Req any] struct {
 // those that have a zero ticket may be missing, and the whole can be submitted again.
 func (h *Handle[Req, Res]) SubmitMany(ctx context.Context, submissions []Submission[Req]) ([]Ticket, error) {
 	k := h.kind
+	if err := k.engine.store.CanWrite(ctx); err != nil {
+		return nil, fmt.Errorf("%s: %w", k.name, err)
+	}
 	claims := make([]*claim, len(submissions))
 	seen := make(map[operation.ID]int, len(submissions))
 	for i, s := range submissions {
@@ -79,12 +86,13 @@ func (h *Handle[Req, Res]) SubmitMany(ctx context.Context, submissions []Submiss
 			break
 		}
 		group.Go(func() (err error) {
-			tickets[i], err = k.ticket(c, k.engine.write(ctx, func() answer { return k.submitInLanes(c) }))
-			if err == nil {
+			a := k.engine.detach(ctx, func() answer { return k.submitInLanes(c) })
+			if tickets[i], err = k.ticket(c, a); err == nil {
 				return nil
 			}
-			if err = fmt.Errorf("submission %d: %w", i, err); operation.Retryable(err) && !errors.Is(err, operation.ErrInProgress) {
-				return err // The rest would fail the same way.
+			err = fmt.Errorf("submission %d: %w", i, err)
+			if a.Record == nil && operation.Retryable(err) && !errors.Is(err, operation.ErrInProgress) && !aboutOneRecord(err) {
+				return err // The store has failed, and would fail the rest.
 			}
 			errs[i] = err
 			return nil
@@ -103,11 +111,8 @@ func (k *kind) ticket(c *claim, a answer) (Ticket, error) {
 	return Ticket{ID: c.ID, Duplicate: !a.fresh}, nil
 }
 
-func (k *kind) submitInLanes(c *claim) (a answer) {
-	a.err = retryLocked(func() error {
-		a = k.submit(k.engine.lanes, c)
-		return a.err
-	})
+func (k *kind) submitInLanes(c *claim) answer {
+	a := k.submit(patientPath{k.engine.lanes}, c)
 	select {
 	case k.submitted <- struct{}{}:
 	default:
@@ -141,9 +146,9 @@ func (k *kind) submit(via path, c *claim) answer {
 
 		requeued, err := operation.Apply(s.Record, s.now(), k.policy, event)
 		switch {
-		case errors.Is(err, operation.ErrRefused) && s.Status == operation.StatusNoEffect:
-			// A ticket would promise a dispatch that is not going to come.
-			return answer{snapshot: s, err: fmt.Errorf("%w; only Do can try it again", s.Answer(s.now()))}
+		case errors.Is(err, operation.ErrRefused) && (s.Status == operation.StatusNoEffect || s.Notes.Tombstone):
+			// A ticket would promise a dispatch, or a hook, that is not going to come.
+			return answer{snapshot: s, err: fmt.Errorf("not queued: %w", s.Answer(s.now()))}
 		case errors.Is(err, operation.ErrRefused):
 			return answer{snapshot: s}
 		case err != nil || invalid != nil:
@@ -154,26 +159,4 @@ func (k *kind) submit(via path, c *claim) answer {
 		}
 	}
 	return answer{err: operation.ErrInProgress}
-}
-
-// insert is insert through the lanes, with a short wait for a locked row.
-func (k *kind) insert(r *operation.Record) (s snapshot, made bool, err error) {
-	err = retryLocked(func() error {
-		s, made, err = insert(k.engine.lanes, r)
-		return err
-	})
-	return s, made, err
-}
-
-// retryLocked gives another transaction a moment to end. After that, its key
-// counts as in progress.
-func retryLocked(write func() error) error {
-	for retry := newRetry(lockedPatience); ; {
-		if err := write(); !errors.Is(err, ErrLocked) {
-			return err
-		}
-		if !retry.wait() {
-			return operation.ErrInProgress
-		}
-	}
 }

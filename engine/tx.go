@@ -31,11 +31,19 @@ func (e *Engine) inTx(ctx context.Context, tx Tx, work func(path) answer) (a ans
 		a = work(txPath{ctx, rows})
 		return a.err
 	})
-	if errors.Is(err, ErrLocked) {
-		err = fmt.Errorf("%w: %w", operation.ErrInProgress, err)
+	if err != nil && a.err == nil {
+		a.snapshot = snapshot{} // What the work stored has been undone.
 	}
-	a.err = err
+	a.err = lockedAsInProgress(err)
 	return a
+}
+
+// lockedAsInProgress says what a locked row means to a caller.
+func lockedAsInProgress(err error) error {
+	if errors.Is(err, ErrLocked) && !errors.Is(err, operation.ErrInProgress) {
+		return fmt.Errorf("%w: %w", operation.ErrInProgress, err)
+	}
+	return err
 }
 
 type txPath struct {
@@ -55,4 +63,25 @@ func (p txPath) write(w Write) (bool, time.Time, error) { return writeOne(p.ctx,
 
 func (p txPath) list(filter Filter) ([]*operation.Record, time.Time, error) {
 	return p.rows.List(p.ctx, filter)
+}
+
+// patientPath is the lanes, for a key that someone's open transaction may hold.
+type patientPath struct{ *lanes }
+
+// write gives that transaction a moment to end. After that, the key counts as in
+// progress.
+func (p patientPath) write(w Write) (bool, time.Time, error) {
+	for retry := newRetry(lockedPatience); ; {
+		made, now, err := p.lanes.write(w)
+		if !errors.Is(err, ErrLocked) {
+			return made, now, err
+		}
+		// A hook locks its record, whose answer is final all the same.
+		if s, err := find(p, w.ID()); err == nil && w.Old == nil && s.Status.Settled() {
+			return false, s.clock, nil
+		}
+		if !retry.wait() {
+			return false, now, operation.ErrInProgress
+		}
+	}
 }

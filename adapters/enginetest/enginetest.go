@@ -101,7 +101,7 @@ func (e *Env) Drain() {
 		if err != nil {
 			e.t.Fatal(err)
 		}
-		if report := e.Reconcile(); attempts+report.Checked+report.Hooks == 0 {
+		if report := e.Reconcile(); attempts+report.Checked+report.Hooks+report.Flagged == 0 {
 			return
 		}
 	}
