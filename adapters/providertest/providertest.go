@@ -8,9 +8,9 @@
 package providertest
 
 import (
-	"context"
 	"errors"
-	"fmt"
+	"net/url"
+	"slices"
 	"testing"
 
 	"github.com/sekali-go/sekali/engine"
@@ -23,7 +23,7 @@ type Config[Req, Res any] struct {
 	// faults of its own, and its lookups must not lag.
 	Upstream string
 	// New builds the adapter, with a client of its own, for the base URL of a
-	// proxy. It runs once for each attempt.
+	// proxy. It runs once for each case.
 	New func(baseURL string) (engine.Provider[Req, Res], error)
 
 	// Succeeds returns a fresh request that moves money at once. It runs once for
@@ -46,31 +46,52 @@ type Config[Req, Res any] struct {
 	Scope string
 }
 
-// Run runs the suite, with a subtest for each case.
-func Run[Req, Res any](t *testing.T, cfg Config[Req, Res]) {
-	t.Helper()
-	if err := cleanCall(t.Context(), cfg); err != nil {
-		t.Fatal(err)
+func (c Config[Req, Res]) validate() error {
+	u, err := url.Parse(c.Upstream)
+	switch {
+	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.RawQuery != "":
+		return errors.New("Config.Upstream must be an http or https URL with no query")
+	case c.New == nil:
+		return errors.New("Config.New is required")
+	case c.Succeeds == nil:
+		return errors.New("Config.Succeeds is required")
+	case c.Movements == nil:
+		return errors.New("Config.Movements is required")
+	case slices.Contains(c.Secrets, ""):
+		return errors.New("Config.Secrets has an empty secret")
 	}
+	return nil
 }
 
-func cleanCall[Req, Res any](ctx context.Context, cfg Config[Req, Res]) error {
-	provider, err := cfg.New(cfg.Upstream)
-	if err != nil {
-		return err
+// Run runs the suite, with a subtest for each step and each state that the step
+// can meet. It skips those that need an optional step or request which is missing.
+// A failure names the promise that was broken, the fault, and what was seen.
+func Run[Req, Res any](t *testing.T, cfg Config[Req, Res]) {
+	t.Helper()
+	if err := cfg.validate(); err != nil {
+		t.Fatal(err)
 	}
-	attempt := engine.Attempt[Req]{Reference: "0123456789abcdef0123456789abcdef-a1b2c3"}
-	if attempt.Request, err = cfg.Succeeds(); err != nil {
-		return err
-	}
-	if preparer, ok := provider.(engine.Preparer[Req]); ok {
-		if attempt.Handle, err = preparer.Prepare(ctx, attempt); err != nil {
-			return err
+	s := newSuite(t.Context(), cfg)
+	defer s.close()
+	report := func(t *testing.T, failures []failure) {
+		t.Helper()
+		for _, f := range failures {
+			t.Error(f)
 		}
 	}
-	_, err = provider.Call(ctx, attempt)
-	if moved, countErr := cfg.Movements(attempt); moved != 1 {
-		return errors.Join(fmt.Errorf("money moved %d times, want 1", moved), err, countErr)
+	if failures := s.calibrate(); len(failures) > 0 {
+		report(t, failures)
+		t.FailNow()
 	}
-	return err
+	for _, scene := range s.scenes() {
+		t.Run(scene.name, func(t *testing.T) {
+			if scene.skip != "" {
+				t.Skip(scene.skip)
+			}
+			report(t, s.play(scene))
+		})
+		if s.stuck {
+			t.Fatal("the suite stops here, because each step that outlives its deadline is a long wait")
+		}
+	}
 }

@@ -1,0 +1,320 @@
+package providertest
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/operation"
+)
+
+// trial is one case: an adapter, its proxy and an attempt. Its methods take the
+// steps that an engine would, and check what must hold after any of them.
+type trial[Req, Res any] struct {
+	*suite[Req, Res]
+	plan     plan
+	proxy    *proxy
+	provider engine.Provider[Req, Res]
+	attempt  engine.Attempt[Req]
+	// moved is the latest count of the attempt's movements.
+	moved    int
+	failures []failure
+}
+
+// said is what a step came to.
+type said struct {
+	step       string
+	verdict    operation.Verdict
+	open       bool
+	providerID string
+	reason     string
+	requests   int
+}
+
+func (s said) is(verdicts ...operation.Verdict) bool { return slices.Contains(verdicts, s.verdict) }
+
+func (s said) String() string {
+	if s.reason == "" {
+		return fmt.Sprintf("%s said %s", s.step, s.verdict)
+	}
+	return fmt.Sprintf("%s said %s (%s)", s.step, s.verdict, s.reason)
+}
+
+func (t *trial[Req, Res]) fail(broken promise, format string, args ...any) {
+	fault := "none"
+	if !t.plan.clean() {
+		fault = fmt.Sprintf("request %d of the step: %s", t.plan.index+1, t.plan.name)
+	}
+	t.failures = append(t.failures, failure{broken, fault, operation.Printable(t.redact(fmt.Sprintf(format, args...)))})
+}
+
+// stop fails the case and ends it.
+func (t *trial[Req, Res]) stop(broken promise, format string, args ...any) {
+	t.fail(broken, format, args...)
+	runtime.Goexit()
+}
+
+func (t *trial[Req, Res]) need(what string, err error) {
+	if err != nil {
+		t.stop(setUp, "%s: %v", what, err)
+	}
+}
+
+func (t *trial[Req, Res]) redact(text string) string {
+	for _, secret := range t.cfg.Secrets {
+		text = strings.ReplaceAll(text, secret, "[secret]")
+	}
+	return text
+}
+
+func (t *trial[Req, Res]) checkSecrets(where, text string) {
+	if t.redact(text) != text {
+		t.fail(noSecret, "%s holds one of Config.Secrets", where)
+	}
+}
+
+// draft begins an attempt that is not yet prepared.
+func (t *trial[Req, Res]) draft(fresh func() (Req, error)) {
+	request, err := fresh()
+	t.need("making a request", err)
+	// A reconciler and a dispatcher have only the stored request.
+	if request, _, err = throughJSON(request); err != nil {
+		t.stop(survivesJSON, "the request %v", err)
+	}
+	if validator, ok := t.provider.(engine.Validator[Req]); ok {
+		t.need("Validate refused the request", validator.Validate(request))
+	}
+	var id [19]byte
+	_, _ = rand.Read(id[:]) // It never fails.
+	reference := fmt.Sprintf("%x-%x", id[:16], id[16:])
+	t.moved, t.attempt = 0, engine.Attempt[Req]{
+		Key: operation.Key{Scope: cmp.Or(t.cfg.Scope, "providertest"), Name: reference}, Reference: reference, Request: request,
+	}
+}
+
+// start begins an attempt that is ready for its call.
+func (t *trial[Req, Res]) start(fresh func() (Req, error)) {
+	t.draft(fresh)
+	if t.prepares {
+		_, err := t.prepare(plan{})
+		t.need("Prepare failed with no fault", err)
+	}
+}
+
+// reach begins an attempt and makes its call with no fault. The attempt does not
+// learn the provider's id.
+func (t *trial[Req, Res]) reach(fresh func() (Req, error), want operation.Verdict) said {
+	t.start(fresh)
+	called := t.call(plan{})
+	if moved := t.movements(); !called.is(want) || moved != movementsOf(want) {
+		t.stop(clearAnswer, "%s with no fault, and money moved %d times; want %s and %d", called, moved, want, movementsOf(want))
+	}
+	return called
+}
+
+// hold begins an attempt whose call is still on its way.
+func (t *trial[Req, Res]) hold() {
+	t.start(t.cfg.Succeeds)
+	t.call(plan{held, t.mover})
+	t.movements()
+}
+
+func movementsOf(verdict operation.Verdict) int {
+	if verdict == operation.Succeeded {
+		return 1
+	}
+	return 0
+}
+
+// movements also checks that the count never falls, and never passes one.
+func (t *trial[Req, Res]) movements() int {
+	moved, err := t.cfg.Movements(t.attempt)
+	t.need("Config.Movements", err)
+	if moved > 1 {
+		t.stop(oneSend, "money moved %d times", moved)
+	}
+	if moved < t.moved {
+		t.stop(neverUndone, "money had moved, and now has not")
+	}
+	t.moved = moved
+	return moved
+}
+
+// deliver lets the request that has been held longest arrive, and returns the
+// movements after it.
+func (t *trial[Req, Res]) deliver() int {
+	t.need("delivering a held request", t.proxy.deliver())
+	return t.movements()
+}
+
+func (t *trial[Req, Res]) prepare(p plan) (requests int, err error) {
+	preparer, _ := t.provider.(engine.Preparer[Req])
+	attempt, handle := t.attempt, ""
+	sent := t.run("Prepare", p, func(ctx context.Context) { handle, err = preparer.Prepare(ctx, attempt) })
+	if err != nil {
+		t.checkSecrets("the error of Prepare", err.Error())
+	} else {
+		t.checkSecrets("the handle", handle)
+		t.attempt.Handle = handle
+	}
+	if t.movements() > 0 {
+		t.stop(harmlessPrep, "money moved before the call")
+	}
+	return len(sent), err
+}
+
+func (t *trial[Req, Res]) call(p plan) said {
+	called, sent := t.ask("Call", p, t.provider.Call)
+	for i, req := range sent {
+		for _, earlier := range sent[:i] {
+			if !earlier.reads() && earlier.path() == req.path() && (earlier.method == req.method || req.redirected) {
+				t.stop(oneSend, "%s %s was sent again; turn retries and redirects off, as sendonce does", earlier.method, earlier.path())
+			}
+		}
+	}
+	return called
+}
+
+func (t *trial[Req, Res]) lookup(p plan) said {
+	before := t.movements()
+	found, _ := t.ask("Lookup", p, t.provider.Lookup)
+	t.moved = 0 // A fall in the count is the lookup's doing, not a cancel's.
+	if after := t.movements(); after != before {
+		t.stop(harmlessLookup, "money had moved %d times before a lookup, and %d after it", before, after)
+	}
+	return found
+}
+
+func (t *trial[Req, Res]) cancel(p plan) said {
+	canceler, _ := t.provider.(engine.Canceler[Req, Res])
+	closed, _ := t.ask("Cancel", p, canceler.Cancel)
+	return closed
+}
+
+// verdicts has those that an engine takes from each step. It reads the others as unknown.
+var verdicts = map[string][]operation.Verdict{
+	"Call":   {operation.Succeeded, operation.Declined, operation.Pending, operation.NoEffect},
+	"Lookup": {operation.Succeeded, operation.Declined, operation.Pending, operation.Absent},
+	"Cancel": {operation.Succeeded, operation.Closed},
+}
+
+func (t *trial[Req, Res]) ask(
+	name string, p plan, step func(context.Context, engine.Attempt[Req]) (engine.Outcome[Res], error),
+) (said, []request) {
+	var out engine.Outcome[Res]
+	var err error
+	attempt := t.attempt
+	sent := t.run(name, p, func(ctx context.Context) { out, err = step(ctx, attempt) })
+
+	s := said{step: name, open: out.Open, providerID: out.ProviderID, reason: out.Reason, requests: len(sent)}
+	t.checkSecrets("the reason of "+name, out.Reason)
+	t.checkSecrets("the provider id of "+name, out.ProviderID)
+	if err != nil {
+		s.reason = err.Error()
+		t.checkSecrets("the error of "+name, s.reason)
+	} else if slices.Contains(verdicts[name], out.Verdict) {
+		s.verdict = out.Verdict
+	}
+	if s.is(operation.Succeeded, operation.Declined, operation.Pending) {
+		t.checkResult(s, out.Value)
+	}
+	return s, sent
+}
+
+func (t *trial[Req, Res]) checkResult(s said, result Res) {
+	if matcher, ok := t.provider.(engine.Matcher[Req, Res]); ok && s.step != "Call" && !s.is(operation.Declined) {
+		if err := matcher.Match(t.attempt.Request, result); err != nil {
+			t.checkSecrets("the error of Match", err.Error())
+			t.fail(matchAccepts, "%s, and Match said: %v", s, err)
+		}
+	}
+	if raw, ok := any(result).(json.RawMessage); ok && len(raw) == 0 {
+		return // An engine stores it as null.
+	}
+	_, stored, err := throughJSON(result)
+	if err != nil {
+		t.fail(survivesJSON, "%s, with a result that %v", s, err)
+	}
+	t.checkSecrets("the result of "+s.step, string(stored))
+}
+
+// throughJSON stores a value and reads it back, as an engine does.
+func throughJSON[T any](value T) (back T, stored []byte, err error) {
+	encode := func(value T) ([]byte, error) {
+		var buf bytes.Buffer
+		encoder := json.NewEncoder(&buf)
+		encoder.SetEscapeHTML(false)
+		err := encoder.Encode(value)
+		return buf.Bytes(), err
+	}
+	if stored, err = encode(value); err != nil {
+		return back, nil, fmt.Errorf("cannot be written: %w", err)
+	}
+	decoder := json.NewDecoder(bytes.NewReader(stored))
+	decoder.UseNumber()
+	if err = decoder.Decode(&back); err != nil {
+		return back, stored, fmt.Errorf("cannot be read back: %w", err)
+	}
+	again, _ := encode(back)
+	if !sameJSON(stored, again) || isZero(back) && !isZero(value) {
+		return back, stored, fmt.Errorf("is read back as another %T", value)
+	}
+	return back, stored, nil
+}
+
+func sameJSON(a, b []byte) bool {
+	var x, y any
+	return json.Unmarshal(a, &x) == nil && json.Unmarshal(b, &y) == nil && reflect.DeepEqual(x, y)
+}
+
+func isZero(value any) bool {
+	v := reflect.Indirect(reflect.ValueOf(value))
+	return !v.IsValid() || v.IsZero()
+}
+
+// run takes one step under a plan, and returns the requests that it made.
+func (t *trial[Req, Res]) run(name string, p plan, step func(context.Context)) []request {
+	t.proxy.begin(p)
+	ctx := newDeadline(stepTimeout)
+	defer ctx.pass()
+	ended := make(chan any, 1)
+	go func() {
+		defer func() { ended <- recover() }()
+		step(ctx)
+	}()
+
+	passed := ctx.Done()
+	var overdue <-chan time.Time
+	for {
+		select {
+		case <-t.proxy.stalled:
+			ctx.pass()
+		case resume := <-t.proxy.paused:
+			func() {
+				defer close(resume)
+				t.deliver()
+			}()
+		case <-passed:
+			passed, overdue = nil, time.After(t.grace)
+		case <-overdue:
+			t.stuck = true
+			t.stop(endsInTime, "%s still ran %v after its context had ended", name, t.grace)
+		case value := <-ended:
+			sent, err := t.proxy.end()
+			t.need(name, err)
+			if value != nil {
+				t.stop(noPanic, "%s panicked: %v", name, value)
+			}
+			return sent
+		}
+	}
+}
