@@ -49,9 +49,9 @@ type Rows interface {
 
 // Write is an insert, an update or a delete of one record.
 //
-// With no Old, it inserts New unless its ID exists or its subject is held. New's
-// times count from [operation.Origin], and the store moves them to the time that
-// its Write returns.
+// With no Old, it inserts New unless its ID exists or its subject is held. New is
+// created at [operation.Origin], and the store moves all its times from there to
+// the time that Write returns.
 //
 // With Old, it replaces that record by New, or deletes it if there is no New, if
 // the stored version and owner are still Old's. It leaves the fields that are

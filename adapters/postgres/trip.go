@@ -35,6 +35,11 @@ const (
 // Settings last for one transaction, since a pooler may share the session.
 const (
 	setDurable = `CASE WHEN current_setting('synchronous_commit') = 'off' THEN set_config('synchronous_commit', 'on', true) END`
+	// Stricter levels fail writers that only race. Unlike SET TRANSACTION, this
+	// spelling draws no warning outside a transaction block.
+	setIsolation = `SET transaction_isolation = 'read committed'`
+	// noteUnreplicated has to hear warnings.
+	setWarnings = `set_config('client_min_messages', 'warning', true)`
 	// A row that a user's transaction has locked must not hold up its batch.
 	setLockTimeout = `set_config('lock_timeout', '10ms', true)`
 	// A batch is best served by one index probe for each row, whatever the table's
@@ -49,7 +54,7 @@ func opening(settings ...string) string {
 }
 
 var openings = [...]string{
-	toWrite:  opening(setDurable, setLockTimeout, setPlan),
+	toWrite:  opening(setDurable, setWarnings, setLockTimeout, setPlan),
 	toGet:    opening(setPlan),
 	toTend:   opening(setDurable, setPlan),
 	toSearch: opening(`set_config('plan_cache_mode', 'force_custom_plan', true)`),
@@ -83,7 +88,11 @@ func (s *Store) trip(ctx context.Context, why purpose, statements ...statement) 
 		}
 		return errStandby
 	}}
-	err = sendBatch(tripCtx, conn, append([]statement{begin}, statements...))
+	first := []statement{{sql: setIsolation}, begin}
+	if why == toGet || why == toSearch {
+		first = first[1:]
+	}
+	err = sendBatch(tripCtx, conn, append(first, statements...))
 	if err == nil {
 		err = checkReplicated(conn.Conn().PgConn())
 	}
