@@ -30,6 +30,15 @@ type request struct {
 
 func (r request) reads() bool { return r.method == http.MethodGet || r.method == http.MethodHead }
 
+func writes(requests []request) (n int) {
+	for _, r := range requests {
+		if !r.reads() {
+			n++
+		}
+	}
+	return n
+}
+
 func (r request) path() string {
 	path, _, _ := strings.Cut(r.uri, "?")
 	return path
@@ -180,7 +189,7 @@ func (p *proxy) forward(req request) (*answer, error) {
 	}
 	out.Header = req.header
 	out.Header.Del("Accept-Encoding") // The faults work on the answer's plain bytes.
-	resp, err := p.client.Do(out)     //nolint:bodyclose,gosec // ReadBody closes it, and the host is the author's own.
+	resp, err := p.client.Do(out)     //nolint:bodyclose // ReadBody closes it.
 	if err != nil {
 		return nil, fmt.Errorf("Config.Upstream gave no answer: %w", sendonce.Scrub(err))
 	}

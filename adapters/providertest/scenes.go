@@ -56,14 +56,15 @@ func (t *trial[Req, Res]) playCall(fresh func() (Req, error), want operation.Ver
 	if t.plan.clean() {
 		called := t.reach(fresh, want)
 		t.findAgain(called, want)
-		return called.requests
+		return len(called.sent)
 	}
 	t.start(fresh)
 	called := t.call(t.plan)
 	moved := t.deliver()
 	arrived := moved > 0
 	if want != operation.Succeeded {
-		arrived = called.requests > t.mover && t.plan.index >= t.mover
+		// The ledger cannot tell, but the faults of these scenes deliver every request.
+		arrived = writes(called.sent) >= writes(t.cleanCall[:t.mover+1])
 	}
 	switch {
 	case called.is(operation.Unknown), called.is(want) && arrived, called.is(operation.NoEffect) && !arrived:
@@ -75,7 +76,7 @@ func (t *trial[Req, Res]) playCall(fresh func() (Req, error), want operation.Ver
 	if arrived {
 		t.find(want)
 	}
-	return called.requests
+	return len(called.sent)
 }
 
 // find looks up a call that arrived.
@@ -105,7 +106,7 @@ func (t *trial[Req, Res]) findAgain(called said, want operation.Verdict) {
 func (t *trial[Req, Res]) playLookupOfSuccess() int {
 	t.reach(t.cfg.Succeeds, operation.Succeeded)
 	if t.plan.clean() {
-		return t.find(operation.Succeeded).requests
+		return len(t.find(operation.Succeeded).sent)
 	}
 	found := t.lookup(t.plan)
 	if found.is(operation.Absent) {
@@ -113,7 +114,7 @@ func (t *trial[Req, Res]) playLookupOfSuccess() int {
 	} else if !found.is(operation.Succeeded, operation.Unknown) {
 		t.fail(noGuess, "%s, but money had moved", found)
 	}
-	return found.requests
+	return len(found.sent)
 }
 
 func (t *trial[Req, Res]) playLookupBeforeCall() int {
@@ -122,14 +123,14 @@ func (t *trial[Req, Res]) playLookupBeforeCall() int {
 	if !found.is(operation.Absent, operation.Unknown) {
 		t.fail(noGuess, "%s, but the call had not arrived", found)
 	}
-	if found.is(operation.Absent) && !t.plan.clean() && found.requests == t.plan.index+1 {
+	if found.is(operation.Absent) && !t.plan.clean() && len(found.sent) == t.plan.index+1 {
 		t.fail(notAbsent, "%s, though its last request had failed", found)
 	}
 	if t.deliver() == 0 {
 		t.stop(harmlessLookup, "a call that arrived after a lookup moved no money")
 	}
 	t.find(operation.Succeeded)
-	return found.requests
+	return len(found.sent)
 }
 
 func (t *trial[Req, Res]) playCancelOfSuccess() int {
@@ -139,7 +140,7 @@ func (t *trial[Req, Res]) playCancelOfSuccess() int {
 	if closed.is(operation.Closed) {
 		t.fail(closedIsFinal, "%s, but money had moved", closed)
 	}
-	return closed.requests
+	return len(closed.sent)
 }
 
 func (t *trial[Req, Res]) playCancelBeforeCall() int {
@@ -152,7 +153,7 @@ func (t *trial[Req, Res]) playCancelBeforeCall() int {
 	if moved := t.deliver(); closed.is(operation.Closed) && moved > 0 {
 		t.fail(closedIsFinal, "%s, but the call that was on its way moved money", closed)
 	}
-	return closed.requests
+	return len(closed.sent)
 }
 
 func (t *trial[Req, Res]) playCancelOfPending() int {
@@ -167,7 +168,7 @@ func (t *trial[Req, Res]) playCancelOfPending() int {
 			t.fail(closedIsFinal, "%s, but the attempt is still open: %s", closed, found)
 		}
 	}
-	return closed.requests
+	return len(closed.sent)
 }
 
 func (t *trial[Req, Res]) playOpenDecline() int {
@@ -183,5 +184,5 @@ func (t *trial[Req, Res]) playOpenDecline() int {
 	if !closed.is(operation.Closed) {
 		t.fail(openIsClosed, "%s with no fault", closed)
 	}
-	return closed.requests
+	return len(closed.sent)
 }

@@ -68,8 +68,10 @@ type suite[Req, Res any] struct {
 	grace  time.Duration
 
 	prepares, cancels bool
-	// mover is the index, within a call, of the request that moves the money.
-	mover int
+	// cleanCall has the requests of a call with no fault, and mover is the index of
+	// the one that moves the money.
+	cleanCall []request
+	mover     int
 	// stuck is set once a step has outlived its deadline.
 	stuck bool
 }
@@ -82,16 +84,15 @@ func (s *suite[Req, Res]) close() { s.client.CloseIdleConnections() }
 
 // calibrate learns what the scenes need to know of the adapter.
 func (s *suite[Req, Res]) calibrate() []failure {
-	var requests int
 	failures := s.try(plan{}, func(t *trial[Req, Res]) {
 		_, s.prepares = t.provider.(engine.Preparer[Req])
 		_, s.cancels = t.provider.(engine.Canceler[Req, Res])
-		requests = t.reach(s.cfg.Succeeds, operation.Succeeded).requests
+		s.cleanCall = t.reach(s.cfg.Succeeds, operation.Succeeded).sent
 	})
 	if len(failures) > 0 {
 		return failures
 	}
-	for s.mover = requests - 1; s.mover >= 0; s.mover-- {
+	for s.mover = len(s.cleanCall) - 1; s.mover >= 0; s.mover-- {
 		var moved int
 		// What the adapter makes of this fault is judged in the scenes.
 		failures = s.try(plan{held, s.mover}, func(t *trial[Req, Res]) {

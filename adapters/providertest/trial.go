@@ -37,7 +37,7 @@ type said struct {
 	open       bool
 	providerID string
 	reason     string
-	requests   int
+	sent       []request
 }
 
 func (s said) is(verdicts ...operation.Verdict) bool { return slices.Contains(verdicts, s.verdict) }
@@ -173,9 +173,9 @@ func (t *trial[Req, Res]) prepare(p plan) (requests int, err error) {
 }
 
 func (t *trial[Req, Res]) call(p plan) said {
-	called, sent := t.ask("Call", p, t.provider.Call)
-	for i, req := range sent {
-		for _, earlier := range sent[:i] {
+	called := t.ask("Call", p, t.provider.Call)
+	for i, req := range called.sent {
+		for _, earlier := range called.sent[:i] {
 			if !earlier.reads() && earlier.path() == req.path() && (earlier.method == req.method || req.redirected) {
 				t.stop(oneSend, "%s %s was sent again; turn retries and redirects off, as sendonce does", earlier.method, earlier.path())
 			}
@@ -186,7 +186,7 @@ func (t *trial[Req, Res]) call(p plan) said {
 
 func (t *trial[Req, Res]) lookup(p plan) said {
 	before := t.movements()
-	found, _ := t.ask("Lookup", p, t.provider.Lookup)
+	found := t.ask("Lookup", p, t.provider.Lookup)
 	t.moved = 0 // A fall in the count is the lookup's doing, not a cancel's.
 	if after := t.movements(); after != before {
 		t.stop(harmlessLookup, "money had moved %d times before a lookup, and %d after it", before, after)
@@ -196,8 +196,7 @@ func (t *trial[Req, Res]) lookup(p plan) said {
 
 func (t *trial[Req, Res]) cancel(p plan) said {
 	canceler, _ := t.provider.(engine.Canceler[Req, Res])
-	closed, _ := t.ask("Cancel", p, canceler.Cancel)
-	return closed
+	return t.ask("Cancel", p, canceler.Cancel)
 }
 
 // verdicts has those that an engine takes from each step. It reads the others as unknown.
@@ -209,13 +208,13 @@ var verdicts = map[string][]operation.Verdict{
 
 func (t *trial[Req, Res]) ask(
 	name string, p plan, step func(context.Context, engine.Attempt[Req]) (engine.Outcome[Res], error),
-) (said, []request) {
+) said {
 	var out engine.Outcome[Res]
 	var err error
 	attempt := t.attempt
 	sent := t.run(name, p, func(ctx context.Context) { out, err = step(ctx, attempt) })
 
-	s := said{step: name, open: out.Open, providerID: out.ProviderID, reason: out.Reason, requests: len(sent)}
+	s := said{step: name, open: out.Open, providerID: out.ProviderID, reason: out.Reason, sent: sent}
 	t.checkSecrets("the reason of "+name, out.Reason)
 	t.checkSecrets("the provider id of "+name, out.ProviderID)
 	if err != nil {
@@ -227,7 +226,7 @@ func (t *trial[Req, Res]) ask(
 	if s.is(operation.Succeeded, operation.Declined, operation.Pending) {
 		t.checkResult(s, out.Value)
 	}
-	return s, sent
+	return s
 }
 
 func (t *trial[Req, Res]) checkResult(s said, result Res) {
