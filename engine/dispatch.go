@@ -98,7 +98,7 @@ func (d *dispatcher) run(ctx context.Context) {
 		wake = nil // Nothing new is submitted under an alias.
 	}
 	for ctx.Err() == nil {
-		if err := d.pass(ctx); err != nil && ctx.Err() == nil {
+		if err := d.pass(ctx); err != nil && ctx.Err() == nil && !errors.Is(err, ErrClosed) {
 			d.engine.log.Error("dispatch failed and will be retried", "kind", d.name, "error", err)
 			_ = sleep(ctx, time.Second)
 		}
@@ -195,6 +195,10 @@ func (d *dispatcher) launch(ctx context.Context, s snapshot, permit *permit) err
 func (d *dispatcher) inRoom(ctx context.Context, work func()) error {
 	if err := d.room.Acquire(ctx, 1); err != nil {
 		return err
+	}
+	if d.engine.closing.Err() != nil { // ctx learns of it a moment later.
+		d.room.Release(1)
+		return ErrClosed
 	}
 	d.running.Go(func() {
 		defer d.room.Release(1)

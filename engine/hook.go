@@ -42,7 +42,12 @@ func AtLeastOnce[Req, Res any](run func(context.Context, Settled[Req, Res]) erro
 
 type atLeastOnce[Req, Res any] func(context.Context, Settled[Req, Res]) error
 
-func (atLeastOnce[Req, Res]) Fits(Store) error { return nil }
+func (h atLeastOnce[Req, Res]) Fits(Store) error {
+	if h == nil {
+		return errors.New("the hook's function is nil")
+	}
+	return nil
+}
 
 func (h atLeastOnce[Req, Res]) Run(ctx context.Context, _ Store, settled Settled[Req, Res], clearDebt func(Rows) error) error {
 	if err := h(ctx, settled); err != nil {
