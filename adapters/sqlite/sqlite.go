@@ -29,7 +29,8 @@ type Config struct {
 	// SkipMigrations makes Open fail with [engine.ErrMigrationNeeded] instead of
 	// creating the file or changing its tables.
 	SkipMigrations bool
-	// Timeout bounds the wait for another writer. The default is 10 seconds.
+	// Timeout bounds the wait for another writer. The default is 10 seconds, and a
+	// search gets six times as long.
 	Timeout time.Duration
 	// ClockOffset moves the store's clock, so that a test can let time pass.
 	// Leave it nil anywhere else.
@@ -40,11 +41,14 @@ type Config struct {
 type Store struct {
 	// writer has one connection, so that this process's writers queue here and
 	// not in SQLite's sleeping busy handler.
-	writer, readers, app *sql.DB
-	writes               [len(table.Verbs)]*sql.Stmt
-	get                  *sql.Stmt
-	config               Config
-	installation         operation.Installation
+	writer *sql.DB
+	// readers find rows by index, and never wait behind a search.
+	readers, searchers, app *sql.DB
+
+	writes       [len(table.Verbs)]*sql.Stmt
+	get          *sql.Stmt
+	config       Config
+	installation operation.Installation
 }
 
 var _ engine.Store = (*Store)(nil)
@@ -52,6 +56,10 @@ var _ engine.Store = (*Store)(nil)
 // Open opens the file at path, creates it for its owner alone if it is missing,
 // and migrates it. Any number of processes may do so at once.
 func Open(ctx context.Context, path string, config Config) (*Store, error) {
+	if strings.Contains(path, "://") {
+		// It is not quoted, since it may hold a password.
+		return nil, errors.New("sqlite: give the path of a file, not a URL")
+	}
 	s, err := open(ctx, path, config)
 	if err != nil {
 		return nil, fmt.Errorf("sqlite: %s: %w", path, err)
@@ -71,20 +79,25 @@ func open(ctx context.Context, path string, config Config) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) && config.SkipMigrations {
+	if info, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) && config.SkipMigrations {
 		return nil, engine.ErrMigrationNeeded
+	} else if err == nil && info.IsDir() {
+		return nil, errors.New("it is a directory; give the path of a file")
 	}
 	if err := create(path); err != nil {
 		return nil, err
 	}
 
 	s := &Store{config: config}
-	for _, db := range []**sql.DB{&s.writer, &s.readers, &s.app} {
-		if *db, err = sql.Open("sqlite", source(path, config.Timeout)); err != nil {
+	for db, wait := range map[**sql.DB]time.Duration{
+		&s.writer: writerTurn, &s.readers: config.Timeout, &s.searchers: config.Timeout, &s.app: config.Timeout,
+	} {
+		if *db, err = sql.Open("sqlite", source(path, wait)); err != nil {
 			return nil, err
 		}
 	}
 	s.writer.SetMaxOpenConns(1)
+	s.searchers.SetMaxOpenConns(4)
 	s.readers.SetMaxOpenConns(4)
 	s.readers.SetMaxIdleConns(4)
 	if err := s.setUp(ctx); err != nil {
@@ -110,7 +123,8 @@ func create(path string) error {
 }
 
 func source(path string, timeout time.Duration) string {
-	query := url.Values{"_txlock": {"immediate"}, "_pragma": {
+	// With rw, a file that has been removed is not replaced by an empty one.
+	query := url.Values{"mode": {"rw"}, "_txlock": {"immediate"}, "_pragma": {
 		fmt.Sprintf("busy_timeout(%d)", timeout.Milliseconds()),
 		"synchronous(FULL)", "fullfsync(ON)", "foreign_keys(ON)", "cache_size(-32768)",
 	}}
@@ -135,9 +149,9 @@ func (s *Store) setUp(ctx context.Context) error {
 	}
 	schema, err := table.Migrator{
 		Dir:  "sqlite",
-		Read: func() (table.Schema, error) { return read(s.writer) },
+		Read: func() (table.Schema, error) { return read(s.readers) },
 		Locked: func(migrate func(func() (table.Schema, error), func(string) error) error) error {
-			return table.Transact(ctx, s.writer, func(tx *sql.Tx) error {
+			return s.transact(ctx, ctx, func(tx *sql.Tx) error {
 				return migrate(
 					func() (table.Schema, error) { return read(tx) },
 					func(sql string) error { _, err := tx.ExecContext(ctx, sql); return err })
@@ -147,7 +161,10 @@ func (s *Store) setUp(ctx context.Context) error {
 	s.installation = schema.Installation
 
 	for i := 0; err == nil && i < len(s.writes); i++ {
-		s.writes[i], err = s.writer.PrepareContext(ctx, writeStatements[i])
+		err = s.retryBusy(ctx, func(context.Context) (err error) {
+			s.writes[i], err = s.writer.PrepareContext(ctx, writeStatements[i])
+			return err
+		})
 	}
 	if err == nil {
 		s.get, err = s.readers.PrepareContext(ctx, getStatement)
@@ -155,19 +172,15 @@ func (s *Store) setUp(ctx context.Context) error {
 	return err
 }
 
-// useWAL retries, because SQLite does not wait when two connections change the
-// journal mode at once.
 func (s *Store) useWAL(ctx context.Context) error {
-	for deadline := time.Now().Add(s.config.Timeout); ; time.Sleep(10 * time.Millisecond) {
+	return s.retryBusy(ctx, func(context.Context) error {
 		var mode string
 		err := s.writer.QueryRowContext(ctx, "PRAGMA journal_mode = WAL").Scan(&mode)
 		if err == nil && mode != "wal" {
 			return errors.New("its file system cannot hold a write-ahead log")
 		}
-		if !busy(err) || time.Now().After(deadline) {
-			return err
-		}
-	}
+		return err
+	})
 }
 
 // DB returns a pool for the application's own tables in the same file, which the
@@ -177,7 +190,7 @@ func (s *Store) DB() *sql.DB { return s.app }
 
 // Close closes the file. Close the engine first.
 func (s *Store) Close() error {
-	return errors.Join(s.app.Close(), s.readers.Close(), s.writer.Close())
+	return errors.Join(s.app.Close(), s.searchers.Close(), s.readers.Close(), s.writer.Close())
 }
 
 // Installation implements [engine.Store].

@@ -7,7 +7,7 @@ import (
 )
 
 var (
-	getStatement = "SELECT " + table.Names("") + " FROM sekali_operations WHERE bucket = ?1 AND id = ?2"
+	getStatement = "SELECT " + table.Names("") + " FROM sekali_operations WHERE bucket = ?1 AND id = ?2" //nolint:gosec // The names are constants.
 
 	// Each takes its verb's columns, and an insert then takes the clock.
 	writeStatements = [...]string{

@@ -1,7 +1,6 @@
 package sqlite
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -44,27 +43,54 @@ func (s *Store) CanWrite(ctx context.Context) error {
 
 var errWriterBusy = errors.New("another transaction has held the write lock for too long")
 
+// writerTurn is the writer's busy timeout. SQLite's own waiting slows to ten tries
+// a second, which can miss every gap that a busy process leaves.
+const writerTurn = 5 * time.Millisecond
+
+// retryBusy repeats try while another process has the lock, for up to the Timeout.
+// The context that try is given ends then too.
+func (s *Store) retryBusy(ctx context.Context, try func(context.Context) error) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, s.config.Timeout, errWriterBusy)
+	defer cancel()
+	for {
+		switch err := try(ctx); {
+		case err != nil && ctx.Err() != nil:
+			return context.Cause(ctx)
+		case !busy(err):
+			return err
+		}
+		time.Sleep(time.Millisecond) // Where SQLite fears a deadlock, it has not waited at all.
+	}
+}
+
 // transact waits for the writer under waitCtx, and runs the transaction under txCtx.
 func (s *Store) transact(waitCtx, txCtx context.Context, work func(*sql.Tx) error) error {
 	if err := s.CanWrite(waitCtx); err != nil {
 		return err
 	}
-	waitCtx, cancel := context.WithTimeoutCause(waitCtx, s.config.Timeout, errWriterBusy)
-	defer cancel()
-	conn, err := s.writer.Conn(waitCtx)
-	if err != nil {
-		return classify(cmp.Or(context.Cause(waitCtx), err))
-	}
-	defer conn.Close()
-	began := false
-	err = table.Transact(txCtx, conn, func(tx *sql.Tx) error {
-		began = true
-		return work(tx)
+	var (
+		conn *sql.Conn
+		tx   *sql.Tx
+	)
+	// Closing waits for a rollback that database/sql began when txCtx ended.
+	defer func() {
+		if conn != nil {
+			_ = conn.Close()
+		}
+	}()
+	err := s.retryBusy(waitCtx, func(ctx context.Context) (err error) {
+		if conn == nil {
+			conn, err = s.writer.Conn(ctx)
+		}
+		if err == nil {
+			tx, err = conn.BeginTx(txCtx, nil)
+		}
+		return err
 	})
-	if !began {
+	if err != nil {
 		return classify(err)
 	}
-	return err
+	return table.Finish(txCtx, tx, work)
 }
 
 // Tx lets the engine write in a transaction on the store's file. Get one from
@@ -90,29 +116,56 @@ func (t transaction) Savepoint(ctx context.Context, store engine.Store, work fun
 	schema, err := table.ScanSchema(t.tx.QueryRowContext(ctx, table.SelectSchema))
 	if code(err) == codes.SQLITE_ERROR || err == nil && schema.Installation != t.store.installation {
 		return table.ErrOtherDatabase
-	}
-	exec := func(statement string) error {
-		_, err := t.tx.ExecContext(context.WithoutCancel(ctx), statement)
-		return err
-	}
-	if err == nil {
-		err = exec("SAVEPOINT sekali")
-	}
-	if err != nil {
+	} else if err != nil {
 		return fmt.Errorf("sqlite: %w", err)
 	}
-	return table.KeepOrUndo(
-		func() error { return work(t) },
-		func() error { return exec("RELEASE sekali") },
-		func() error { return exec("ROLLBACK TO sekali; RELEASE sekali") })
+	// BEGIN works only outside a transaction, where a savepoint would commit alone.
+	if t.exec("BEGIN") == nil {
+		return errors.Join(errRolledBack, t.tx.Rollback())
+	}
+	return t.atomically(func() error { return work(t) })
 }
 
-func (t transaction) Write(ctx context.Context, writes []engine.Write) ([]bool, time.Time, error) {
+// SQLite rolls a whole transaction back for an interrupted write, a full disk or
+// an OR ROLLBACK, and database/sql does not notice.
+var errRolledBack = errors.New("sqlite: an earlier error has rolled the whole transaction back")
+
+// exec cannot be interrupted, which would end the transaction.
+func (t transaction) exec(statement string) error {
+	_, err := t.tx.ExecContext(context.Background(), statement)
+	return err
+}
+
+// atomically runs work under a savepoint.
+func (t transaction) atomically(work func() error) error {
+	if err := t.exec("SAVEPOINT sekali"); err != nil {
+		return fmt.Errorf("sqlite: %w", err)
+	}
+	return table.KeepOrUndo(work, func() error { return t.exec("RELEASE sekali") }, func() error {
+		err := t.exec("ROLLBACK TO sekali; RELEASE sekali")
+		if err != nil {
+			// Otherwise each of the caller's later statements could commit alone.
+			_ = t.tx.Rollback()
+		}
+		return err
+	})
+}
+
+func (t transaction) Write(ctx context.Context, writes []engine.Write) (made []bool, now time.Time, err error) {
 	// SQLite rolls the whole transaction back if a write in it is interrupted.
 	ctx = context.WithoutCancel(ctx)
-	return t.store.write(writes, func(verb table.Verb, args []any) (sql.Result, error) {
-		return t.tx.ExecContext(ctx, writeStatements[verb], args...)
-	})
+	write := func() (err error) {
+		made, now, err = t.store.write(writes, func(verb table.Verb, args []any) (sql.Result, error) {
+			return t.tx.ExecContext(ctx, writeStatements[verb], args...)
+		})
+		return err
+	}
+	if len(writes) == 1 {
+		err = write()
+	} else {
+		err = t.atomically(write)
+	}
+	return made, now, err
 }
 
 func (t transaction) Get(ctx context.Context, ids []operation.ID) ([]*operation.Record, time.Time, error) {

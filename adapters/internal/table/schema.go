@@ -1,6 +1,7 @@
 package table
 
 import (
+	"database/sql"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -22,12 +23,14 @@ const SelectSchema = "SELECT version, oldest_version, installation FROM sekali_s
 // ScanSchema scans the row of SelectSchema.
 func ScanSchema(row Scanner) (s Schema, err error) {
 	var installation []byte
-	if err := row.Scan(&s.Version, &s.OldestVersion, &installation); err != nil {
+	// pgx's ErrNoRows matches database/sql's.
+	if err := row.Scan(&s.Version, &s.OldestVersion, &installation); err != nil && !errors.Is(err, sql.ErrNoRows) {
 		return s, err
 	}
-	if copy(s.Installation[:], installation) != len(s.Installation) {
-		return s, errors.New("sekali_schema has a damaged installation id")
+	if s.Version < 1 || len(installation) != len(s.Installation) {
+		return s, errors.New("the table sekali_schema is damaged; restore its one row, on which every operation's ID depends")
 	}
+	s.Installation = operation.Installation(installation)
 	return s, nil
 }
 

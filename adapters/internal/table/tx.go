@@ -78,7 +78,18 @@ func Transact(ctx context.Context, db Beginner, work func(*sql.Tx) error) error 
 	if err != nil {
 		return err
 	}
-	return KeepOrUndo(func() error { return work(tx) }, tx.Commit, tx.Rollback)
+	return Finish(ctx, tx, work)
+}
+
+// Finish runs work in a transaction that began under ctx, and commits it unless
+// work fails.
+func Finish(ctx context.Context, tx *sql.Tx, work func(*sql.Tx) error) error {
+	err := KeepOrUndo(func() error { return work(tx) }, tx.Commit, tx.Rollback)
+	if errors.Is(err, sql.ErrTxDone) && ctx.Err() != nil {
+		// database/sql rolled it back when ctx ended, and does not say so.
+		return fmt.Errorf("%w: %w", ctx.Err(), err)
+	}
+	return err
 }
 
 // Hook makes a hook for stores of type S, whose transactions have type T.
