@@ -15,13 +15,21 @@ import (
 // takes effect exactly once. run must not commit or roll it back.
 func Hook[Req, Res any](run func(context.Context, pgx.Tx, engine.Settled[Req, Res]) error) engine.Hook[Req, Res] {
 	return table.Hook(run, func(ctx context.Context, s *Store, work func(context.Context, pgx.Tx, engine.Rows) error) error {
-		return pgx.BeginFunc(ctx, s.hooks, func(tx pgx.Tx) error { return work(ctx, tx, pgxSender(tx).rows(s)) })
+		return s.hookEnded(pgx.BeginFunc(ctx, s.hooks, func(tx pgx.Tx) error { return work(ctx, tx, pgxSender(tx).rows(s)) }))
 	})
 }
 
 // SQLHook is [Hook] for database/sql.
 func SQLHook[Req, Res any](run func(context.Context, *sql.Tx, engine.Settled[Req, Res]) error) engine.Hook[Req, Res] {
 	return table.Hook(run, func(ctx context.Context, s *Store, work func(context.Context, *sql.Tx, engine.Rows) error) error {
-		return table.Transact(ctx, s.sqlHooks, func(tx *sql.Tx) error { return work(ctx, tx, sqlSender(tx).rows(s)) })
+		return s.hookEnded(table.Transact(ctx, s.sqlHooks, func(tx *sql.Tx) error { return work(ctx, tx, sqlSender(tx).rows(s)) }))
 	})
+}
+
+// hookEnded drops the hooks' connections if their server takes no more writes.
+func (s *Store) hookEnded(err error) error {
+	if demoted(err) {
+		s.hooks.Reset()
+	}
+	return err
 }

@@ -16,9 +16,12 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
 
@@ -67,21 +70,13 @@ func Open(ctx context.Context, url string, config Config) (*Store, error) {
 	if config.Timeout < 0 || config.HookConnections < 0 {
 		return nil, errors.New("postgres: a setting is negative")
 	}
-	pool, err := pgxpool.ParseConfig(url)
-	if err != nil {
-		// pgx's error quotes the URL, which may hold a password.
-		return nil, errors.New("postgres: the database URL cannot be parsed")
-	}
 	s := &Store{timeout: cmp.Or(config.Timeout, 10*time.Second)}
 	s.rows = rows{trip: s.trip, offset: config.ClockOffset}
-
-	pool.MinConns, pool.MinIdleConns = 0, 0
-	pool.PingTimeout = s.timeout / 4
-	pool.ConnConfig.ConnectTimeout = cmp.Or(pool.ConnConfig.ConnectTimeout, s.timeout)
-	pool.ConnConfig.OnNotice = noteUnreplicated
-	if params := pool.ConnConfig.RuntimeParams; params["application_name"] == "" {
-		params["application_name"] = "sekali"
+	pool, err := parseURL(url)
+	if err != nil {
+		return nil, fmt.Errorf("postgres: %w", err)
 	}
+	configure(pool, s.timeout)
 	open := func(size int) *pgxpool.Pool {
 		sized := pool.Copy()
 		sized.MaxConns = int32(min(size, 1<<16)) //nolint:gosec // It is bounded.
@@ -99,6 +94,54 @@ func Open(ctx context.Context, url string, config Config) (*Store, error) {
 	}
 	s.installation = schema.Installation
 	return s, nil
+}
+
+// parseURL never quotes the URL, which may hold a password. pgx's errors do.
+func parseURL(url string) (*pgxpool.Config, error) {
+	if strings.TrimSpace(url) == "" {
+		// pgx would pick a default database, where no earlier call is recorded.
+		return nil, errors.New("the database URL is empty")
+	}
+	pool, err := pgxpool.ParseConfig(url)
+	if err != nil {
+		return nil, errors.New("the database URL cannot be parsed")
+	}
+	// A password with a bare "@" or "/" spills into these, which errors do quote.
+	if conn := pool.ConnConfig; strings.Contains(url, "://") && strings.Contains(conn.Host+conn.Database, "@") {
+		return nil, errors.New(`the database URL has "@" in its host or database name; percent-encode the password`)
+	}
+	return pool, nil
+}
+
+func configure(pool *pgxpool.Config, timeout time.Duration) {
+	pool.MinConns, pool.MinIdleConns = 0, 0
+	// A call can find a whole pool silent, and still have half its time left.
+	pool.PingTimeout = timeout / (2 * max(writeConnections, otherConnections))
+	// pgx reads a broken connection for 15 seconds more, and it keeps its place in
+	// the pool until then.
+	pool.BeforeClose = func(conn *pgx.Conn) {
+		if conn.IsClosed() {
+			_ = conn.PgConn().Conn().Close()
+		}
+	}
+
+	conn := pool.ConnConfig
+	conn.ConnectTimeout = cmp.Or(conn.ConnectTimeout, timeout)
+	conn.OnNotice = noteUnreplicated
+	if conn.ValidateConnect == nil && slices.ContainsFunc(conn.Fallbacks, func(other *pgconn.FallbackConfig) bool {
+		return other.Host != conn.Host || other.Port != conn.Port
+	}) {
+		// Of several hosts, only the primary is of use.
+		conn.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsPrimary
+	}
+	if mode := conn.DefaultQueryExecMode; mode == pgx.QueryExecModeExec || mode == pgx.QueryExecModeSimpleProtocol {
+		// These cannot send a batch's arrays. People choose them for a pooler, which
+		// this one suits as well.
+		conn.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+	}
+	if conn.RuntimeParams["application_name"] == "" {
+		conn.RuntimeParams["application_name"] = "sekali"
+	}
 }
 
 // migrationLock is "sekali" in ASCII. It is held for a transaction, not for a

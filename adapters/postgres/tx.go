@@ -53,27 +53,36 @@ func (send transaction) Savepoint(ctx context.Context, store engine.Store, work 
 	if !ok {
 		return table.ErrOtherDatabase
 	}
-	if err := send(ctx, statement{sql: "SAVEPOINT sekali"}); err != nil {
+	bounded := send.within(s.timeout)
+	if err := bounded(ctx, statement{sql: "SAVEPOINT sekali"}); err != nil {
 		return fmt.Errorf("postgres: %w", err)
 	}
 	release := statement{sql: "RELEASE SAVEPOINT sekali"}
 	return table.KeepOrUndo(
 		func() error {
-			if err := send.checkDatabase(ctx, s); err != nil {
+			if err := bounded.checkDatabase(ctx, s); err != nil {
 				return err
 			}
 			return work(send.rows(s))
 		},
-		func() error { return send(ctx, release) },
+		func() error { return bounded(ctx, release) },
 		func() error {
-			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.timeout)
-			defer cancel()
+			ctx := context.WithoutCancel(ctx)
 			// Alone, because a failed transaction cannot prepare the statement after it.
-			if err := send(ctx, statement{sql: "ROLLBACK TO SAVEPOINT sekali"}); err != nil {
+			if err := bounded(ctx, statement{sql: "ROLLBACK TO SAVEPOINT sekali"}); err != nil {
 				return err
 			}
-			return send(ctx, release)
+			return bounded(ctx, release)
 		})
+}
+
+// within gives each sending a deadline.
+func (send transaction) within(timeout time.Duration) transaction {
+	return func(ctx context.Context, statements ...statement) error {
+		ctx, cancel := context.WithTimeout(ctx, timeout)
+		defer cancel()
+		return send(ctx, statements...)
+	}
 }
 
 func (send transaction) checkDatabase(ctx context.Context, s *Store) error {
@@ -104,9 +113,7 @@ func (send transaction) rows(s *Store) rows {
 			begin.sql = openTxWrite
 			statements = append(statements, statement{sql: closeTxWrite})
 		}
-		ctx, cancel := context.WithTimeout(ctx, s.timeout)
-		defer cancel()
-		if err := send(ctx, slices.Insert(statements, 0, begin)...); err != nil {
+		if err := send.within(s.timeout)(ctx, slices.Insert(statements, 0, begin)...); err != nil {
 			return now, classify(err)
 		}
 		return now, nil
