@@ -49,7 +49,7 @@ func NewAcme(baseURL, token string) *Acme {
 func (a *Acme) Call(ctx context.Context, attempt engine.Attempt[Request]) (engine.Outcome[Charge], error) {
 	body, err := json.Marshal(attempt.Request)
 	if err != nil {
-		return engine.Outcome[Charge]{Verdict: operation.NoEffect, Reason: err.Error()}, nil
+		return engine.Outcome[Charge]{}, err
 	}
 	out, err := a.send(ctx, http.MethodPost, "/charges", attempt.Reference, body)
 	if errors.Is(err, sendonce.ErrNotSent) {
