@@ -32,13 +32,14 @@ type benchResult struct {
 	Receipt string `json:"receipt"`
 }
 
-var (
-	benchCharge  = benchRequest{Amount: 2500, Currency: "usd", Customer: "cus_4f9a1c27b3e8", Description: strings.Repeat("d", 61)}
-	benchReceipt = strings.Repeat("r", 182)
-)
+var benchFiller = strings.Repeat("x", 182)
+
+func benchCharge(key string) benchRequest {
+	return benchRequest{Amount: 2500, Currency: "usd", Customer: key, Description: benchFiller[:51]}
+}
 
 func benchCall() benchResult {
-	return benchResult{ID: "ch_" + rand.Text(), Status: "paid", Receipt: benchReceipt}
+	return benchResult{ID: "ch_" + rand.Text(), Status: "paid", Receipt: benchFiller}
 }
 
 type instantProvider struct{}
@@ -74,7 +75,7 @@ func benchDo(b *testing.B, db *testdb.Database, callers int) {
 		b.Fatal(err)
 	}
 	measure(b, callers, func(key string) error {
-		_, err := charge.Do(b.Context(), operation.Key{Scope: "shop", Name: key}, benchCharge)
+		_, err := charge.Do(b.Context(), operation.Key{Scope: "shop", Name: key}, benchCharge(key))
 		return err
 	})
 	counts, err := store.Count(b.Context(), engine.Filter{Statuses: []operation.Status{operation.StatusCommitted}})
@@ -95,7 +96,7 @@ func benchHandwritten(b *testing.B, callers int) {
 	}
 	defer pool.Close()
 	measure(b, callers, func(key string) error {
-		request, _ := json.Marshal(benchCharge)
+		request, _ := json.Marshal(benchCharge(key))
 		_, err := pool.Exec(b.Context(), `INSERT INTO keys (scope, key, state, request, expires_at)
 			VALUES ('shop', $1, 'calling', $2, now() + interval '72 hours') ON CONFLICT DO NOTHING`, key, request)
 		if err != nil {

@@ -100,24 +100,53 @@ func writeStatement(verb table.Verb, writes []engine.Write) (st statement, err e
 			return st, err
 		}
 	}
-	if count == 1 {
-		return statement{sql: writeOne[verb], args: values}, nil
+	want := shape{verb: verb}
+	for i, c := range verb.Columns() {
+		if count > 1 && (c.Varies || varies(values[i:], len(values)/count)) {
+			want.arrays |= 1 << i
+		}
 	}
-	return statement{sql: writeMany[verb], args: transpose(values, count)}, nil
+	want, st.sql = statementFor(want)
+	st.args = transpose(values, count, want)
+	return st, nil
 }
 
-// transpose turns the values of count rows into one array for each column.
-func transpose(values []any, count int) []any {
-	width := len(values) / count
-	arrays, cells := make([]any, width, width+1), make([]any, len(values))
-	for column := range arrays {
-		array := cells[column*count : (column+1)*count]
-		for row := range array {
-			array[row] = values[row*width+column]
+// varies reports whether the values that are width apart differ.
+func varies(values []any, width int) bool {
+	first, isBytes := values[0].([]byte)
+	for i := width; i < len(values); i += width {
+		if other, ok := values[i].([]byte); ok != isBytes || isBytes && !bytes.Equal(first, other) || !isBytes && values[i] != values[0] {
+			return true
 		}
-		arrays[column] = pgtype.FlatArray[any](array)
 	}
-	return arrays
+	return false
+}
+
+// transpose turns the values of count rows into one argument for each column.
+func transpose(values []any, count int, s shape) []any {
+	width := len(values) / count
+	args := append(make([]any, 0, width+1), values[:width]...)
+	for column := range args {
+		if s.isArray(column) {
+			args[column] = columnArray{values[column:], width, count}
+		}
+	}
+	return args
+}
+
+// columnArray shows pgx one column of a batch as an array, without a copy.
+type columnArray struct {
+	values       []any
+	width, count int
+}
+
+var _ pgtype.ArrayGetter = columnArray{}
+
+func (a columnArray) Index(i int) any { return a.values[i*a.width] }
+func (columnArray) IndexType() any    { return nil }
+
+func (a columnArray) Dimensions() []pgtype.ArrayDimension {
+	return []pgtype.ArrayDimension{{Length: int32(a.count), LowerBound: 1}} //nolint:gosec // A batch is small.
 }
 
 // collect returns a statement that gathers the records which sql returns.
@@ -135,7 +164,7 @@ func (r rows) Get(ctx context.Context, ids []operation.ID) ([]*operation.Record,
 	if len(ids) == 0 {
 		args = []any{int64(0), nil}
 	} else if len(ids) > 1 {
-		sql, args = getMany, transpose(args, len(ids))
+		sql, args = getMany, transpose(args, len(ids), shape{arrays: 0b11})
 	}
 	var found []*operation.Record
 	now, err := r.run(ctx, toGet, collect(&found, sql, args...))

@@ -114,6 +114,9 @@ func (send transaction) rows(s *Store) rows {
 			statements = append(statements, statement{sql: closeTxWrite})
 		}
 		if err := send.within(s.timeout)(ctx, slices.Insert(statements, 0, begin)...); err != nil {
+			if sqlState(err) == "40001" { // Only a new transaction can get past it.
+				return now, fmt.Errorf("postgres: %w: %w", engine.ErrNotWritten, err)
+			}
 			return now, classify(err)
 		}
 		return now, nil

@@ -183,7 +183,7 @@ func TestHookFitsOnlyItsOwnStore(t *testing.T) {
 	}
 }
 
-func TestKeyNewerThanATransactionsSnapshotGivesErrLocked(t *testing.T) {
+func TestKeyNewerThanATransactionsSnapshotIsNotWorthWaitingFor(t *testing.T) {
 	t.Parallel()
 	source := testdb.Postgres(t).Source
 	store := open(t, source, postgres.Config{})
@@ -191,7 +191,7 @@ func TestKeyNewerThanATransactionsSnapshotGivesErrLocked(t *testing.T) {
 		func(tx engine.Tx, _ func(string) (string, error)) error {
 			must(t, writeIn(t, tx, store, inserts(store, "first")...))
 			must(t, insert(t.Context(), store, "newer"))
-			if err := writeIn(t, tx, store, inserts(store, "newer")...); !errors.Is(err, engine.ErrLocked) {
+			if err := writeIn(t, tx, store, inserts(store, "newer")...); !errors.Is(err, engine.ErrNotWritten) || errors.Is(err, engine.ErrLocked) {
 				t.Errorf("the insert gave %v", err)
 			}
 			return writeIn(t, tx, store, inserts(store, "last")...)

@@ -73,7 +73,7 @@ func PostgresAt(t testing.TB, server string) *Database {
 	t.Cleanup(func() { Exec(t, server, "DROP SCHEMA "+schema+" CASCADE") })
 	query := source.Query()
 	query.Set("search_path", schema)
-	source.RawQuery = query.Encode()
+	source.RawQuery = strings.ReplaceAll(query.Encode(), "+", "%20") // pgx takes a plus literally.
 	return &Database{Source: source.String(), Postgres: true}
 }
 

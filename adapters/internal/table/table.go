@@ -38,15 +38,17 @@ type Column struct {
 	Type Type
 	// Payload marks a column that an update leaves alone when given NULL.
 	Payload bool
+	// Varies marks a column that seldom has one value for a whole batch.
+	Varies bool
 }
 
 var (
-	keyColumns = []Column{{Name: "bucket", Type: Smallint}, {Name: "id", Type: UUID}}
+	keyColumns = []Column{{Name: "bucket", Type: Smallint, Varies: true}, {Name: "id", Type: UUID, Varies: true}}
 	// guardColumns hold what a compare-and-set expects.
 	guardColumns = []Column{{Name: "old_version", Type: Bigint}, {Name: "old_owner", Type: Bigint}}
 	fixedColumns = []Column{
-		{Name: "scope", Type: Text}, {Name: "key", Type: Text}, {Name: "key_path", Type: Text},
-		{Name: "kind", Type: Text}, {Name: "subject", Type: Text}, {Name: "fingerprint", Type: Bytes},
+		{Name: "scope", Type: Text, Varies: true}, {Name: "key", Type: Text}, {Name: "key_path", Type: Text},
+		{Name: "kind", Type: Text}, {Name: "subject", Type: Text}, {Name: "fingerprint", Type: Bytes, Varies: true},
 		{Name: "retention", Type: Bigint}, {Name: "created_at", Type: Time},
 	}
 
@@ -90,12 +92,12 @@ func VerbOf(w engine.Write) Verb {
 
 // Columns lists the values that the verb's statement takes. Those of Insert are
 // also what Scan reads.
-func (v Verb) Columns() []Column {
-	return [...][]Column{
-		Insert: slices.Concat(keyColumns, fixedColumns, Changing),
-		Update: slices.Concat(keyColumns, guardColumns, Changing),
-		Delete: slices.Concat(keyColumns, guardColumns),
-	}[v]
+func (v Verb) Columns() []Column { return verbColumns[v] }
+
+var verbColumns = [...][]Column{
+	Insert: slices.Concat(keyColumns, fixedColumns, Changing),
+	Update: slices.Concat(keyColumns, guardColumns, Changing),
+	Delete: slices.Concat(keyColumns, guardColumns),
 }
 
 // Join returns what format makes of each column, with commas between.
