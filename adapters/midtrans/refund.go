@@ -73,7 +73,7 @@ func (p *RefundProvider) Lookup(ctx context.Context, attempt engine.Attempt[Refu
 	var refund Refund
 	a.decode(&refund)
 	// A 404 is not absent: some charges answer only to their transaction_id.
-	if a.flaw != nil || a.status == "" || id != refund.OrderID && id != refund.TransactionID {
+	if described := a.flaw == nil && a.status != "" && (id == refund.OrderID || id == refund.TransactionID); !described {
 		return says[Refund](a, operation.Unknown, "the answer does not describe the charge"), nil
 	}
 	i := slices.IndexFunc(refund.Refunds, func(entry RefundEntry) bool { return entry.RefundKey == attempt.Reference })

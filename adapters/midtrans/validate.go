@@ -15,12 +15,11 @@ import (
 const (
 	maxAmount      = 99_999_999_999
 	maxReasonRunes = 255
+	maxIDBytes     = 50
 )
 
 // Dots alone are left out, because in a path they are not a name.
 var chargeID = regexp.MustCompile(`^\.*[A-Za-z0-9_~-][A-Za-z0-9_~.-]*$`)
-
-const maxIDBytes = 50
 
 func checkAmount(member string, amount int64) error {
 	if amount < 1 || amount > maxAmount {

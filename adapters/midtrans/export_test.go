@@ -1,0 +1,3 @@
+package midtrans
+
+func (c *Client) BaseURL() string { return c.baseURL }

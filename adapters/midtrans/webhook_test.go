@@ -1,0 +1,117 @@
+package midtrans_test
+
+import (
+	"bytes"
+	"crypto/sha512"
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/sekali-go/sekali/adapters/midtrans"
+	"github.com/sekali-go/sekali/adapters/midtrans/midtransfake"
+	"github.com/sekali-go/sekali/operation"
+)
+
+func notification(order, serverKey string) []byte {
+	return fmt.Appendf(nil, `{"order_id":%q,"status_code":"200","gross_amount":"50000.00","transaction_status":"settlement","signature_key":"%x"}`,
+		order, sha512.Sum512([]byte(order+"20050000.00"+serverKey)))
+}
+
+func TestTheSignatureCoversOrderCodeAmountAndKey(t *testing.T) {
+	const signature = "4b30fc4230c7573bb4673d723baad0c955bc763a822267fef4a807bb6e69e1f2b298b920617eedf1e31a68b497086ff03ee956477d47d385471dad8cd9a9fda2"
+	const good = `{"order_id":"order-1","status_code":"200","gross_amount":"10000.00","signature_key":"` + signature + `"}`
+	f := newFixture(t, midtransfake.Config{})
+	handler := midtrans.Webhook(f.env.Engine, f.client)
+	if code := post(handler, "/", []byte(good)); code != http.StatusOK {
+		t.Errorf("a payment that is not ours got %d, want 200", code)
+	}
+	for old, replacement := range map[string]string{
+		"order-1": "order-2", `"200"`: `"201"`, "10000.00": "10000", signature: "", "a9fda2": "a9fda3", "fda2": "", good: "<xml/>",
+	} {
+		if code := post(handler, "/", []byte(strings.Replace(good, old, replacement, 1))); code != http.StatusBadRequest {
+			t.Errorf("with %q for %q it got %d, want 400", replacement, old, code)
+		}
+	}
+}
+
+func TestABadSignatureChangesNothing(t *testing.T) {
+	f := newFixture(t, midtransfake.Config{})
+	before := f.charge("pay", transfer(), operation.ErrPending).Record
+	code := post(midtrans.Webhook(f.env.Engine, f.client), "/", notification(before.Reference(), "another-key"))
+	if after := f.record("pay"); code != http.StatusBadRequest || after.Version != before.Version {
+		t.Errorf("it got %d, and the version went from %d to %d", code, before.Version, after.Version)
+	}
+}
+
+func TestANotificationIsOnlyAHint(t *testing.T) {
+	f := newFixture(t, midtransfake.Config{})
+	order := f.charge("pay", transfer(), operation.ErrPending).Value.OrderID
+	if code := post(midtrans.Webhook(f.env.Engine, f.client), "/", notification(order, midtransfake.ServerKey)); code != http.StatusOK {
+		t.Fatalf("it got %d", code)
+	}
+	f.env.Drain()
+	f.wantRecord("pay", operation.StatusPending, "")
+
+	must(t, f.fake.Pay(order))
+	f.notify()
+	f.wantRecord("pay", operation.StatusCommitted, "")
+}
+
+func TestANotificationHintsTheRefundsThatItLists(t *testing.T) {
+	f := newFixture(t, midtransfake.Config{})
+	request := midtrans.RefundRequest{OrderID: f.settled("pay")}
+	f.fake.FailCalls(midtransfake.Hold)
+	_, err := f.refunds.Do(t.Context(), key("refund"), request)
+	wantError(t, err, operation.ErrUnresolved)
+	f.fake.Release()
+	for _, body := range f.fake.Notifications() {
+		post(midtrans.Webhook(f.env.Engine, f.client), "/", body)
+		if hinted := !f.record("refund").Notes.HintedAt.IsZero(); hinted != bytes.Contains(body, []byte(`"refunds"`)) {
+			t.Errorf("hinted = %v after %s", hinted, body)
+		}
+	}
+	f.env.Drain()
+	f.wantRecord("refund", operation.StatusCommitted, "")
+}
+
+func TestOnlyAReversalOfACommittedChargeIsAConflict(t *testing.T) {
+	f := newFixture(t, midtransfake.Config{})
+	must(t, f.fake.Deny(f.settled("reversed")))
+	must(t, f.fake.Chargeback(f.settled("disputed")))
+	_, err := f.refunds.Do(t.Context(), key("refund"), midtrans.RefundRequest{OrderID: f.settled("refunded")})
+	must(t, err)
+	f.notify()
+	f.wantRecord("reversed", operation.StatusCommitted, operation.Conflict)
+	for _, name := range []string{"disputed", "refunded", "refund"} {
+		f.wantRecord(name, operation.StatusCommitted, "")
+		if notes := f.record(name).Notes; notes.CheckedAt.IsZero() || !notes.HintedAt.IsZero() {
+			t.Errorf("%s was not looked up", name)
+		}
+	}
+}
+
+func TestAHintThatCannotBeStoredAsksForTheEventAgain(t *testing.T) {
+	f := newFixture(t, midtransfake.Config{})
+	order := f.charge("pay", transfer(), operation.ErrPending).Value.OrderID
+	must(t, f.env.Engine.Close(t.Context()))
+	if code := post(midtrans.Webhook(f.env.Engine, f.client), "/", notification(order, midtransfake.ServerKey)); code != http.StatusServiceUnavailable {
+		t.Errorf("it got %d, want 503", code)
+	}
+}
+
+func TestTheURLsScopeChoosesTheKey(t *testing.T) {
+	f := newFixture(t, midtransfake.Config{})
+	client, err := midtrans.NewClient(midtrans.Config{BaseURL: serve(t, f.fake), ServerKeyFor: keyOfScope})
+	must(t, err)
+	mux := http.NewServeMux()
+	mux.Handle("/{scope}", midtrans.Webhook(f.env.Engine, client))
+	mux.Handle("/{$}", midtrans.Webhook(f.env.Engine, client))
+	for c, want := range map[[2]string]int{
+		{"/a", "key-a"}: 200, {"/b", "key-b"}: 200, {"/b", "key-a"}: 400, {"/", "key-a"}: 400, {"/blank", ""}: 503, {"/missing", ""}: 503,
+	} {
+		if got := post(mux, c[0], notification("order", c[1])); got != want {
+			t.Errorf("%v got %d, want %d", c, got, want)
+		}
+	}
+}
