@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/url"
@@ -11,7 +12,6 @@ import (
 	"runtime/debug"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/sekali-go/sekali/operation"
 )
@@ -79,17 +79,11 @@ func (a typedAdapter[Req, Res]) validate(request any) error {
 	return nil
 }
 
-// maxHandleBytes limits what Prepare returns.
-const maxHandleBytes = 4096
-
 func (a typedAdapter[Req, Res]) prepare(ctx context.Context, r *operation.Record, request any) (handle string, err error) {
 	err = a.kind.safely("Prepare", func() (err error) {
 		handle, err = as[Preparer[Req]](a.provider).Prepare(ctx, newAttempt[Req](r, r.Target(), request))
-		return err
+		return flatten(err)
 	})
-	if err == nil && (len(handle) > maxHandleBytes || !utf8.ValidString(handle)) {
-		err = fmt.Errorf("the handle is not UTF-8 of at most %d bytes", maxHandleBytes)
-	}
 	return handle, err
 }
 
@@ -101,7 +95,10 @@ func (a typedAdapter[Req, Res]) ask(
 		outcome, err := a.step(source)(ctx, attempt)
 		finding = operation.Finding{ProviderID: outcome.ProviderID, RetryAfter: outcome.RetryAfter}
 		if err != nil {
-			return err
+			return flatten(err)
+		}
+		if raw, ok := any(&outcome.Value).(*json.RawMessage); ok && len(*raw) == 0 {
+			*raw = nil // An empty body is no JSON, and is stored as null.
 		}
 		took := outcome.Verdict == operation.Succeeded || outcome.Verdict == operation.Pending
 		if took || outcome.Verdict == operation.Declined {
@@ -114,7 +111,7 @@ func (a typedAdapter[Req, Res]) ask(
 				finding.Mismatch = cmp.Or(reason(err), "no reason given")
 			}
 		}
-		finding.Verdict, finding.Reason = outcome.Verdict, outcome.Reason
+		finding.Verdict, finding.Reason, finding.Open = outcome.Verdict, outcome.Reason, outcome.Open
 		return nil
 	})
 	if err != nil {
@@ -143,6 +140,15 @@ func reason(err error) string {
 		text = strings.ReplaceAll(text, " "+strconv.Quote(urlErr.URL), "")
 	}
 	return operation.Printable(text)
+}
+
+// flatten keeps only the reason of a provider's error. Call it inside safely: an
+// error's own methods can panic, as those of a nil pointer do.
+func flatten(err error) error {
+	if err == nil {
+		return nil
+	}
+	return errors.New(reason(err))
 }
 
 // safely turns a panic in a user's code into an error. A panic's value may hold

@@ -16,7 +16,7 @@ func (k *kind) attempt(ctx context.Context, s snapshot, request any, permit *per
 
 	events := []operation.Event{called}
 	if called.Verdict == operation.Unknown {
-		k.engine.log.Info("call ended without a clear answer", "id", s.ID, "kind", k.name, "reason", called.Reason)
+		k.engine.log.Info("call ended without a clear answer", "id", s.ID, "kind", k.name, "reason", operation.Printable(called.Reason))
 		target := called.Target
 		if operation.ValidateName("provider id", called.ProviderID) == nil {
 			target.ProviderID = called.ProviderID
@@ -36,7 +36,7 @@ func (k *kind) attempt(ctx context.Context, s snapshot, request any, permit *per
 		s, _, err = k.check(context.WithoutCancel(ctx), s, always)
 	}
 	a := k.conclude(ctx, s, err)
-	a.fresh = true
+	a.fresh = s.Owner == called.Target.Owner // Another caller may have taken over.
 	return a
 }
 
@@ -55,9 +55,12 @@ func (k *kind) call(ctx context.Context, s snapshot, request any) (_ snapshot, _
 			return s, notSent(own, "preparing failed: "+reason(err)), errUnhealthy
 		}
 		s, err = k.update(s, k.engine.config.WriteRetry, operation.Prepared{Owner: own.Owner, Handle: handle})
-		if errors.Is(err, operation.ErrRefused) {
+		switch {
+		case errors.Is(err, operation.ErrRefused):
 			return s, notSent(own, "the attempt ended while it was prepared"), errNoCall
-		} else if err != nil {
+		case errors.Is(err, operation.ErrInvalid):
+			return s, notSent(own, "preparing failed: "+reason(err)), errUnhealthy
+		case err != nil:
 			return s, notSent(own, "the handle could not be stored"), errNoCall
 		}
 	}

@@ -95,6 +95,9 @@ func refuse(s snapshot, refusal error) answer {
 // conclude runs the hooks that a record owes, and answers from it. err is the
 // failure to bring the record up to date, which only a final answer outweighs.
 func (k *kind) conclude(ctx context.Context, s snapshot, err error) answer {
+	if err != nil && s.Status.Unresolved() {
+		return answer{snapshot: s, err: fmt.Errorf("%w; not checked: %w", s.Answer(s.now()), err)}
+	}
 	if err != nil && !s.Status.Settled() {
 		return answer{snapshot: s, err: unresolved(err)}
 	}
@@ -104,7 +107,7 @@ func (k *kind) conclude(ctx context.Context, s snapshot, err error) answer {
 
 func newToken() operation.Token {
 	var random [8]byte
-	rand.Read(random[:])                                           //nolint:errcheck,gosec // It never returns an error.
+	rand.Read(random[:])                                           // It never returns an error.
 	return operation.Token(binary.BigEndian.Uint64(random[:]) | 1) //nolint:gosec // Any bits but zero will do.
 }
 

@@ -62,10 +62,13 @@ func WaitIfInProgress() Option {
 //
 // A nil error means that the call took effect, and that this is durably stored.
 // [operation.ErrDeclined] is final. Once the call may have left, every error that
-// is not a verdict matches [operation.ErrUnresolved]. When [operation.Retryable]
-// says so, call Do again with the same key, never with a new one.
+// is not a verdict matches [operation.ErrUnresolved]. So does any failure to reach
+// the record, since an earlier Do may have sent it; the result then has no Record.
+// When [operation.Retryable] says so, call Do again with the same key, never with
+// a new one.
 //
-// If ctx ends, Do returns, but a call that has begun goes on and is recorded.
+// If ctx ends, Do returns, but a call that has begun goes on and is recorded. It
+// still reads request, so do not change or reuse what request points to.
 func (h *Handle[Req, Res]) Do(ctx context.Context, key operation.Key, request Req, opts ...Option) (Result[Res], error) {
 	k := h.kind
 	c, err := k.newClaim(key, request, opts)
@@ -73,10 +76,21 @@ func (h *Handle[Req, Res]) Do(ctx context.Context, key operation.Key, request Re
 		return result[Res](k, key, answer{err: err})
 	}
 	do := func() answer { return k.engine.write(ctx, func() answer { return k.do(ctx, c) }) }
-	if !c.wait {
-		return result[Res](k, key, do())
+	var a answer
+	if c.wait {
+		a = k.engine.poll(ctx, operation.ErrInProgress, do)
+	} else {
+		a = do()
 	}
-	return result[Res](k, key, k.engine.poll(ctx, operation.ErrInProgress, do))
+	if a.blind() {
+		a.err = unresolved(a.err)
+	}
+	return result[Res](k, key, a)
+}
+
+// blind reports whether the work failed without learning what the store holds.
+func (a answer) blind() bool {
+	return a.Record == nil && operation.Retryable(a.err) && !errors.Is(a.err, operation.ErrUnavailable)
 }
 
 // Validate reports, as [operation.ErrInvalid], what Do would refuse about its
@@ -129,7 +143,8 @@ func (h *Handle[Req, Res]) Wait(ctx context.Context, key operation.Key) (Result[
 			if err != nil {
 				return answer{err: err}
 			}
-			if now := s.now(); s.Status.Unresolved() && (s.LookupDue(now, k.policy) || !now.Before(s.CheckAt)) {
+			now := s.now()
+			if s.Status.Unresolved() && (s.LookupDue(now, k.policy) || !s.CheckAt.IsZero() && !now.Before(s.CheckAt)) {
 				s, _, err = k.check(ctx, s, ifDue)
 			}
 			return k.conclude(ctx, s, err)
@@ -154,12 +169,12 @@ func (e *Engine) poll(ctx context.Context, while error, ask func() answer) answe
 			<-ctx.Done()
 			break
 		}
-		if next.Record == nil && !next.fresh && operation.Retryable(next.err) && !errors.Is(next.err, operation.ErrUnavailable) {
+		if next.blind() {
 			continue // A store that fails for a moment does not end the wait.
 		}
 		a = next
 	}
-	if errors.Is(a.err, while) {
+	if errors.Is(a.err, while) && !errors.Is(a.err, context.Cause(ctx)) {
 		a.err = fmt.Errorf("%w: %w", a.err, context.Cause(ctx))
 	}
 	return a

@@ -24,7 +24,8 @@ type Provider[Req, Res any] interface {
 // Preparer is a provider that sets a call up in a step that moves no money.
 type Preparer[Req any] interface {
 	// Prepare returns a handle, which is stored before Call runs and comes with
-	// every later step of the attempt. An error means no effect.
+	// every later step of the attempt. It is at most 4096 bytes of UTF-8 without
+	// control characters. An error means no effect.
 	Prepare(context.Context, Attempt[Req]) (handle string, err error)
 }
 
@@ -78,7 +79,11 @@ type Outcome[Res any] struct {
 	// Reason explains the verdict in a few words. It is stored and logged, so
 	// keep secrets and payloads out of it.
 	Reason string
+	// Open marks a decline that someone could still turn into a success, as with
+	// a payment that can be confirmed again. It is final only once the provider's
+	// Cancel has closed the attempt.
+	Open bool
 	// RetryAfter is set when the provider asks to be left alone, as with a 429.
-	// After a lookup, it holds back all of this provider's lookups.
+	// After a lookup, it holds back all of the kind's lookups, for a minute at most.
 	RetryAfter time.Duration
 }

@@ -127,6 +127,17 @@ func subjectTaken(via path, record *operation.Record) error {
 // briefly is how long a write is retried when giving up loses nothing.
 const briefly = time.Second
 
+var (
+	errExpired   = errors.New("the record expired meanwhile")
+	errContended = errors.New("other writers kept changing the record")
+)
+
+// aboutOneRecord reports whether a write failed for a reason that the writes of
+// other records do not share.
+func aboutOneRecord(err error) bool {
+	return errors.Is(err, ErrLocked) || errors.Is(err, ErrBadRow) || errors.Is(err, errExpired) || errors.Is(err, errContended)
+}
+
 // update applies events to a record and writes it. Whenever another writer came
 // first it applies them again, and it retries a failing store for as long as
 // patience. With an error, it returns the latest record that it saw.
@@ -150,11 +161,11 @@ func (k *kind) update(s snapshot, patience time.Duration, events ...operation.Ev
 				return s, err
 			}
 		case stored.Record == nil || !stored.CreatedAt.Equal(s.CreatedAt):
-			return s, errors.New("the record expired meanwhile")
+			return s, errExpired
 		default:
 			s = stored
 			if lost++; lost > maxRounds && !retry.wait() {
-				return s, errors.New("other writers kept changing the record")
+				return s, errContended
 			}
 		}
 	}

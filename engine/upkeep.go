@@ -26,12 +26,16 @@ func (e *Engine) Upkeep() Upkeep { return Upkeep{e} }
 // Kinds returns the names, aliases too, under which this process can check operations.
 func (u Upkeep) Kinds() []string { return u.engine.providerKinds() }
 
+// Closed returns a channel that is closed when the engine is.
+func (u Upkeep) Closed() <-chan struct{} { return u.engine.closing.Done() }
+
 // maxChecks bounds the checks of one kind that are between lease and write.
 const maxChecks = laneCount * maxBatchRows
 
 // Check checks every operation of a kind that is due now, as many at once as
 // the kind allows. It reports each, from several goroutines, as it was before and
-// after. It stops at the first failure of the store.
+// after. It stops at the first failure of the store, but not for one record that
+// cannot be written: that is logged, and falls due again.
 func (u Upkeep) Check(ctx context.Context, kindName string, report func(before, after *operation.Record)) error {
 	return u.each(ctx, kindName, func(ctx context.Context, k *kind, group *errgroup.Group) error {
 		group.SetLimit(maxChecks)
@@ -51,9 +55,11 @@ func (u Upkeep) Check(ctx context.Context, kindName string, report func(before, 
 				}
 			}
 			group.Go(func() error {
-				defer leave()
 				after, _, err := k.checkWith(ctx, s, ifDue, lookUp)
-				if err != nil && !errors.Is(err, errLookupsBusy) {
+				leave()
+				if aboutOneRecord(err) {
+					u.engine.log.Error("could not record a check; it will be made again", "id", s.ID, "kind", k.name, "error", err)
+				} else if err != nil && !errors.Is(err, errLookupsBusy) {
 					return err
 				}
 				report(s.Record, k.runDueHooks(ctx, after).Record)
@@ -100,9 +106,12 @@ func (u Upkeep) each(ctx context.Context, kindName string, pass func(context.Con
 	defer e.running.Done()
 	ctx, stop := e.untilClosed(ctx)
 	defer stop()
-	group, ctx := errgroup.WithContext(ctx)
-	err = pass(ctx, k, group)
-	return cmp.Or(group.Wait(), err)
+	group, groupCtx := errgroup.WithContext(ctx)
+	err = pass(groupCtx, k, group)
+	if err = cmp.Or(group.Wait(), err); err != nil {
+		return cmp.Or(context.Cause(ctx), err)
+	}
+	return nil
 }
 
 // FlagOverdue flags the late work that no check here would reach: operations of

@@ -96,8 +96,6 @@ const flagEvery = 30 * time.Second
 // No pass overlaps another of the same work, and each kind has its own passes, so
 // that one slow provider delays no other.
 func (r *Reconciler) Run(ctx context.Context) {
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
 	var (
 		running   sync.WaitGroup
 		busy      sync.Map // The names of the passes that are running.
@@ -118,16 +116,16 @@ func (r *Reconciler) Run(ctx context.Context) {
 				var t tally
 				err := r.do(ctx, p, &t)
 				t.log(r.log, p.name)
-				if errors.Is(err, engine.ErrClosed) {
-					stop()
-				} else if err != nil && ctx.Err() == nil {
+				if err != nil && ctx.Err() == nil && !errors.Is(err, engine.ErrClosed) {
 					r.log.Error("a reconciler's pass failed, and the next will go on", "error", err)
 				}
 			})
 		}
 		select {
-		case <-time.After(time.Until(r.schedule.Next(time.Now().UTC()))):
+		case <-time.After(time.Until(r.schedule.Next(time.Now()))):
 		case <-ctx.Done():
+		case <-r.upkeep.Closed():
+			return
 		}
 	}
 }
