@@ -73,7 +73,9 @@ happened, and never sends the call again to find out.
 	flags.BoolVar(&p.json, "json", false, "print JSON")
 	flags.BoolVar(&p.verbose, "verbose", false, "log every event, however often it repeats")
 	root.Flags().Bool("version", false, "print the version")
+	root.InitDefaultHelpFlag() // Cobra adds it too late to know that it takes no value.
 	root.AddCommand(
+		p.demoCommand(), p.demoWorkerCommand(),
 		p.migrateCommand(), p.runCommand(), p.reconcileCommand(), p.configCommand(), p.opsCommand(),
 	)
 	return root

@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"time"
 
 	"github.com/sekali-go/sekali/adapters/postgres"
 	"github.com/sekali-go/sekali/adapters/sqlite"
 	"github.com/sekali-go/sekali/cmd/cli/internal/batch"
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/internal/config"
+	"github.com/sekali-go/sekali/operation"
 )
 
 func (p *program) loadConfig() (*config.Config, error) {
@@ -86,6 +88,13 @@ func (in *instance) start(cfg *config.Config, log *slog.Logger) (err error) {
 		}
 	}
 	return nil
+}
+
+// clock returns the database's clock, from one reading of it.
+func (in *instance) clock(ctx context.Context) (func() time.Time, error) {
+	_, now, err := in.store.Get(ctx, make([]operation.ID, 1))
+	read := time.Now()
+	return func() time.Time { return now.Add(time.Since(read)) }, err
 }
 
 // close waits for the work that has begun. Every write is durable by then, so a

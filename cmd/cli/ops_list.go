@@ -124,7 +124,7 @@ func (p *program) printListJSON(records iter.Seq2[*operation.Record, error]) err
 }
 
 // alignedRows is how many rows are held to line their columns up.
-const alignedRows = 1000
+const alignedRows = 200
 
 func (p *program) printList(records iter.Seq2[*operation.Record, error]) error {
 	out := bufio.NewWriter(p.stdout)

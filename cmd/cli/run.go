@@ -113,6 +113,9 @@ func (p *program) run(ctx context.Context, kindName, path string, f runFlags) er
 	if in.migrated {
 		notes.Info("set up the database", "database", cfg.Database.String())
 	}
+	if f.Now, err = in.clock(ctx); err != nil {
+		return err
+	}
 	input.Kind = in.kinds[kindName]
 	file, err := checkFile(ctx, input)
 	if err != nil {

@@ -10,9 +10,10 @@ import (
 )
 
 const (
-	// maxWork bounds the nodes and bytes that are read, since aliases can make a
-	// small file stand for a huge one.
-	maxWork = 4 * maxFileBytes
+	// maxWork bounds the bytes that are read, since aliases can make a small file
+	// stand for a huge one. A key or a value counts as nodeWork more.
+	maxWork  = 100_000 * nodeWork
+	nodeWork = 32
 	// maxProblems is how many problems one error lists.
 	maxProblems = 20
 )
@@ -41,7 +42,7 @@ func (d *document) afford(work int) bool {
 
 func (d *document) err() error {
 	if d.work > maxWork {
-		return fmt.Errorf("%s: its aliases repeat too much of it", d.path)
+		return fmt.Errorf("%s: it has too many keys and values, counting those that aliases repeat", d.path)
 	}
 	slices.SortStableFunc(d.problems, func(a, b problem) int { return cmp.Compare(a.line, b.line) })
 	var errs []error

@@ -67,7 +67,7 @@ func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.
 // is reports whether the value is there, and of the sort that want describes.
 func (v value) is(kind yaml.Kind, want string) bool {
 	switch {
-	case !v.present() || !v.doc.afford(1+len(v.node.Value)+len(v.node.Content)):
+	case !v.present() || !v.doc.afford(len(v.node.Value)+nodeWork*len(v.node.Content)):
 	case isNull(v.node) && kind == yaml.ScalarNode:
 		v.fail("has no value; it must be %s", want)
 	case isNull(v.node): // A list or section whose lines are all commented out.

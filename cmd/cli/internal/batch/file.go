@@ -34,6 +34,7 @@ const (
 type Kind interface {
 	Validate(operation.Key, json.RawMessage, ...engine.Option) (operation.Fingerprint, error)
 	Do(context.Context, operation.Key, json.RawMessage, ...engine.Option) (engine.Result[json.RawMessage], error)
+	Check(context.Context, operation.Key) (engine.Result[json.RawMessage], error)
 	Get(context.Context, operation.Key) (engine.Result[json.RawMessage], error)
 }
 

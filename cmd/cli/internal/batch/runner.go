@@ -29,6 +29,8 @@ type Config struct {
 	Pause    time.Duration
 	// GiveUpAfter is how long a failing provider or database is waited for.
 	GiveUpAfter time.Duration
+	// Now is the database's clock, by which checks fall due.
+	Now func() time.Time
 	// Logger hears why the run is waiting.
 	Logger *slog.Logger
 }
@@ -74,12 +76,12 @@ func (r *Runner) Run(ctx context.Context) Summary {
 	r.start = time.Now()
 
 	var firstUnreached int32
-	r.each(func(yield func(*entry) bool) {
+	r.each(ctx, func(yield func(*entry) bool) {
 		for at, err := range r.file.places() {
 			if err != nil {
 				r.stop(err)
 			}
-			if ctx.Err() != nil || !yield(newEntry(at)) {
+			if !yield(newEntry(at)) {
 				firstUnreached = at.number
 				return
 			}
@@ -106,12 +108,17 @@ func (r *Runner) Counts() Counts {
 	return r.counts
 }
 
-// each has the workers handle the entries, and waits for them.
-func (r *Runner) each(entries iter.Seq[*entry], handle func(*entry)) {
+// each hands entries to workers until ctx ends, and waits for those that it handed out.
+func (r *Runner) each(ctx context.Context, entries iter.Seq[*entry], handle func(*entry)) {
 	queue := make(chan *entry)
 	var workers sync.WaitGroup
+	defer workers.Wait()
+	defer close(queue)
 	started := 0
 	for e := range entries {
+		if ctx.Err() != nil {
+			return
+		}
 		if started++; started <= r.config.Concurrency {
 			workers.Go(func() {
 				for e := range queue {
@@ -119,10 +126,12 @@ func (r *Runner) each(entries iter.Seq[*entry], handle func(*entry)) {
 				}
 			})
 		}
-		queue <- e
+		select {
+		case queue <- e:
+		case <-ctx.Done():
+			return
+		}
 	}
-	close(queue)
-	workers.Wait()
 }
 
 // followUp goes round the lines that are not settled, until none has a future.
@@ -132,10 +141,10 @@ func (r *Runner) followUp(ctx context.Context) {
 		r.config.Logger.Info("waiting for the lines that are not settled", "lines", len(r.open), "wait", r.config.Wait)
 	}
 	for pause := minRoundPause; slices.ContainsFunc(r.open, r.hopeful) && sleep(ctx, pause); pause = min(2*pause, maxRoundPause) {
-		r.each(func(yield func(*entry) bool) {
+		r.each(ctx, func(yield func(*entry) bool) {
 			for _, e := range r.open {
 				due := r.hopeful(e) && (e.standing != noEffect || r.elapsed() >= e.retryAt)
-				if ctx.Err() != nil || due && !yield(e) {
+				if due && !yield(e) {
 					return
 				}
 			}
@@ -178,15 +187,20 @@ func (r *Runner) perform(ctx context.Context, e *entry) {
 func (r *Runner) step(ctx context.Context, e *entry, l line) bool {
 	key := r.file.key(l)
 	if e.stored {
-		// Do would call again if the record has had no effect since, with no pause,
-		// or if it has been settled and has expired.
+		// Waiting never goes through Do, which would call again if the record had
+		// meanwhile been settled and had expired.
 		res, err := r.file.kind.Get(ctx, key)
-		if now := standingOf(res.Record, err); res.Record == nil || now != e.standing && !now.unresolved() {
+		if res.Record != nil && res.Record.Status.Unresolved() && res.Record.Status != operation.StatusQueued {
+			if !r.config.Now().Before(res.Record.CheckAt) {
+				res, err = r.file.kind.Check(ctx, key)
+			}
 			return r.learn(e, res.Record, err)
+		}
+		if now := standingOf(res.Record, err); res.Record == nil || now != e.standing && !now.unresolved() {
+			return r.learn(e, res.Record, err) // So a new no-effect gets its pause.
 		}
 	}
 	retrying := e.standing == noEffect
-	// For an unresolved record, Do makes the lookup that is due and sends nothing.
 	res, err := r.file.kind.Do(ctx, key, l.request, engine.Subject(l.subject))
 	called := res.Record != nil && !res.Replayed
 	if called || retrying && res.Record != nil && !errors.Is(err, operation.ErrUnavailable) {

@@ -66,7 +66,9 @@ type entry struct {
 	stored bool
 }
 
-func newEntry(at place) *entry { return &entry{place: at, reason: unique.Make("the run stopped first")} }
+func newEntry(at place) *entry {
+	return &entry{place: at, reason: unique.Make("the run stopped first")}
+}
 
 // reasonOf returns an error's text without the operation's kind and ID, so that
 // lines can share it.

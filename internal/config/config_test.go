@@ -1,0 +1,261 @@
+package config_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/config"
+	"github.com/sekali-go/sekali/operation"
+	"github.com/sekali-go/sekali/reconciler"
+)
+
+const secret = "s3cret"
+
+const sample = `database: sekali.db            # or postgres://…; ${NAME} in a comment is ignored
+listen: 127.0.0.1:8080
+clients:
+  - {scope: shop, token: "${SHOP_TOKEN}", kinds: [charge]}
+admin: {listen: 127.0.0.1:8081, token: "${ADMIN_TOKEN}"}
+reconcile: {schedule: "@every 1s"}
+kinds:
+  charge:
+    adapter: rest
+    timeout: 30s
+    retention: 720h
+    call:   {url: "https://pay.example/charges", headers: {Authorization: "Bearer ${PAY_TOKEN}"}}
+    lookup: {url: "https://pay.example/charges/{reference}", absent: {field: error, values: ["not found"]}}
+    status: {field: status, succeeded: [paid], declined: [declined], pending: [pending]}
+    match:  [amount, currency]
+`
+
+func TestMain(m *testing.M) {
+	for _, name := range []string{"SHOP_TOKEN", "ADMIN_TOKEN", "PAY_TOKEN", "NOTIFY_SECRET"} {
+		os.Setenv(name, secret+"-"+name)
+	}
+	os.Setenv("EMPTY_ONE", "")
+	os.Exit(m.Run())
+}
+
+func write(t *testing.T, text string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "sekali.yaml")
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func load(t *testing.T, text string) *config.Config {
+	t.Helper()
+	c, err := config.Load(write(t, text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return c
+}
+
+func edit(t *testing.T, from, to string) string {
+	t.Helper()
+	if from == "" {
+		return sample + to + "\n"
+	}
+	if !strings.Contains(sample, from) {
+		t.Fatalf("the sample lacks %q", from)
+	}
+	return strings.Replace(sample, from, to, 1)
+}
+
+func equal(t *testing.T, got, want any) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got  %+v\nwant %+v", got, want)
+	}
+}
+
+func TestEveryKeyReachesItsSetting(t *testing.T) {
+	c := load(t, edit(t, "kinds: [charge]}", "kinds: [charge], notify: {url: 'https://shop.example/h', secret: x}}")+`    absent_after: 1m
+    cancel_after: 2m
+    max_attempts: 3
+    ignore: [meta.sent_at]
+    aliases: [pay]
+    backoff: {min: 4s, max: 5s}
+    breaker: {failures: 6, cooldown: 7s, per_scope: true}
+    limit: {per_second: 0.5, in_flight: 8, per_scope: true}
+    lookups: {per_second: 9, in_flight: 10, timeout: 11s}
+max_payload_bytes: 12
+review_after: 13h
+review_pending_after: 14h
+write_retry: 15s
+`)
+	equal(t, c.Engine, engine.Config{MaxPayloadBytes: 12, ReviewAfter: 13 * time.Hour, ReviewPendingAfter: 14 * time.Hour, WriteRetry: 15 * time.Second})
+	equal(t, c.Reconcile, reconciler.Config{Schedule: "@every 1s"})
+	equal(t, c.Listen, "127.0.0.1:8080")
+	equal(t, c.Admin, &config.Admin{Listen: "127.0.0.1:8081", Token: secret + "-ADMIN_TOKEN"})
+	equal(t, c.Clients, []config.Client{{
+		Scope: "shop", Token: secret + "-SHOP_TOKEN", Kinds: []string{"charge"}, Notify: &config.Notify{URL: "https://shop.example/h", Secret: "x"},
+	}})
+	equal(t, c.Kinds, []config.Kind{{
+		Name: "charge", Provider: c.Kinds[0].Provider, Retention: 720 * time.Hour, Timeout: 30 * time.Second,
+		AbsentAfter: time.Minute, CancelAfter: 2 * time.Minute, MaxAttempts: 3, Ignore: []string{"meta.sent_at"}, Aliases: []string{"pay"},
+		Backoff: engine.Backoff{Min: 4 * time.Second, Max: 5 * time.Second},
+		Breaker: engine.Breaker{Failures: 6, Cooldown: 7 * time.Second, PerScope: true},
+		Limit:   engine.Limit{PerSecond: 0.5, InFlight: 8, PerScope: true},
+		Lookups: engine.Lookups{PerSecond: 9, InFlight: 10, Timeout: 11 * time.Second},
+	}})
+	equal(t, load(t, edit(t, "720h", "forever")).Kinds[0].Retention, operation.Forever)
+}
+
+func TestAProblemNamesItsLineAndNoSecret(t *testing.T) {
+	for _, c := range []struct {
+		from, to string // An empty from appends a line.
+		line     int
+		want     string
+	}{
+		{"timeout:", "timout:", 10, `kinds.charge.timout: unknown key; did you mean "timeout"?`},
+		{"database:", "databse:", 1, `did you mean "database"?`},
+		{"retention:", "Retention:", 11, `did you mean "retention"?`},
+		{"", "colour: red", 16, "the keys here are database, "},
+		{"", "    timeout: 5s", 16, "given twice, first on line 10"},
+		{"30s", "30", 10, "must be a duration"},
+		{"30s", "-1s", 10, "above zero"},
+		{"30s", "[1s]", 10, "must be a duration"},
+		{"30s", "", 10, "has no value"},
+		{"720h", "30d", 11, "no unit for days"},
+		{"720h", "1000000h", 11, "100 years"},
+		{"    retention: 720h\n", "", 8, "kinds.charge.retention: is required"},
+		{"adapter: rest", "adapter: soap", 9, "must be one of: "},
+		{"[amount, currency]", "amount", 15, "must be a list"},
+		{"[amount, currency]", "[a..b]", 15, "kinds.charge.match: "},
+		{"/{reference}", "/x?key=" + secret, 13, "kinds.charge.lookup.url: must contain {reference}"},
+		{"declined: [declined]", "declined: [paid]", 14, "also in status.succeeded"},
+		{"headers: {", "no_effect: [500], headers: {", 12, "kinds.charge.call.no_effect: HTTP 500"},
+		{"headers: {", "headers: {Host: " + secret + ", ", 12, "cannot be set"},
+		{`, absent: {field: error, values: ["not found"]}}`, "}\n    absent_after: 1m", 14, "requires lookup.absent"},
+		{"", "    backoff: {min: 2h, max: 1h}", 16, "kinds.charge.backoff.max: "},
+		{"", "    ignore: [a..b]", 16, "empty part"},
+		{"", "    aliases: [" + strings.Repeat("x", 256) + "]", 16, "the limit is 255"},
+		{"", "    limit: {per_second: NaN}", 16, "above zero"},
+		{"", "    breaker: {per_scope: maybe}", 16, "true or false"},
+		{"", "    breaker: 10", 16, "must be a section"},
+		{"", "max_payload_bytes: 2000000000", 16, "is over"},
+		{"@every 1s", "*/90 * * * *", 6, "a step of 90"},
+		{"kinds: [charge]", "kinds: [chrge]", 4, `no kind "chrge"; did you mean "charge"?`},
+		{"kinds: [charge]", "kinds: []", 4, "at least one kind"},
+		{"kinds: [charge]", "kinds: [charge], notify: {url: '" + secret + "', secret: x}", 4, "https:// URL"},
+		{"scope: shop", `scope: "a\tb"`, 4, "control character"},
+		{"ADMIN_TOKEN", "SHOP_TOKEN", 5, "same as the token on line 4"},
+		{":8081", ":8080", 5, "the gateway's address"},
+		{"127.0.0.1:8080", "8080", 2, "a host and a port"},
+		{"PAY_TOKEN", "NEVER_SET", 12, "NEVER_SET is not set"},
+		{"PAY_TOKEN", "EMPTY_ONE", 12, "EMPTY_ONE is empty"},
+		{"PAY_TOKEN", "PAY_TOKEN:-" + secret, 12, "write $${"},
+		{"30s", "${PAY_TOKEN}", 10, "must be a duration"},
+		{`"${SHOP_TOKEN}"`, `"` + secret + ` "`, 4, "no space"},
+		{`"${SHOP_TOKEN}"`, "a," + secret, 4, "unknown key"},
+		{`"${SHOP_TOKEN}"`, "!" + secret + " x", 4, "in quotes"},
+		{`Authorization: "Bearer ${PAY_TOKEN}"`, "Authorization:Bearer " + secret, 12, "has no value"},
+		{"sekali.db", "mysql://u:" + secret + "@db/x", 1, "must be a postgres:// URL"},
+		{"sekali.db", "host=db password=" + secret, 1, "must be a postgres:// URL"},
+		{"sekali.db", "$DATABASE_URL", 1, "must be a postgres:// URL"},
+		{"sekali.db", `":memory:"`, 1, "must be a postgres:// URL"},
+		{"sekali.db", "postgres://u:" + secret + "@db:port/x", 1, "not a usable PostgreSQL URL"},
+		{"sekali.db", "~/sekali.db", 1, "${HOME}"},
+		{"    timeout", "\ttimeout", 9, "not valid YAML"},
+		{"", "---\ndatabase: other.db", 16, "second YAML document"},
+	} {
+		t.Run(c.want, func(t *testing.T) {
+			path := write(t, edit(t, c.from, c.to))
+			_, err := config.Load(path)
+			if err == nil {
+				t.Fatal("it was accepted")
+			}
+			place := regexp.MustCompile(fmt.Sprintf(`^%s: (near )?line %d: [^\n]*$`, regexp.QuoteMeta(path), c.line))
+			if text := err.Error(); !place.MatchString(text) || !strings.Contains(text, c.want) || strings.Contains(text, secret) {
+				t.Errorf("want one problem, on line %d and with no secret; got:\n%s", c.line, text)
+			}
+		})
+	}
+}
+
+func TestAllProblemsAreReportedInOrder(t *testing.T) {
+	_, err := config.Load(write(t, strings.NewReplacer("30s", "soon", ":8080", "").Replace(sample)))
+	if got := regexp.MustCompile(`line \d+`).FindAllString(fmt.Sprint(err), -1); !reflect.DeepEqual(got, []string{"line 2", "line 10"}) {
+		t.Errorf("error = %v", err)
+	}
+}
+
+func TestUnreadableFilesAreRefused(t *testing.T) {
+	bomb := "database: x\nkinds:\n  a0: &a0 {adapter: rest}\n"
+	for i := 1; i < 12; i++ {
+		bomb += fmt.Sprintf("  a%d: &a%[1]d {<<: [%s]}\n", i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 10))
+	}
+	for want, text := range map[string]string{
+		"is empty":          "# nothing\n",
+		"must be a section": "- a\n",
+		"bytes long":        sample + strings.Repeat("# padding\n", 1<<17),
+		"names no anchor":   edit(t, `"${SHOP_TOKEN}"`, "*"+secret),
+		"needs quotes":      edit(t, `"${SHOP_TOKEN}"`, "${SHOP_TOKEN}"),
+		"aliases repeat":    bomb,
+		"nests too deeply":  "&a {database: x, <<: *a}",
+		"not valid YAML":    strings.Repeat("[", 100_000),
+	} {
+		if _, err := config.Load(write(t, text)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), secret) {
+			t.Errorf("error = %v, want %q", err, want)
+		}
+	}
+}
+
+func TestAVariablesContentStaysText(t *testing.T) {
+	const content = "a\"}, admin: {x # ${PAY_TOKEN}\n$$"
+	t.Setenv("ODD", content)
+	for written, want := range map[string]string{
+		"${ODD}": content, "$${ODD}": "${ODD}", "pa$$word$": "pa$$word$", "$ODD": "$ODD", "<${ODD}${ODD}>": "<" + content + content + ">",
+	} {
+		c := load(t, edit(t, "kinds: [charge]}", `kinds: [charge], notify: {url: "http://shop.example", secret: "`+written+`"}}`))
+		equal(t, c.Clients[0].Notify.Secret, want)
+	}
+	t.Setenv("ODD", "7s")
+	equal(t, load(t, edit(t, "30s", "${ODD}")).Kinds[0].Timeout, 7*time.Second)
+}
+
+func TestARelativeDatabaseIsBesideTheFile(t *testing.T) {
+	path := write(t, sample)
+	t.Chdir(filepath.Dir(filepath.Dir(path)))
+	c, err := config.Load(filepath.Join(filepath.Base(filepath.Dir(path)), "sekali.yaml"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	equal(t, c.Database, config.Database{Source: filepath.Join(filepath.Dir(path), "sekali.db")})
+}
+
+func TestKindsCanShareSettingsButNotNames(t *testing.T) {
+	shared := edit(t, "  charge:", "  charge: &base")
+	c := load(t, shared+"  payout:\n    timeout: 1s\n    <<: *base\n")
+	equal(t, []time.Duration{c.Kinds[1].Timeout, c.Kinds[1].Retention}, []time.Duration{time.Second, 720 * time.Hour})
+
+	_, err := config.Load(write(t, shared+"  payout: {<<: *base, aliases: [charge]}\n"))
+	if err == nil || !strings.Contains(err.Error(), `line 16: kinds.payout: the name "charge"`) {
+		t.Errorf("error = %v", err)
+	}
+}
+
+func TestAFileSavedOnWindowsLoads(t *testing.T) {
+	equal(t, load(t, "\ufeff"+strings.ReplaceAll(sample, "\n", "\r\n")+"\r\n---\r\n").Kinds[0].Retention, 720*time.Hour)
+}
+
+func TestTheManualsFileLoads(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/config.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, text, _ := strings.Cut(string(manual), "```yaml\n")
+	text, _, _ = strings.Cut(text, "```")
+	equal(t, load(t, text).KindNames(), []string{"charge"})
+}
