@@ -71,9 +71,8 @@ func addHook[Req, Res any](k *kind, name string, which operation.Hooks, typed Ho
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	k.hooks = append(k.hooks, hook{name, which, func(ctx context.Context, r *operation.Record, clearDebt func(Rows) error) error {
-		settled := Settled[Req, Res]{Record: r}
-		requestFits, valueFits := true, true
-		settled.Request, requestFits = decode[Req](r.Request, false)
+		request, requestFits := decode[Req](r.Request, false)
+		settled, valueFits := Settled[Req, Res]{Record: r, Request: request}, true
 		if len(r.Result) > 0 {
 			settled.Value, valueFits = decode[Res](r.Result, false)
 		}
@@ -130,20 +129,6 @@ func (k *kind) runHooks(ctx context.Context, s snapshot) (_ snapshot, ran int, e
 // canRunHook reports whether a record owes a hook that this process has.
 func (k *kind) canRunHook(r *operation.Record) bool {
 	return slices.ContainsFunc(k.hooks, func(h hook) bool { return r.Notes.HooksOwed&h.which != 0 })
-}
-
-// hasHooksDue reports whether a hook that this process has is due for a record
-// stored under name. It only reads, so debts that are others' to pay cost no leases.
-func (k *kind) hasHooksDue(ctx context.Context, name string) (bool, error) {
-	if len(k.hooks) == 0 {
-		return false, nil
-	}
-	for s, err := range k.engine.list(ctx, Filter{Kind: name, Due: WorkHook}) {
-		if err != nil || k.canRunHook(s.Record) {
-			return err == nil, err
-		}
-	}
-	return false, nil
 }
 
 var errHookRaced = errors.New("the record changed, or another process is running its hook")
