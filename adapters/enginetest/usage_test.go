@@ -84,3 +84,27 @@ func TestAnotherProcessRunsWhatThisOneSubmitted(t *testing.T) {
 		t.Errorf("the order is %s", status)
 	}
 }
+
+func TestDrainRunsTheHookOfAFlagThatItRaises(t *testing.T) {
+	env := enginetest.New(t, enginetest.Config{})
+	reviews := 0
+	kind := engine.Kind[payment, receipt]{
+		Name: "charge", Provider: &enginetest.Provider[payment, receipt]{}, Retention: operation.Forever,
+		OnSettled: engine.AtLeastOnce(func(context.Context, engine.Settled[payment, receipt]) error { return errors.New("down") }),
+		OnReview:  engine.AtLeastOnce(func(context.Context, engine.Settled[payment, receipt]) error { reviews++; return nil }),
+	}
+	charge, err := engine.Register(env.Another().Engine, kind)
+	if err == nil {
+		_, err = charge.Do(t.Context(), key, payment{})
+	}
+	if kind.OnSettled = nil; err == nil {
+		_, err = engine.Register(env.Engine, kind)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	env.Advance(2 * time.Hour)
+	if env.Drain(); reviews != 1 {
+		t.Errorf("OnReview ran %d times", reviews)
+	}
+}
