@@ -1,0 +1,113 @@
+package sekali_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/sekali-go/sekali/"
+
+// goPackage is a package without its tests. Deps is all that it links.
+type goPackage struct {
+	ImportPath    string
+	Imports, Deps []string
+}
+
+func packages(t *testing.T, pattern string) (list []goPackage) {
+	t.Helper()
+	files(t, os.DirFS("."), ".go") // The test cache sees this, and not what go list reads.
+	cmd := exec.CommandContext(t.Context(), "go", "list", "-json=ImportPath,Imports,Deps", pattern)
+	cmd.Stderr = t.Output()
+	output, err := cmd.Output()
+	if err != nil || len(output) == 0 {
+		t.Fatalf("go list %s found nothing: %v", pattern, err)
+	}
+	for decoder := json.NewDecoder(bytes.NewReader(output)); decoder.More(); {
+		var p goPackage
+		if err := decoder.Decode(&p); err != nil {
+			t.Fatal(err)
+		}
+		list = append(list, p)
+	}
+	return list
+}
+
+// layers go from the inside out. A package belongs to the one that names it or a
+// directory above it. Other internal packages belong to whoever links them.
+var layers = [][]string{
+	{"operation", "migrations"},
+	{"engine"},
+	{"reconciler"},
+	{"adapters", "internal/testdb"},
+	{"internal/config", "internal/gateway", "internal/dashboard", "internal/demo", "internal/crashtest"},
+	{"cmd"},
+	{"examples", "bench"},
+}
+
+func layer(importPath string) int {
+	for i, dirs := range layers {
+		if slices.ContainsFunc(dirs, func(dir string) bool { return strings.HasPrefix(importPath+"/", module+dir+"/") }) {
+			return i
+		}
+	}
+	return -1
+}
+
+func TestImportsPointInward(t *testing.T) {
+	for _, p := range packages(t, "./...") {
+		own := layer(p.ImportPath)
+		if own < 0 {
+			if strings.HasPrefix(p.ImportPath, module) && !strings.HasPrefix(p.ImportPath, module+"internal/") {
+				t.Errorf("%s is in no layer", p.ImportPath)
+			}
+			continue
+		}
+		for _, linked := range p.Deps {
+			if layer(linked) > own {
+				t.Errorf("%s links %s, which is further out", p.ImportPath, linked)
+			}
+		}
+	}
+}
+
+func TestOperationImportsNothingThatDoesIO(t *testing.T) {
+	// Of fmt, io, time and uuid it may use only what formats, parses and compares.
+	allowed := strings.Fields(`
+		bytes cmp crypto/hmac crypto/sha256 encoding/base64 encoding/binary encoding/hex encoding/json errors fmt
+		hash io iter maps math math/bits net/url slices sort strconv strings sync time unicode unicode/utf8
+		github.com/go-json-experiment/json github.com/go-json-experiment/json/jsontext github.com/google/uuid`)
+	for _, p := range packages(t, "./operation/...") {
+		for _, imported := range p.Imports {
+			if !slices.Contains(allowed, imported) {
+				t.Errorf("%s imports %s, which is not known to be free of I/O", p.ImportPath, imported)
+			}
+		}
+	}
+}
+
+func TestAStoreLinksNoOtherAdapterAndNoCLI(t *testing.T) {
+	// Each is a part of an import path.
+	neither := []string{"stripe", "midtrans", "adapters/rest", "spf13/cobra", "progressbar", "yaml", module + "cmd"}
+	for store, driver := range map[string]struct{ own, other string }{
+		"./adapters/postgres": {own: "jackc/pgx", other: "sqlite"},
+		"./adapters/sqlite":   {own: "sqlite", other: "jackc/pgx"},
+	} {
+		linked := packages(t, store)[0].Deps
+		find := func(part string) int {
+			return slices.IndexFunc(linked, func(dep string) bool { return strings.Contains(dep, part) })
+		}
+		if find(driver.own) < 0 {
+			t.Errorf("%s does not link %s, so this test is out of date", store, driver.own)
+		}
+		for _, part := range append([]string{driver.other}, neither...) {
+			if i := find(part); i >= 0 {
+				t.Errorf("%s links %s", store, linked[i])
+			}
+		}
+	}
+}
