@@ -1,7 +1,7 @@
 # Narrow a run, as in: make test MODULES=. PACKAGES=./engine TESTFLAGS='-run Cancel'
-MODULES ?= $(sort $(patsubst %/go.mod,%,$(shell find . \( -name '.?*' -o -name testdata \) -prune -o -name go.mod -print)))
-PACKAGES ?= ./...
-TESTFLAGS ?=
+MODULES = $(sort $(patsubst %/go.mod,%,$(shell find . \( -name '.?*' -o -name testdata \) -prune -o -name go.mod -print)))
+PACKAGES = ./...
+TESTFLAGS =
 
 LINT_VERSION := v2.15.0
 LINT := bin/golangci-lint-$(LINT_VERSION)/golangci-lint
