@@ -17,25 +17,29 @@ func (h *Handle[Req, Res]) Cancel(ctx context.Context, key operation.Key) (Resul
 	if err := key.Validate(); err != nil {
 		return result[Res](k, key, answer{err: err})
 	}
-	return result[Res](k, key, k.engine.write(ctx, func() answer {
-		claim := operation.Claim{ID: k.engine.ID(key), Key: key, Kind: k.name, Retention: k.retention}
-		tombstone, err := operation.Apply(claim.Record(), operation.Origin(), k.policy, operation.Cancel{})
-		if err != nil {
-			return answer{err: err}
-		}
-		s, made, err := insert(patientPath{k.engine.lanes}, tombstone)
-		if err != nil {
-			return answer{err: unresolved(err)}
-		}
-		if made {
-			return answer{snapshot: s, fresh: true}
-		}
-		if err := k.owns(s.Record); err != nil {
-			return answer{err: err}
-		}
-		s, err = k.cancel(ctx, s)
-		return answer{snapshot: k.runDueHooks(ctx, s), err: err}
+	return result[Res](k, key, k.step(ctx, key, func(ctx context.Context) answer {
+		return k.engine.write(ctx, func() answer { return k.cancelKey(ctx, key) })
 	}))
+}
+
+func (k *kind) cancelKey(ctx context.Context, key operation.Key) answer {
+	claim := operation.Claim{ID: k.engine.ID(key), Key: key, Kind: k.name, Retention: k.retention}
+	tombstone, err := operation.Apply(claim.Record(), operation.Origin(), k.policy, operation.Cancel{})
+	if err != nil {
+		return answer{err: err}
+	}
+	s, made, err := insert(patientPath{k.engine.lanes}, tombstone)
+	if err != nil {
+		return answer{err: unresolved(err)}
+	}
+	if made {
+		return answer{snapshot: s, fresh: true}
+	}
+	if err := k.owns(s.Record); err != nil {
+		return answer{err: err}
+	}
+	s, err = k.cancel(ctx, s)
+	return answer{snapshot: k.runDueHooks(ctx, s), err: err}
 }
 
 // Cancel is [Handle.Cancel] for an operation that exists, of any registered kind.

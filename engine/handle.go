@@ -68,20 +68,17 @@ func WaitIfInProgress() Option {
 // a new one.
 //
 // If ctx ends, Do returns, but a call that has begun goes on and is recorded. It
-// still reads request, so do not change or reuse what request points to.
+// still reads request, so do not change or reuse what request points to. With a
+// ctx that cannot end, the call runs on the caller's goroutine.
 func (h *Handle[Req, Res]) Do(ctx context.Context, key operation.Key, request Req, opts ...Option) (Result[Res], error) {
 	k := h.kind
-	c, err := k.newClaim(key, request, opts)
-	if err != nil {
-		return result[Res](k, key, answer{err: err})
-	}
-	do := func() answer { return k.engine.write(ctx, func() answer { return k.do(ctx, c) }) }
-	var a answer
-	if c.wait {
-		a = k.engine.poll(ctx, operation.ErrInProgress, do)
-	} else {
-		a = do()
-	}
+	a := k.claimStep(ctx, key, request, opts, func(ctx context.Context, c *claim) answer {
+		do := func() answer { return k.engine.write(ctx, func() answer { return k.do(ctx, c) }) }
+		if c.wait {
+			return k.engine.poll(ctx, operation.ErrInProgress, do)
+		}
+		return do()
+	})
 	if a.blind() {
 		a.err = unresolved(a.err)
 	}
@@ -108,13 +105,10 @@ func (h *Handle[Req, Res]) Validate(key operation.Key, request Req, opts ...Opti
 // error matches [operation.ErrNotFound].
 func (h *Handle[Req, Res]) Get(ctx context.Context, key operation.Key) (Result[Res], error) {
 	k := h.kind
-	return result[Res](k, key, k.engine.detach(ctx, func() answer {
-		s, err := k.find(key)
-		if err != nil {
-			return answer{err: err}
-		}
+	get := k.onRecord(key, k.engine.detach, func(_ context.Context, s snapshot) answer {
 		return answer{snapshot: s, err: s.Answer(s.now())}
-	}))
+	})
+	return result[Res](k, key, k.step(ctx, key, get))
 }
 
 // Check asks the provider about the operation now, stores what it learns, and
@@ -122,14 +116,11 @@ func (h *Handle[Req, Res]) Get(ctx context.Context, key operation.Key) (Result[R
 // from any number of processes.
 func (h *Handle[Req, Res]) Check(ctx context.Context, key operation.Key) (Result[Res], error) {
 	k := h.kind
-	return result[Res](k, key, k.engine.write(ctx, func() answer {
-		s, err := k.find(key)
-		if err != nil {
-			return answer{err: err}
-		}
-		s, _, err = k.check(ctx, s, always)
+	check := k.onRecord(key, k.engine.write, func(ctx context.Context, s snapshot) answer {
+		s, _, err := k.check(ctx, s, always)
 		return k.conclude(ctx, s, err)
-	}))
+	})
+	return result[Res](k, key, k.step(ctx, key, check))
 }
 
 // Wait answers as Get does, once the operation is no longer unresolved. It makes
@@ -137,18 +128,16 @@ func (h *Handle[Req, Res]) Check(ctx context.Context, key operation.Key) (Result
 // first, the error matches both ctx's error and the latest answer.
 func (h *Handle[Req, Res]) Wait(ctx context.Context, key operation.Key) (Result[Res], error) {
 	k := h.kind
-	return result[Res](k, key, k.engine.poll(ctx, operation.ErrUnresolved, func() answer {
-		return k.engine.write(ctx, func() answer {
-			s, err := k.find(key)
-			if err != nil {
-				return answer{err: err}
-			}
-			now := s.now()
-			if s.Status.Unresolved() && (s.LookupDue(now, k.policy) || !s.CheckAt.IsZero() && !now.Before(s.CheckAt)) {
-				s, _, err = k.check(ctx, s, ifDue)
-			}
-			return k.conclude(ctx, s, err)
-		})
+	look := k.onRecord(key, k.engine.write, func(ctx context.Context, s snapshot) answer {
+		var err error
+		now := s.now()
+		if s.Status.Unresolved() && (s.LookupDue(now, k.policy) || !s.CheckAt.IsZero() && !now.Before(s.CheckAt)) {
+			s, _, err = k.check(ctx, s, ifDue)
+		}
+		return k.conclude(ctx, s, err)
+	})
+	return result[Res](k, key, k.step(ctx, key, func(ctx context.Context) answer {
+		return k.engine.poll(ctx, operation.ErrUnresolved, func() answer { return look(ctx) })
 	}))
 }
 

@@ -55,22 +55,20 @@ func (l *Local[Req, Res]) Do(
 	ctx context.Context, tx Tx, key operation.Key, request Req, work func(context.Context) (Res, error), opts ...Option,
 ) (Result[Res], error) {
 	k := l.kind
-	c, err := k.newClaim(key, request, opts)
-	if err != nil {
-		return result[Res](k, key, answer{err: err})
-	}
-	for pause := pause(0); ; {
-		a := k.engine.inTx(ctx, tx, func(via path) answer {
-			return k.runLocal(via, c, func() (any, error) { return work(ctx) })
-		})
-		// Only another transaction is worth waiting for, and work never runs twice.
-		if !c.wait || a.fresh || !errors.Is(a.err, ErrLocked) {
-			return result[Res](k, key, a)
+	return result[Res](k, key, k.claimStep(ctx, key, request, opts, func(ctx context.Context, c *claim) answer {
+		for pause := pause(0); ; {
+			a := k.engine.inTx(ctx, tx, func(via path) answer {
+				return k.runLocal(via, c, func() (any, error) { return work(ctx) })
+			})
+			// Only another transaction is worth waiting for, and work never runs twice.
+			if !c.wait || a.fresh || !errors.Is(a.err, ErrLocked) {
+				return a
+			}
+			if err := sleep(ctx, pause.next()); err != nil {
+				return answer{err: fmt.Errorf("%w: %w", a.err, err)}
+			}
 		}
-		if err := sleep(ctx, pause.next()); err != nil {
-			return result[Res](k, key, answer{err: fmt.Errorf("%w: %w", a.err, err)})
-		}
-	}
+	}))
 }
 
 func (k *kind) runLocal(via path, c *claim, work func() (any, error)) answer {

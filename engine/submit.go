@@ -28,11 +28,9 @@ type Ticket struct {
 // [operation.ErrCancelled].
 func (h *Handle[Req, Res]) Submit(ctx context.Context, key operation.Key, request Req, opts ...Option) (Ticket, error) {
 	k := h.kind
-	c, err := k.newClaim(key, request, opts)
-	if err != nil {
-		return Ticket{}, k.named(key, err)
-	}
-	return k.ticket(c, k.engine.write(ctx, func() answer { return k.submitInLanes(c) }))
+	return k.ticket(key, k.claimStep(ctx, key, request, opts, func(ctx context.Context, c *claim) answer {
+		return k.engine.write(ctx, func() answer { return k.submitInLanes(c) })
+	}))
 }
 
 // SubmitTx is Submit inside the caller's transaction, so that the operation
@@ -40,11 +38,9 @@ func (h *Handle[Req, Res]) Submit(ctx context.Context, key operation.Key, reques
 // was. A key that another open transaction holds gives [operation.ErrInProgress].
 func (h *Handle[Req, Res]) SubmitTx(ctx context.Context, tx Tx, key operation.Key, request Req, opts ...Option) (Ticket, error) {
 	k := h.kind
-	c, err := k.newClaim(key, request, opts)
-	if err != nil {
-		return Ticket{}, k.named(key, err)
-	}
-	return k.ticket(c, k.engine.inTx(ctx, tx, func(via path) answer { return k.submit(via, c) }))
+	return k.ticket(key, k.claimStep(ctx, key, request, opts, func(ctx context.Context, c *claim) answer {
+		return k.engine.inTx(ctx, tx, func(via path) answer { return k.submit(via, c) })
+	}))
 }
 
 // Submission is one operation of a SubmitMany.
@@ -86,8 +82,10 @@ func (h *Handle[Req, Res]) SubmitMany(ctx context.Context, submissions []Submiss
 			break
 		}
 		group.Go(func() (err error) {
-			a := k.engine.detach(ctx, func() answer { return k.submitInLanes(c) })
-			if tickets[i], err = k.ticket(c, a); err == nil {
+			a := k.step(ctx, c.Key, func(ctx context.Context) answer {
+				return k.engine.detach(ctx, func() answer { return k.submitInLanes(c) })
+			})
+			if tickets[i], err = k.ticket(c.Key, a); err == nil {
 				return nil
 			}
 			err = fmt.Errorf("submission %d: %w", i, err)
@@ -104,11 +102,11 @@ func (h *Handle[Req, Res]) SubmitMany(ctx context.Context, submissions []Submiss
 	return tickets, errors.Join(errs...)
 }
 
-func (k *kind) ticket(c *claim, a answer) (Ticket, error) {
+func (k *kind) ticket(key operation.Key, a answer) (Ticket, error) {
 	if a.err != nil {
-		return Ticket{}, k.named(c.Key, a.err)
+		return Ticket{}, k.named(key, a.err)
 	}
-	return Ticket{ID: c.ID, Duplicate: !a.fresh}, nil
+	return Ticket{ID: a.ID, Duplicate: !a.fresh}, nil
 }
 
 func (k *kind) submitInLanes(c *claim) answer {
