@@ -1,0 +1,87 @@
+package sekali_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/sekali-go/sekali/adapters/enginetest"
+	"github.com/sekali-go/sekali/adapters/sqlite"
+	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/operation"
+	"github.com/sekali-go/sekali/reconciler"
+)
+
+type Payment struct {
+	Amount   int64  `json:"amount"`
+	Currency string `json:"currency"`
+}
+
+type Receipt struct {
+	Paid int64 `json:"paid"`
+}
+
+func pay(ctx context.Context, path string, provider engine.Provider[Payment, Receipt]) error {
+	store, err := sqlite.Open(ctx, path, sqlite.Config{}) // Or postgres.Open.
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	eng, err := engine.New(store, engine.Config{})
+	if err != nil {
+		return err
+	}
+	defer eng.Close(context.WithoutCancel(ctx)) // Waits for calls in flight.
+
+	charge, err := engine.Register(eng, engine.Kind[Payment, Receipt]{
+		Name: "charge", Provider: provider, Retention: operation.Forever,
+	})
+	if err != nil {
+		return err
+	}
+	rec, err := reconciler.New(eng, reconciler.Config{})
+	if err != nil {
+		return err
+	}
+	go rec.Run(ctx)
+
+	key := operation.Key{Scope: "customer-7", Name: "order-42"}
+	res, err := charge.Do(ctx, key, Payment{Amount: 2500, Currency: "usd"})
+	switch {
+	case err == nil:
+		fmt.Println("paid:", res.Value.Paid, "replayed:", res.Replayed)
+	case errors.Is(err, operation.ErrDeclined):
+		fmt.Println("declined, for good")
+	case operation.Retryable(err):
+		fmt.Println("no answer yet: ask again with the same key, never with a new one")
+	default:
+		return err // The key was used for another request, or the input is invalid.
+	}
+	return nil
+}
+
+// The first payment's answer is lost, and the program is then run again.
+func Example() {
+	dir, err := os.MkdirTemp("", "example")
+	if err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(dir)
+	provider := &enginetest.Provider[Payment, Receipt]{
+		Respond: func(call enginetest.Call[Payment]) Receipt { return Receipt{Paid: call.Request.Amount} },
+	}
+	provider.Script(enginetest.LoseAnswer)
+
+	for range 2 {
+		if err := pay(context.Background(), filepath.Join(dir, "sekali.db"), provider); err != nil {
+			panic(err)
+		}
+	}
+	fmt.Println("calls sent:", len(provider.Ledger()))
+	// Output:
+	// paid: 2500 replayed: false
+	// paid: 2500 replayed: true
+	// calls sent: 1
+}
