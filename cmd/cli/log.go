@@ -2,8 +2,10 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"log/slog"
+	"strings"
 	"sync"
 )
 
@@ -29,11 +31,33 @@ const maxRepeats = 3
 // briefLogger returns a log for a person who is waiting for a summary. Unless
 // they ask for all, it drops what is below level and what repeats.
 func (p *program) briefLogger(out io.Writer, level slog.Level) *slog.Logger {
-	log := p.logger(out)
 	if p.verbose {
-		return log
+		return p.logger(out)
 	}
-	return slog.New(&briefHandler{Handler: log.Handler(), level: level, seen: map[string]int{}})
+	handler := p.logger(out).Handler()
+	if !p.json {
+		handler = plainHandler{handler, out}
+	}
+	return slog.New(&briefHandler{Handler: handler, level: level, seen: map[string]int{}})
+}
+
+// plainHandler writes a record as the command writes its errors.
+type plainHandler struct {
+	slog.Handler
+	out io.Writer
+}
+
+func (h plainHandler) Handle(_ context.Context, record slog.Record) error {
+	var attrs []string
+	for attr := range record.Attrs {
+		attrs = append(attrs, attr.Key+": "+attr.Value.String())
+	}
+	line := record.Message
+	if attrs != nil {
+		line += " (" + strings.Join(attrs, ", ") + ")"
+	}
+	_, err := fmt.Fprintln(h.out, "sekali:", safe(line))
+	return err
 }
 
 type briefHandler struct {

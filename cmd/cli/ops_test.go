@@ -43,7 +43,7 @@ func TestShowTellsTheStoryAndPayloadsOnRequest(t *testing.T) {
 		f.fake.FailCalls(restfake.DropAnswer)
 		f.run(exitOK, payments(1))
 		o := f.show(f.fake.Ledger()[0].Reference)
-		want(f, "operation", fmt.Sprint(o.State, o.Next, len(o.History), o.Request), "committed[{expiry}] 2 []")
+		want(f, "operation", fmt.Sprint(o.State, o.Next, len(o.History), len(o.Request)), "committed[{expiry}] 2 0")
 
 		plain := f.sekali(exitOK, "ops", "show", o.ID).says(fmt.Sprint("version ", o.Version), "next expiry at", "call: unknown", "lookup: succeeded")
 		if strings.Contains(plain.String(), "amount") {

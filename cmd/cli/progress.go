@@ -33,7 +33,7 @@ func (p *progress) Write(text []byte) (int, error) {
 
 func (p *progress) erase() {
 	if p.bar != nil {
-		_ = p.bar.Clear()
+		fmt.Fprint(p.out, "\r\x1b[2K") // The bar's own Clear would leave an echoed ^C behind.
 	}
 }
 

@@ -126,14 +126,20 @@ func (p *program) run(ctx context.Context, kindName, path string, f runFlags) er
 	f.Pause, f.Logger = cmp.Or(cfg.Kinds[i].Backoff.Min, time.Second), notes
 	runner := batch.NewRunner(file, f.Config)
 	hide := screen.show(runner.Counts)
-	unwatch := context.AfterFunc(ctx, func() { notes.Info("stopping once the calls in flight are recorded; interrupt again to exit now") })
+	told := make(chan struct{})
+	unwatch := context.AfterFunc(ctx, func() {
+		defer close(told)
+		notes.Info("stopping once the calls in flight are recorded; interrupt again to exit now")
+	})
 	summary := runner.Run(ctx)
-	unwatch()
+	if !unwatch() {
+		<-told
+	}
 	hide()
 
 	err = p.printSummary(summary, in.engine)
 	if left := summary.Operations - summary.Settled(); left > 0 {
-		unsettled := fmt.Errorf("%s not settled; run the same command again to resume", plural(left, "line"))
+		unsettled := fmt.Errorf("%s not settled; running the same command again resumes", plural(left, "line"))
 		return exitError{errors.Join(err, unsettled), exitUnsettled}
 	}
 	return err

@@ -143,7 +143,7 @@ func (r *Runner) followUp(ctx context.Context) {
 	for pause := minRoundPause; slices.ContainsFunc(r.open, r.hopeful) && sleep(ctx, pause); pause = min(2*pause, maxRoundPause) {
 		r.each(ctx, func(yield func(*entry) bool) {
 			for _, e := range r.open {
-				due := r.hopeful(e) && (e.standing != noEffect || r.elapsed() >= e.retryAt)
+				due := r.hopeful(e) && (e.standing != noEffect || float32(r.elapsed().Seconds()) >= e.retryAt)
 				if due && !yield(e) {
 					return
 				}
@@ -244,7 +244,7 @@ func (r *Runner) learn(e *entry, record *operation.Record, err error) bool {
 		return false
 	case e.standing == noEffect:
 		pause := min(r.config.Pause, maxRetryPause) << min(max(e.attempts-1, 0), 16)
-		e.retryAt = r.elapsed() + min(pause, maxRetryPause)
+		e.retryAt = float32((r.elapsed() + min(pause, maxRetryPause)).Seconds())
 	}
 	return true
 }

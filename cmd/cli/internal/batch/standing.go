@@ -3,7 +3,6 @@ package batch
 import (
 	"errors"
 	"strings"
-	"time"
 	"unique"
 
 	"github.com/sekali-go/sekali/operation"
@@ -53,14 +52,14 @@ func standingOf(r *operation.Record, err error) standing {
 	return failed
 }
 
-// entry is a line that is not settled. It is small, since every line of a file
+// entry is a line that is not settled. It takes 32 bytes, since every line of a file
 // may have one.
 type entry struct {
 	place
 	reason unique.Handle[string]
-	// retryAt is when a no-effect is tried again, counted from the run's start.
-	retryAt  time.Duration
-	attempts int32
+	// retryAt is when a no-effect is tried again, in seconds from the run's start.
+	retryAt  float32
+	attempts int16
 	standing standing
 	// stored says that the line's record has been seen.
 	stored bool
