@@ -20,6 +20,7 @@ type codec interface {
 	// today's type would drop.
 	request(data []byte, strict bool) (any, bool)
 	checkResult(data []byte) error
+	typed(request any) (any, error)
 }
 
 type typedCodec[Req, Res any] struct {
@@ -55,16 +56,29 @@ func (c typedCodec[Req, Res]) checkResult(data []byte) error {
 	return c.checkSize("result", data)
 }
 
-// decode keeps every digit of a number that lands in an interface.
 func decode[T any](data []byte, strict bool) (value T, ok bool) {
+	value, err := unmarshal[T](data, strict)
+	return value, err == nil
+}
+
+// unmarshal keeps every digit of a number that lands in an interface.
+func unmarshal[T any](data []byte, strict bool) (value T, err error) {
+	if raw, ok := any(&value).(*json.RawMessage); ok { // Whatever is stored has been checked.
+		*raw = bytes.Clone(data)
+		return value, nil
+	}
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
 	if strict {
 		decoder.DisallowUnknownFields()
 	}
-	defer func() { _ = recover() }() // A panic in UnmarshalJSON is a failure to decode.
-	ok = decoder.Decode(&value) == nil
-	return value, ok
+	defer func() {
+		if recover() != nil {
+			err = errors.New("UnmarshalJSON panicked")
+		}
+	}()
+	err = decoder.Decode(&value)
+	return value, err
 }
 
 // checkStorable refuses a request type whose every value is {} in JSON, because
@@ -89,24 +103,25 @@ func checkStorable[Req any]() error {
 type claim struct {
 	operation.Claim
 	options
-	value any // The request as the caller gave it.
+	value any // The request in the kind's type.
 }
 
 // newClaim checks all that can be checked without the store.
 func (k *kind) newClaim(key operation.Key, request any, opts []Option) (*claim, error) {
-	c := &claim{value: request}
+	c := &claim{}
 	for _, option := range opts {
 		option(&c.options)
 	}
 	c.Claim = operation.Claim{Key: key, Kind: k.name, Subject: c.subject, Exclusive: c.exclusive, Retention: k.retention}
-	for _, h := range k.hooks {
-		c.Hooks |= h.which
-	}
+	c.Hooks = k.hooksFor(key.Scope)
 	err := c.Validate()
 	if err != nil {
 		return nil, err
 	}
-	if c.Request, err = k.codec.encode("request", request); err != nil {
+	if c.value, err = k.codec.typed(request); err != nil {
+		return nil, err
+	}
+	if c.Request, err = k.codec.encode("request", c.value); err != nil {
 		return nil, fmt.Errorf("%w: %w", operation.ErrInvalid, err)
 	}
 	if c.Fingerprint, err = operation.NewFingerprint(k.name, c.Request, k.ignore); err != nil {

@@ -42,6 +42,8 @@ type Config struct {
 	// WriteRetry is how long the write before or after a call is retried while
 	// the database fails. The default is 30 seconds.
 	WriteRetry time.Duration
+	// Notifier is optional.
+	Notifier Notifier
 }
 
 // Engine runs the operations of its kinds. It keeps no state that matters, so

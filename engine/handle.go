@@ -98,7 +98,7 @@ func (h *Handle[Req, Res]) Validate(key operation.Key, request Req, opts ...Opti
 	if err != nil {
 		return operation.Fingerprint{}, err
 	}
-	return c.Fingerprint, h.kind.adapter.validate(request)
+	return c.Fingerprint, h.kind.adapter.validate(c.value)
 }
 
 // Get answers as Do would, from the record alone. For a key that has none, the

@@ -88,16 +88,16 @@ func addHook[Req, Res any](k *kind, name string, which operation.Hooks, typed Ho
 // runDueHooks runs a record's hooks, unless they are backing off or leased.
 func (k *kind) runDueHooks(ctx context.Context, s snapshot) snapshot {
 	if s.Record != nil && !s.HookAt.IsZero() && !s.now().Before(s.HookAt) {
-		s, _, _ = k.runHooks(ctx, s) // A failure is logged, and stays owed.
+		s, _, _ = k.runHooks(ctx, s, operation.HookNotify) // A failure is logged, and stays owed.
 	}
 	return s
 }
 
-// runHooks runs the hooks that a record owes and this process has, and counts
-// those that it ran. The record's hooks were due, and may have been leased since.
-func (k *kind) runHooks(ctx context.Context, s snapshot) (_ snapshot, ran int, err error) {
+// runHooks runs the hooks that a record owes and this process has, except those
+// in skip, and counts them. The record's hooks were due, and may have been leased since.
+func (k *kind) runHooks(ctx context.Context, s snapshot, skip operation.Hooks) (_ snapshot, ran int, err error) {
 	for _, h := range k.hooks {
-		for round := 0; s.Notes.HooksOwed&h.which != 0; round++ {
+		for round := 0; s.Notes.HooksOwed&h.which&^skip != 0; round++ {
 			var failure error
 			if s, failure = k.runHook(ctx, s, h); failure == nil {
 				ran++

@@ -198,6 +198,7 @@ func connect[Req, Res any](k *kind, c Kind[Req, Res]) error {
 	if c.Lookups.Timeout > longest {
 		return errors.New("Lookups.Timeout is over 100 years")
 	}
+	k.addNotifier()
 	k.adapter = typedAdapter[Req, Res]{kind: k, provider: c.Provider}
 	k.admission = newAdmission(k, c.Limit, c.Breaker)
 	k.lookups = newGate(c.Lookups.PerSecond, c.Lookups.InFlight)

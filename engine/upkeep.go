@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/sekali-go/sekali/operation"
 )
@@ -70,8 +71,12 @@ func (u Upkeep) Check(ctx context.Context, kindName string, report func(before, 
 	})
 }
 
-// maxHookRuns bounds the hooks of one kind that a reconciler runs at once.
-const maxHookRuns = 8
+// Bounds on one kind's hooks that a reconciler runs at once. Notifications wait
+// for the network and hold no connection to the database.
+const (
+	maxHookRuns      = 8
+	maxNotifications = 128
+)
 
 // RunHooks runs the hooks that a kind's operations owe, if this process has
 // them. It reports, from several goroutines, how many ran for each operation
@@ -81,14 +86,23 @@ func (u Upkeep) RunHooks(ctx context.Context, kindName string, report func(ran i
 		if len(k.hooks) == 0 {
 			return nil
 		}
-		group.SetLimit(maxHookRuns)
+		group.SetLimit(maxNotifications)
+		hookRuns := semaphore.NewWeighted(maxHookRuns)
 		return u.engine.drain(ctx, Lease{Work: WorkHook, Kind: kindName, For: k.policy.Timeout}, func(s snapshot) error {
+			var weight int64
+			if s.Notes.HooksOwed != operation.HookNotify {
+				weight = 1
+			}
+			if err := hookRuns.Acquire(ctx, weight); err != nil {
+				return err
+			}
 			group.Go(func() error {
-				_, ran, err := k.runHooks(ctx, s)
+				defer hookRuns.Release(weight)
+				_, ran, err := k.runHooks(ctx, s, 0)
 				report(ran, err != nil)
 				return nil
 			})
-			return context.Cause(ctx)
+			return nil
 		})
 	})
 }

@@ -61,7 +61,7 @@ func (r *Record) settle(now time.Time, status Status, result []byte) {
 	r.Status, r.Result, r.SettledAt = status, result, now
 	r.Notes.HeldDecline = ""
 	r.resetBackoff()
-	r.owe(now, HookSettled)
+	r.owe(now, settlementHooks)
 }
 
 // fail ends the attempt as no-effect.

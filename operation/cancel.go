@@ -55,7 +55,7 @@ func (r *Record) cancelAt(p Policy) (at time.Time) {
 		at = r.CreatedAt.Add(p.CancelAfter)
 	}
 	// Expiring would leave the hook's tables waiting for an answer for ever.
-	if r.Status == StatusNoEffect && r.Notes.Hooks&HookSettled != 0 && r.Retention != Forever {
+	if r.Status == StatusNoEffect && r.Notes.Hooks&settlementHooks != 0 && r.Retention != Forever {
 		at = earliest(at, r.since().Add(r.Retention))
 	}
 	return at

@@ -11,11 +11,15 @@ const (
 	HookSettled Hooks = 1 << iota
 	// HookReview is owed when a review flag is raised.
 	HookReview
+	// HookNotify is owed when HookSettled is, but is cleared apart from it.
+	HookNotify
+
+	settlementHooks = HookSettled | HookNotify
 )
 
 func (r *Record) owe(now time.Time, hook Hooks) {
 	if r.Notes.Hooks&hook != 0 {
-		r.Notes.HooksOwed |= hook
+		r.Notes.HooksOwed |= r.Notes.Hooks & hook
 		r.HookAt, r.Notes.HookFailures = now, 0
 	}
 }

@@ -53,7 +53,7 @@ func (e Resolve) apply(r *Record, now time.Time, _ Policy) error {
 
 	if e.Status == StatusNoEffect {
 		n.Reason, n.CancelAsked = "resolved by an operator", n.CancelAsked && !r.Status.Settled()
-		n.HooksOwed &^= HookSettled
+		n.HooksOwed &^= settlementHooks
 		n.Proved = n.Proved || found == Closed
 		if found == Absent && !n.Proved && r.Attempt > 0 && r.Status != StatusNoEffect {
 			r.presume(now)

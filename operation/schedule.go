@@ -124,7 +124,7 @@ func (r *Record) overdueAt(p Policy) (at time.Time, reason string) {
 	if len(n.Rechecks) > 0 {
 		consider(n.Rechecks[0].At, p.ReviewAfter, "a recheck is late")
 	}
-	if n.HooksOwed&HookSettled != 0 {
+	if n.HooksOwed&settlementHooks != 0 {
 		consider(r.SettledAt, p.ReviewAfter, "its hook has not run")
 	}
 	return at, reason
