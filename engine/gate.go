@@ -17,7 +17,6 @@ type gate struct {
 	rate        *rate.Limiter
 	slots       chan struct{}
 	pausedUntil atomic.Pointer[time.Time]
-	waiting     atomic.Int64
 }
 
 func newGate(perSecond float64, inFlight int) *gate {
@@ -103,5 +102,5 @@ func (g *gate) pauseLeft() time.Duration {
 
 // idle reports whether a new gate would behave the same.
 func (g *gate) idle() bool {
-	return len(g.slots) == 0 && g.waiting.Load() == 0 && (g.rate == nil || g.rate.Tokens() >= float64(g.rate.Burst()))
+	return len(g.slots) == 0 && (g.rate == nil || g.rate.Tokens() >= float64(g.rate.Burst()))
 }

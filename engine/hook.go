@@ -131,6 +131,20 @@ func (k *kind) canRunHook(r *operation.Record) bool {
 	return slices.ContainsFunc(k.hooks, func(h hook) bool { return r.Notes.HooksOwed&h.which != 0 })
 }
 
+// hasHooksDue reports whether a hook that this process has is due for a record
+// stored under name. It only reads, so debts that are others' to pay cost no leases.
+func (k *kind) hasHooksDue(ctx context.Context, name string) (bool, error) {
+	if len(k.hooks) == 0 {
+		return false, nil
+	}
+	for s, err := range k.engine.list(ctx, Filter{Kind: name, Due: WorkHook}) {
+		if err != nil || k.canRunHook(s.Record) {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}
+
 var errHookRaced = errors.New("the record changed, or another process is running its hook")
 
 // runHook runs one hook for exactly the version of the record that s holds.

@@ -91,15 +91,21 @@ func TestHookWaitsForAProcessThatHasIt(t *testing.T) {
 	})
 }
 
-func TestProcessWithOnlyTheOtherHookDoesNotStarveADebt(t *testing.T) {
-	eachApp(t, func(_ *testing.T, a *app) {
+func TestProcessWithOnlyTheOtherHookNeitherStarvesNorSpinsOnADebt(t *testing.T) {
+	eachApp(t, func(t *testing.T, a *app) {
 		charge := a.register(chargeKind{OnSettled: a.hook(appNoteStatus), OnReview: a.hook(appNoteReview)})
 		entries := appOweHooks(a.fixture, charge, 3)
 		reviewer := a.another()
 		reviewer.register(chargeKind{OnReview: a.hook(appNoteReview)})
 
+		before := a.wantStatus(key("k0"), operation.StatusCommitted)
+		reviewer.Drain()
+		if after := a.wantStatus(key("k0"), operation.StatusCommitted); !after.HookAt.Equal(before.HookAt) {
+			t.Error("a process that cannot pay the debt wrote to its record")
+		}
+
+		// Now it has work of its own on each record, for which it leases them.
 		a.Advance(2 * time.Hour)
-		reviewer.Reconcile()
 		reviewer.Drain()
 		flags := []string{"k0 overdue", "k1 overdue", "k2 overdue"}
 		a.wantEntries(flags...)

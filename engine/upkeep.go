@@ -83,8 +83,8 @@ const (
 // and whether one failed.
 func (u Upkeep) RunHooks(ctx context.Context, kindName string, report func(ran int, failed bool)) error {
 	return u.each(ctx, kindName, func(ctx context.Context, k *kind, group *errgroup.Group) error {
-		if len(k.hooks) == 0 {
-			return nil
+		if due, err := k.hasHooksDue(ctx, kindName); !due {
+			return err
 		}
 		group.SetLimit(maxNotifications)
 		hookRuns := semaphore.NewWeighted(maxHookRuns)
