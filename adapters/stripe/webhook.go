@@ -1,0 +1,102 @@
+package stripe
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+
+	signature "github.com/stripe/stripe-go/v85/webhook"
+
+	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/webhook"
+	"github.com/sekali-go/sekali/operation"
+)
+
+// WebhookConfig holds a webhook handler's settings.
+type WebhookConfig struct {
+	// Secrets are the endpoint's signing secrets, whsec_ included. Any one will do,
+	// so that a secret can be rolled, or a Connect endpoint can share the handler.
+	Secrets []string
+	// Tolerance is how far a signature's time may be from now, either way. The
+	// default is 5 minutes.
+	Tolerance time.Duration
+}
+
+// Webhook returns a handler for the events of payments and refunds, of any kind
+// and API version. An event is only a hint: it makes a lookup due, and the lookup
+// decides. A bad signature gets 400 and changes nothing. An event about anything
+// else gets 200.
+func Webhook(e *engine.Engine, cfg WebhookConfig) (http.Handler, error) {
+	v := verifier{tolerance: cmp.Or(cfg.Tolerance, signature.DefaultTolerance)}
+	for _, secret := range cfg.Secrets {
+		if secret = strings.TrimSpace(secret); !strings.HasPrefix(secret, "whsec_") || secret == "whsec_" {
+			return nil, errors.New("a webhook secret is not an endpoint's signing secret, which starts with whsec_")
+		}
+		v.secrets = append(v.secrets, secret)
+	}
+	switch {
+	case len(v.secrets) == 0:
+		return nil, errors.New("a webhook needs a signing secret")
+	case v.tolerance < 0:
+		return nil, errors.New("a webhook's tolerance cannot be negative")
+	}
+	return webhook.Handler(e, func(r *http.Request, body []byte) ([]webhook.Mention, error) {
+		if !v.accepts(r.Header.Get("Stripe-Signature"), body) {
+			return nil, errors.New("the Stripe-Signature header is missing, wrong or out of date")
+		}
+		return mentions(body)
+	}), nil
+}
+
+type verifier struct {
+	secrets   []string
+	tolerance time.Duration
+}
+
+func (v verifier) accepts(header string, body []byte) bool {
+	for _, secret := range v.secrets {
+		// stripe-go compares in constant time, but bounds only a signature's age. One
+		// that passes a negative bound too is from that far in the future.
+		if signature.ValidatePayloadWithTolerance(body, header, secret, v.tolerance) == nil {
+			return signature.ValidatePayloadWithTolerance(body, header, secret, -v.tolerance) != nil
+		}
+	}
+	return false
+}
+
+// mentions reads only what every API version has.
+func mentions(body []byte) ([]webhook.Mention, error) {
+	var event struct {
+		Type string `json:"type"`
+		Data struct {
+			Object struct {
+				Object        string            `json:"object"`
+				ID            string            `json:"id"`
+				Status        string            `json:"status"`
+				PaymentIntent string            `json:"payment_intent"`
+				Metadata      map[string]string `json:"metadata"`
+			} `json:"object"`
+		} `json:"data"`
+	}
+	// Other objects can use these names for other types.
+	err := json.Unmarshal(body, &event)
+	if _, otherType := errors.AsType[*json.UnmarshalTypeError](err); err != nil && !otherType {
+		return nil, errors.New("the event is not JSON")
+	}
+	about := event.Data.Object
+	mention := webhook.Mention{Reference: about.Metadata[ReferenceKey]}
+	var verdict operation.Verdict
+	switch {
+	case about.Object == "payment_intent" && event.Type != "payment_intent.created":
+		mention.Handle, verdict = about.ID, Payment{Status: about.Status}.outcome().Verdict
+	case about.Object == "refund":
+		mention.Handle, verdict = about.PaymentIntent, Refund{Status: about.Status}.outcome().Verdict
+	default:
+		return nil, nil
+	}
+	mention.Took = verdict == operation.Succeeded || verdict == operation.Pending
+	return []webhook.Mention{mention}, nil
+}
