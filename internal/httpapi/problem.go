@@ -36,6 +36,18 @@ var (
 	Unavailable    = newProblem(http.StatusServiceUnavailable, "unavailable", "The request cannot be answered now", true)
 )
 
+// The problems that only the gateway has.
+var (
+	Unauthorized        = newProblem(http.StatusUnauthorized, "unauthorized", "The request has no valid token", false)
+	Forbidden           = newProblem(http.StatusForbidden, "forbidden", "The client may not use this kind", false)
+	NotFound            = newProblem(http.StatusNotFound, "not-found", "There is no such path, kind or operation", false)
+	SubjectTaken        = newProblem(http.StatusConflict, "subject-taken", "Another operation holds the subject", false)
+	Committed           = newProblem(http.StatusConflict, "committed", "The operation took effect and cannot be cancelled", false)
+	WrongMediaType      = newProblem(http.StatusUnsupportedMediaType, "wrong-media-type", "The body is not sent as JSON", false)
+	Overloaded          = newProblem(http.StatusServiceUnavailable, "overloaded", "The server has too many requests", true)
+	ProviderUnavailable = newProblem(http.StatusServiceUnavailable, "provider-unavailable", "The provider is not being called now", true)
+)
+
 func newProblem(status int, code, title string, retry bool) Problem {
 	return Problem{
 		Type:  "https://github.com/sekali-go/sekali/blob/main/docs/problems.md#" + code,

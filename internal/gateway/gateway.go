@@ -1,0 +1,122 @@
+// Package gateway serves an engine's kinds over HTTP. docs/gateway.md and
+// openapi.yaml describe what it answers.
+package gateway
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+
+	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/httpapi"
+	"github.com/sekali-go/sekali/operation"
+)
+
+//go:embed openapi.yaml
+var openAPI []byte
+
+type gateway struct {
+	engine       *engine.Engine
+	log          *slog.Logger
+	clients      []client
+	instructions map[handle]Instructions
+	webhooks     map[string]http.Handler
+	// Anyone can post to a webhook, so webhooks take nothing from the clients' room.
+	clientRoom, webhookRoom *room
+	health                  singleflight.Group
+}
+
+// New returns the gateway of an engine whose kinds are registered. Run it with
+// [Serve], beside the engine's dispatcher and a reconciler.
+func New(eng *engine.Engine, config Config) (http.Handler, error) {
+	if err := config.Validate(); err != nil {
+		return nil, err
+	}
+	g := &gateway{
+		engine: eng, log: cmp.Or(config.Logger, slog.Default()),
+		instructions: map[handle]Instructions{}, webhooks: maps.Clone(config.Webhooks),
+		clientRoom:  newRoom(cmp.Or(config.MaxRequests, DefaultMaxRequests), eng.MaxPayloadBytes(), clientBodyBytes),
+		webhookRoom: newRoom(maxWebhooks, maxWebhookBytes, webhookBodyBytes),
+	}
+	for i, c := range config.Clients {
+		client, err := newClient(eng, c)
+		if err != nil {
+			return nil, fmt.Errorf("client %d: %w", i+1, err)
+		}
+		g.clients = append(g.clients, client)
+	}
+	for name, fetch := range config.Instructions {
+		kind, err := eng.JSON(name)
+		if err != nil {
+			return nil, fmt.Errorf("instructions: %w", err)
+		}
+		g.instructions[*kind] = fetch
+	}
+	return g.routes(), nil
+}
+
+func (g *gateway) routes() http.Handler {
+	mux := http.NewServeMux()
+	// The patterns name no method, because the mux's own 405 is plain text.
+	route := func(method, pattern string, answer func(*exchange) reply) {
+		allowed := []string{method}
+		if method == http.MethodGet {
+			allowed = append(allowed, http.MethodHead)
+		}
+		mux.Handle(pattern, g.handler(func(x *exchange) reply {
+			if !slices.Contains(allowed, x.r.Method) {
+				x.w.Header().Set("Allow", strings.Join(allowed, ", "))
+				return refuse(httpapi.WrongMethod.With("Use " + method + "."))
+			}
+			return answer(x)
+		}))
+	}
+	route(http.MethodPost, "/v1/{kind}", g.authenticated(g.perform))
+	route(http.MethodGet, "/v1/operations", g.authenticated(g.search))
+	route(http.MethodGet, "/v1/operations/{id}", g.authenticated(g.get))
+	route(http.MethodPost, "/v1/operations/{id}/cancel", g.authenticated(g.cancel))
+	route(http.MethodPost, "/webhooks/{kind}", g.webhook)
+	route(http.MethodGet, "/healthz", g.healthz)
+	route(http.MethodGet, "/openapi.yaml", func(*exchange) reply {
+		return reply{status: http.StatusOK, mediaType: "application/yaml", body: openAPI}
+	})
+	noPath := g.handler(func(*exchange) reply {
+		return refuse(httpapi.NotFound.With("There is no such path. /openapi.yaml lists them."))
+	})
+	mux.Handle("/", noPath)
+
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// The mux would redirect these, or answer in plain text.
+		if p := r.URL.EscapedPath(); !path.IsAbs(p) || path.Clean(p) != p {
+			noPath.ServeHTTP(w, r)
+			return
+		}
+		mux.ServeHTTP(w, r)
+	})
+}
+
+const healthTimeout = 5 * time.Second
+
+// healthz needs no room: however many ask, the database is asked once at a time.
+func (g *gateway) healthz(x *exchange) reply {
+	_, err, _ := g.health.Do("", func() (any, error) {
+		ctx, cancel := context.WithTimeout(x.ctx, healthTimeout)
+		defer cancel()
+		return g.engine.Get(ctx, operation.ID{})
+	})
+	if err != nil && !errors.Is(err, operation.ErrNotFound) {
+		return reply{problem: httpapi.Unavailable.With("The database does not answer."), cause: err}
+	}
+	return jsonReply(http.StatusOK, map[string]string{"status": "ok"})
+}

@@ -1,0 +1,213 @@
+package gateway
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/httpapi"
+	"github.com/sekali-go/sekali/operation"
+)
+
+// post is a request to perform an operation.
+type post struct {
+	kind      *handle
+	key       operation.Key
+	body      json.RawMessage
+	subject   string
+	exclusive bool
+	preferences
+}
+
+// outcome is what the engine said of a post.
+type outcome struct {
+	// record is nil if the store could not be reached, or the post was refused.
+	record *operation.Record
+	err    error
+	// own says that this request made the attempt or stored the operation.
+	own bool
+}
+
+func outcomeOf(res engine.Result[json.RawMessage], err error) outcome {
+	return outcome{record: res.Record, err: err, own: res.Record != nil && !res.Replayed}
+}
+
+func (g *gateway) perform(x *exchange) reply {
+	p, problem := g.readPost(x)
+	if problem == nil {
+		problem = x.enterToWork(g.clientRoom)
+	}
+	if problem != nil {
+		return refuse(problem)
+	}
+	var o outcome
+	until := time.Now().Add(p.wait)
+	switch {
+	case p.async:
+		o = p.submit(x.ctx)
+	case p.waits:
+		o = p.doUntil(x, until)
+	default:
+		o = p.do(x.ctx)
+	}
+	if p.waits && o.record != nil && errors.Is(o.err, operation.ErrUnresolved) {
+		o = p.await(x, o, until)
+	}
+	re := g.answerPost(x, p, o)
+	p.report(x.w.Header(), re.status)
+	return re
+}
+
+// readPost checks all that it can before it reads the body.
+func (g *gateway) readPost(x *exchange) (*post, *httpapi.Problem) {
+	kind, err := g.engine.JSON(x.r.PathValue("kind"))
+	if err != nil {
+		return nil, httpapi.NotFound.With("There is no such kind.")
+	}
+	if x.kind = x.r.PathValue("kind"); !slices.Contains(x.client.kinds, *kind) {
+		return nil, httpapi.Forbidden.With("The kind is not among this client's.")
+	}
+	name, problem := httpapi.ParseKey(x.r.Header)
+	if problem != nil {
+		return nil, problem
+	}
+	p := &post{kind: kind, key: operation.Key{Scope: x.client.scope, Name: name}, preferences: parsePreferences(x.r.Header)}
+	x.id = g.engine.ID(p.key)
+
+	query, problem := parseQuery(x.r, "subject", "exclusive")
+	if problem != nil {
+		return nil, problem
+	}
+	p.subject, p.exclusive = query.Get("subject"), query.Get("exclusive") == "true"
+	if query.Has("exclusive") && !p.exclusive && query.Get("exclusive") != "false" {
+		return nil, httpapi.InvalidRequest.With("exclusive is true or false.")
+	}
+	if p.exclusive && p.subject == "" {
+		return nil, httpapi.InvalidRequest.With("exclusive needs a subject.")
+	}
+
+	if problem = checkMediaType(x.r.Header); problem != nil {
+		return nil, problem
+	}
+	if p.body, problem = x.readBody(g.clientRoom); problem != nil {
+		return nil, problem
+	}
+	if p.body = bytes.TrimPrefix(p.body, []byte("\uFEFF")); len(p.body) == 0 {
+		return nil, httpapi.InvalidRequest.With("The body is empty. Send the request as JSON.")
+	}
+	return p, nil
+}
+
+func (p *post) option() engine.Option {
+	if p.exclusive {
+		return engine.Exclusive(p.subject)
+	}
+	return engine.Subject(p.subject)
+}
+
+func (p *post) do(ctx context.Context) outcome {
+	return outcomeOf(p.kind.Do(ctx, p.key, p.body, p.option()))
+}
+
+func (p *post) submit(ctx context.Context) outcome {
+	ticket, err := p.kind.Submit(ctx, p.key, p.body, p.option())
+	switch {
+	case err == nil:
+		o := outcomeOf(p.kind.Get(ctx, p.key))
+		o.own = !ticket.Duplicate
+		return o
+	case errors.Is(err, operation.ErrCancelled), errors.Is(err, operation.ErrNoEffect), errors.Is(err, operation.ErrUnresolved):
+		// No dispatcher will take it, so it is answered as if nothing was preferred.
+		return p.do(ctx)
+	}
+	return outcome{err: err}
+}
+
+// recheck is how often doUntil looks for a record that it can answer from.
+const recheck = 100 * time.Millisecond
+
+// doUntil is do, but once the time is up and the operation is stored, it answers
+// while the call goes on.
+func (p *post) doUntil(x *exchange, until time.Time) outcome {
+	var done outcome
+	calling := make(chan struct{})
+	go func() {
+		defer close(calling)
+		done = p.do(x.ctx)
+	}()
+	timer := time.NewTimer(max(time.Until(until), recheck))
+	defer timer.Stop()
+	for {
+		select {
+		case <-calling:
+			return done
+		case <-timer.C:
+		}
+		if o := outcomeOf(p.kind.Get(x.ctx, p.key)); o.record != nil && o.record.Status.Unresolved() && p.isFor(o.record) {
+			x.calling, o.own = calling, true
+			return o
+		}
+		timer.Reset(recheck)
+	}
+}
+
+// isFor keeps a request that Do has yet to refuse from getting another's operation.
+func (p *post) isFor(r *operation.Record) bool {
+	fingerprint, err := p.kind.Validate(p.key, p.body, p.option())
+	claim := operation.Claim{Fingerprint: fingerprint, Subject: p.subject, Exclusive: p.exclusive}
+	asStored := func(r *operation.Record) (operation.Fingerprint, bool) { return r.Fingerprint, true }
+	return err == nil && r.Admits(&claim, asStored) == nil
+}
+
+// await waits for an unresolved operation until the time is up, the client leaves
+// or the server stops, and returns the latest that is known.
+func (p *post) await(x *exchange, o outcome, until time.Time) outcome {
+	ctx, cancel := context.WithDeadline(x.r.Context(), until)
+	defer cancel()
+	defer context.AfterFunc(x.serving.stopping, cancel)()
+	if res, err := p.kind.Wait(ctx, p.key); res.Record != nil {
+		o.record, o.err = res.Record, err
+	}
+	return o
+}
+
+func (g *gateway) answerPost(x *exchange, p *post, o outcome) reply {
+	is := func(target error) bool { return errors.Is(o.err, target) }
+	switch {
+	case is(operation.ErrInProgress) && (o.record == nil || !o.own && !p.async):
+		return refuse(httpapi.InProgress.With("Send the same request with the same key again, never with a new key."))
+	case is(operation.ErrUnresolved) && o.record == nil:
+		return unavailable(o.err)
+	case is(operation.ErrUnresolved):
+		return x.accepted(g.instructed(x, o.record))
+	case is(operation.ErrMismatch):
+		return refuse(httpapi.Mismatch.With("Send the first request unchanged, or use a new key for a new intent."))
+	case is(operation.ErrSubjectTaken):
+		return refuse(httpapi.SubjectTaken.With("Nothing was sent. List the subject's operations to see which one holds it."))
+	case is(operation.ErrInvalid):
+		return refuse(httpapi.InvalidRequest.With(o.err.Error()))
+	case o.record == nil && is(operation.ErrUnavailable):
+		return reply{problem: httpapi.ProviderUnavailable.With("Nothing was stored or sent. Send the same request again."), cause: o.err}
+	case o.record == nil:
+		return unavailable(o.err)
+	case p.async && !p.waits && o.own && o.record.Notes.Submitted:
+		// The status does not depend on how quick the dispatcher was.
+		return x.accepted(documentOf(o.record))
+	case is(operation.ErrNoEffect):
+		x.w.Header().Set("Retry-After", "1")
+		re := jsonReply(http.StatusServiceUnavailable, documentOf(o.record))
+		re.cause = o.err
+		return re
+	case o.record.Status.Settled():
+		if !o.own {
+			httpapi.MarkReplay(x.w.Header(), o.record)
+		}
+		return final(o.record)
+	}
+	return unavailable(o.err)
+}
