@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/sekali-go/sekali/adapters/enginetest"
 	"github.com/sekali-go/sekali/adapters/midtrans"
 	"github.com/sekali-go/sekali/adapters/midtrans/midtransfake"
@@ -105,11 +107,17 @@ func (f *fixture) wantEntry(reference string, want midtransfake.Entry) {
 // notify delivers the fake's notifications, and runs the lookups that they ask for.
 func (f *fixture) notify() {
 	f.t.Helper()
+	var group errgroup.Group
+	group.SetLimit(32)
 	for _, body := range f.fake.Notifications() {
-		if code := post(midtrans.Webhook(f.env.Engine, f.client), "/", body); code != http.StatusOK {
-			f.t.Fatalf("the webhook answered %d", code)
-		}
+		group.Go(func() error {
+			if code := post(midtrans.Webhook(f.env.Engine, f.client), "/", body); code != http.StatusOK {
+				return fmt.Errorf("the webhook answered %d", code)
+			}
+			return nil
+		})
 	}
+	must(f.t, group.Wait())
 	f.env.Drain()
 }
 
