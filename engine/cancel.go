@@ -10,7 +10,7 @@ import (
 // A key that was never seen answers cancelled from now on, for the kind's retention.
 //
 // Only nil means that no money moved. [operation.ErrCommitted] means that the
-// call took effect. With [operation.ErrUnresolved] it is too early to say: checks
+// call took effect, and comes with its result. With [operation.ErrUnresolved] it is too early to say: checks
 // go on, and Cancel can be called again.
 func (h *Handle[Req, Res]) Cancel(ctx context.Context, key operation.Key) (Result[Res], error) {
 	k := h.kind

@@ -144,8 +144,8 @@ func (k *kind) submit(via path, c *claim) answer {
 
 		requeued, err := operation.Apply(s.Record, s.now(), k.policy, event)
 		switch {
-		case errors.Is(err, operation.ErrRefused) && (s.Status == operation.StatusNoEffect || s.Notes.Tombstone):
-			// A ticket would promise a dispatch, or a hook, that is not going to come.
+		case errors.Is(err, operation.ErrRefused) && (s.Status == operation.StatusNoEffect && !s.Notes.Submitted || s.Notes.Tombstone):
+			// A ticket would promise a dispatch, a flag or a hook that is not going to come.
 			return answer{snapshot: s, err: fmt.Errorf("not queued: %w", s.Answer(s.now()))}
 		case errors.Is(err, operation.ErrRefused):
 			return answer{snapshot: s}

@@ -85,6 +85,19 @@ func TestSubmitRefusesAnInvalidRequestUnlessItIsStored(t *testing.T) {
 	})
 }
 
+func TestSubmittingAgainLetsTheCallerReachDo(t *testing.T) {
+	eachStore(t, func(t *testing.T, f *fixture) {
+		charge := f.register(chargeKind{AbsentAfter: time.Minute})
+		appSubmit(t, charge, key("k"), nil)
+		appPresumeAbsent(f, charge, key("k"))
+		appSubmit(t, charge, key("k"), nil)
+		f.Drain()
+		f.wantLedger(1, 0)
+		appPay(t, charge, key("k"), nil)
+		f.wantLedger(2, 1)
+	})
+}
+
 func TestSubmitQueuesAgainOnlyWhatProvablyHadNoEffect(t *testing.T) {
 	eachStore(t, func(t *testing.T, f *fixture) {
 		charge := f.register(chargeKind{AbsentAfter: time.Minute})

@@ -126,7 +126,7 @@ func source(path string, timeout time.Duration) string {
 	// With rw, a file that has been removed is not replaced by an empty one.
 	query := url.Values{"mode": {"rw"}, "_txlock": {"immediate"}, "_pragma": {
 		fmt.Sprintf("busy_timeout(%d)", timeout.Milliseconds()),
-		"synchronous(FULL)", "fullfsync(ON)", "foreign_keys(ON)", "cache_size(-32768)",
+		"synchronous(FULL)", "fullfsync(ON)", "foreign_keys(ON)", "cache_size(-8192)",
 	}}
 	// A Windows path needs the leading slash too.
 	uri := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: query.Encode()}

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"database/sql"
-	"errors"
 
 	"github.com/sekali-go/sekali/adapters/sqlite"
 	"github.com/sekali-go/sekali/engine"
@@ -46,7 +45,7 @@ func (s *shop) checkout(ctx context.Context, key operation.Key, payment bank.Pay
 		_, err := tx.ExecContext(ctx, "INSERT INTO orders VALUES (?, ?, NULL) ON CONFLICT DO NOTHING", key.Scope, payment.Order)
 		return err
 	})
-	if err != nil && !errors.Is(err, operation.ErrNoEffect) { // Only Do retries a call that was never found.
+	if err != nil {
 		return err
 	}
 

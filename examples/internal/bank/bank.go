@@ -3,8 +3,6 @@
 package bank
 
 import (
-	"context"
-	"encoding/json"
 	"net/http"
 
 	"github.com/sekali-go/sekali/adapters/rest"
@@ -49,34 +47,5 @@ func Connect(url string) (Provider, error) {
 	if err != nil {
 		return nil, err
 	}
-	return typed{api}, nil
-}
-
-type typed struct{ api *rest.Provider }
-
-func (t typed) Call(ctx context.Context, a engine.Attempt[Payment]) (engine.Outcome[Receipt], error) {
-	return exchange(ctx, a, t.api.Call)
-}
-
-func (t typed) Lookup(ctx context.Context, a engine.Attempt[Payment]) (engine.Outcome[Receipt], error) {
-	return exchange(ctx, a, t.api.Lookup)
-}
-
-func (t typed) Match(p Payment, r Receipt) error { return t.api.Match(encode(p), encode(r)) }
-
-func exchange(
-	ctx context.Context, a engine.Attempt[Payment],
-	send func(context.Context, engine.Attempt[json.RawMessage]) (engine.Outcome[json.RawMessage], error),
-) (engine.Outcome[Receipt], error) {
-	raw, err := send(ctx, engine.Attempt[json.RawMessage]{Reference: a.Reference, Request: encode(a.Request)})
-	outcome := engine.Outcome[Receipt]{Verdict: raw.Verdict, ProviderID: raw.ProviderID, Reason: raw.Reason, RetryAfter: raw.RetryAfter}
-	if err == nil && len(raw.Value) > 0 {
-		err = json.Unmarshal(raw.Value, &outcome.Value)
-	}
-	return outcome, err
-}
-
-func encode[T Payment | Receipt](value T) json.RawMessage {
-	data, _ := json.Marshal(value) // Strings and integers always encode.
-	return data
+	return rest.Typed[Payment, Receipt](api), nil
 }
