@@ -57,7 +57,7 @@ paths:
               schema:
                 allOf:
                   - $ref: "#/components/schemas/FinalOperation"
-                  - properties: {state: {const: committed}}
+                  - properties: {state: {enum: [committed]}}
         "402":
           description: Declined, for good.
           headers: *final-headers
@@ -66,7 +66,7 @@ paths:
               schema:
                 allOf:
                   - $ref: "#/components/schemas/FinalOperation"
-                  - properties: {detail: {const: declined}}
+                  - properties: {detail: {enum: [declined]}}
         "410":
           description: Cancelled, with no effect.
           headers: *final-headers
@@ -75,7 +75,7 @@ paths:
               schema:
                 allOf:
                   - $ref: "#/components/schemas/FinalOperation"
-                  - properties: {detail: {const: cancelled}}
+                  - properties: {detail: {enum: [cancelled]}}
         "202": {$ref: "#/components/responses/Accepted"}
         "400": {$ref: "#/components/responses/Invalid"}
         "401": {$ref: "#/components/responses/Unauthorized"}
@@ -100,12 +100,13 @@ paths:
           headers:
             Retry-After: {$ref: "#/components/headers/RetryAfter"}
           content:
-            <<: *problem
+            application/problem+json:
+              schema: {$ref: "#/components/schemas/Problem"}
             application/json:
               schema:
                 allOf:
                   - $ref: "#/components/schemas/Operation"
-                  - properties: {detail: {const: no-effect}}
+                  - properties: {detail: {enum: [no-effect]}}
   /v1/operations:
     get:
       operationId: search
@@ -208,7 +209,7 @@ paths:
               schema:
                 type: object
                 required: [status]
-                properties: {status: {const: ok}}
+                properties: {status: {enum: [ok]}}
         "503": {$ref: "#/components/responses/Unavailable"}
   /openapi.yaml:
     get:
@@ -243,7 +244,7 @@ webhooks:
               type: object
               required: [type, timestamp, data]
               properties:
-                type: {const: operation.settled}
+                type: {enum: [operation.settled]}
                 timestamp: {type: string, format: date-time}
                 data: {$ref: "#/components/schemas/Operation"}
       responses:
@@ -307,38 +308,41 @@ components:
       type: string
       minLength: 1
       maxLength: 255
-    Operation:
-      type: object
-      required: [id, reference, scope, key, subject, kind, state, detail, attempt, provider_id, review, result, created_at, settled_at]
-      properties:
-        <<: &members
-          id: {type: string, format: uuid}
-          reference: {type: string, description: What the provider sees of the latest attempt.}
-          scope: {$ref: "#/components/schemas/Name"}
-          key: {$ref: "#/components/schemas/Name"}
-          subject: {type: [string, "null"]}
-          kind: {$ref: "#/components/schemas/Name"}
-          state: {type: string, enum: [claimed, calling-external, committed, failed]}
-          detail:
-            description: Null if the state is committed.
-            type: [string, "null"]
-            enum: [queued, preparing, in-flight, unknown, pending, declined, cancelled, no-effect, null]
-          attempt: {type: integer, minimum: 0}
-          provider_id: {type: [string, "null"]}
-          result: {description: "The provider's JSON, if the operation is committed, declined or pending. Otherwise null."}
-          created_at: {type: string, format: date-time}
-          settled_at: {type: [string, "null"], format: date-time}
-        review:
-          description: Why a person has to look at it.
-          type: [string, "null"]
-          enum: [overdue, conflict, null]
-        instructions:
-          description: What the customer needs to finish a pending operation, for kinds that have such. It is never stored, and may hold a secret.
     FinalOperation:
-      description: A settled operation without `review`, so that every replay is the same bytes.
+      description: An operation without `review`, so that every replay of a final answer is the same bytes.
       type: object
       required: [id, reference, scope, key, subject, kind, state, detail, attempt, provider_id, result, created_at, settled_at]
-      properties: *members
+      properties:
+        id: {type: string, format: uuid}
+        reference: {type: string, description: What the provider sees of the latest attempt.}
+        scope: {$ref: "#/components/schemas/Name"}
+        key: {$ref: "#/components/schemas/Name"}
+        subject: {type: [string, "null"]}
+        kind: {$ref: "#/components/schemas/Name"}
+        state: {type: string, enum: [claimed, calling-external, committed, failed]}
+        detail:
+          description: Null if the state is committed.
+          type: [string, "null"]
+          enum: [queued, preparing, in-flight, unknown, pending, declined, cancelled, no-effect, null]
+        attempt: {type: integer, minimum: 0}
+        provider_id: {type: [string, "null"]}
+        result:
+          description: The provider's JSON, if the operation is committed, declined or pending. Otherwise null.
+          type: [object, array, string, number, boolean, "null"]
+        created_at: {type: string, format: date-time}
+        settled_at: {type: [string, "null"], format: date-time}
+    Operation:
+      allOf:
+        - $ref: "#/components/schemas/FinalOperation"
+        - type: object
+          required: [review]
+          properties:
+            review:
+              description: Why a person has to look at it.
+              type: [string, "null"]
+              enum: [overdue, conflict, null]
+            instructions:
+              description: What the customer needs to finish a pending operation, for kinds that have such. It is never stored, and may hold a secret.
     Page:
       type: object
       required: [operations, next]

@@ -31,6 +31,8 @@ type outcome struct {
 	err    error
 	// own says that this request made the attempt or stored the operation.
 	own bool
+	// queued says that this request stored it for a dispatcher.
+	queued bool
 }
 
 func outcomeOf(res engine.Result[json.RawMessage], err error) outcome {
@@ -119,7 +121,7 @@ func (p *post) submit(ctx context.Context) outcome {
 	switch {
 	case err == nil:
 		o := outcomeOf(p.kind.Get(ctx, p.key))
-		o.own = !ticket.Duplicate
+		o.own, o.queued = !ticket.Duplicate, !ticket.Duplicate
 		return o
 	case errors.Is(err, operation.ErrCancelled), errors.Is(err, operation.ErrNoEffect), errors.Is(err, operation.ErrUnresolved):
 		// No dispatcher will take it, so it is answered as if nothing was preferred.
@@ -195,7 +197,7 @@ func (g *gateway) answerPost(x *exchange, p *post, o outcome) reply {
 		return reply{problem: httpapi.ProviderUnavailable.With("Nothing was stored or sent. Send the same request again."), cause: o.err}
 	case o.record == nil:
 		return unavailable(o.err)
-	case p.async && !p.waits && o.own && o.record.Notes.Submitted:
+	case o.queued && !p.waits:
 		// The status does not depend on how quick the dispatcher was.
 		return x.accepted(documentOf(o.record))
 	case is(operation.ErrNoEffect):

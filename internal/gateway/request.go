@@ -71,7 +71,7 @@ func parsePreferences(header http.Header) (p preferences) {
 		case "wait":
 			seconds, err := strconv.ParseUint(strings.Trim(value, " \t\""), 10, 16)
 			if !p.waits && !errors.Is(err, strconv.ErrSyntax) { // One that is out of range is the largest.
-				p.waits, p.wait = true, min(time.Duration(seconds)*time.Second, maxWait) //nolint:gosec // It has 16 bits.
+				p.waits, p.wait = true, min(time.Duration(seconds)*time.Second, maxWait)
 			}
 		}
 	}
