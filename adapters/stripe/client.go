@@ -6,14 +6,11 @@
 package stripe
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
 	"net/netip"
 	"net/url"
 	"regexp"
@@ -74,7 +71,7 @@ func New(cfg Config) (*Client, error) {
 		}
 	}
 	client := sendonce.NewClient(cfg.HTTP)
-	client.Transport = wholeAnswers{client.Transport}
+	client.Transport = transport{client.Transport}
 	return &Client{
 		backend: sdk.GetBackendWithConfig(sdk.APIBackend, &sdk.BackendConfig{
 			URL: &base, HTTPClient: client, MaxNetworkRetries: new(int64(0)), EnableTelemetry: new(false),
@@ -167,28 +164,4 @@ func (c *Client) send(ctx context.Context, r request, answer any) error {
 		return errUnexpected
 	}
 	return nil
-}
-
-// wholeAnswers gives stripe-go only a bounded, whole answer that is a 200 or an
-// error object. It would read any length, take a redirect for a success, and
-// report all else by quoting the body and dropping the status.
-type wholeAnswers struct{ next http.RoundTripper }
-
-func (t wholeAnswers) RoundTrip(req *http.Request) (*http.Response, error) {
-	resp, err := t.next.RoundTrip(req)
-	if err != nil {
-		return nil, err
-	}
-	body, err := sendonce.ReadBody(resp, maxAnswerBytes)
-	if err != nil {
-		return nil, &unreadable{text: err.Error()}
-	}
-	var shape struct {
-		Error struct{ Type string }
-	}
-	if json.Unmarshal(body, &shape) != nil || resp.StatusCode != http.StatusOK && (resp.StatusCode < 400 || shape.Error.Type == "") {
-		return nil, &unreadable{fmt.Sprintf("HTTP %d, with a body that is not Stripe's", resp.StatusCode), sendonce.RetryAfter(resp)}
-	}
-	resp.Body = io.NopCloser(bytes.NewReader(body))
-	return resp, nil
 }

@@ -110,7 +110,7 @@ func (r PaymentRequest) forms() (create, confirm url.Values, err error) {
 	if r.ReturnURL == "" && r.ConfirmationToken == "" {
 		create.Set("automatic_payment_methods[allow_redirects]", "never")
 	}
-	// Naming the method again gives the confirm a body.
+	// With the method named again, the confirm charges no other.
 	if r.PaymentMethod != "" {
 		confirm.Set("payment_method", r.PaymentMethod)
 	}
