@@ -79,9 +79,15 @@ func (a typedAdapter[Req, Res]) validate(request any) error {
 	return nil
 }
 
+// refusedRequest is a preparation that failed over its request, with the provider well.
+type refusedRequest struct{ error }
+
 func (a typedAdapter[Req, Res]) prepare(ctx context.Context, r *operation.Record, request any) (handle string, err error) {
 	err = a.kind.safely("Prepare", func() (err error) {
 		handle, err = as[Preparer[Req]](a.provider).Prepare(ctx, newAttempt[Req](r, r.Target(), request))
+		if errors.Is(err, operation.ErrInvalid) {
+			return refusedRequest{flatten(err)}
+		}
 		return flatten(err)
 	})
 	return handle, err

@@ -51,7 +51,10 @@ func (k *kind) call(ctx context.Context, s snapshot, request any) (_ snapshot, _
 		if ctx.Err() != nil {
 			return s, notSent(own, "the caller left"), errNoCall
 		}
-		if err != nil {
+		if _, refused := errors.AsType[refusedRequest](err); refused {
+			// One client's bad requests must not open the breaker for all.
+			return s, notSent(own, reason(err)), errNoCall
+		} else if err != nil {
 			return s, notSent(own, "preparing failed: "+reason(err)), errUnhealthy
 		}
 		s, err = k.update(s, k.engine.config.WriteRetry, operation.Prepared{Owner: own.Owner, Handle: handle})

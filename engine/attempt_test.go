@@ -32,6 +32,20 @@ func TestHandleIsStoredBeforeTheCall(t *testing.T) {
 	})
 }
 
+func TestRequestsThatPrepareRefusesLeaveTheBreakerClosed(t *testing.T) {
+	eachStore(t, func(t *testing.T, f *fixture) {
+		refuse := func(context.Context) (string, error) { return "", operation.ErrInvalid }
+		charge := f.register(chargeKind{Provider: preparingProvider{f.provider, refuse}, Breaker: engine.Breaker{Failures: 1}})
+		for range 3 {
+			_, err := charge.Do(t.Context(), key("k"), payment{Amount: 5})
+			if wantErr(t, err, operation.ErrNoEffect); errors.Is(err, operation.ErrUnavailable) {
+				t.Fatal(err)
+			}
+		}
+		f.wantLedger(0, 0)
+	})
+}
+
 func TestFailedPreparationIsNoEffect(t *testing.T) {
 	eachStore(t, func(t *testing.T, f *fixture) {
 		var prepare func() (string, error)

@@ -3,6 +3,7 @@ package stripe
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
@@ -46,6 +47,9 @@ func (p *PaymentProvider) Prepare(ctx context.Context, attempt engine.Attempt[Pa
 	label(form, attempt)
 	var intent Payment
 	err = p.client.send(ctx, request{attempt.Key.Scope, http.MethodPost, intentsPath, form, attempt.Reference + "-create"}, &intent)
+	if r, ok := errors.AsType[*refusal](err); ok && (r.status == http.StatusBadRequest || r.status == http.StatusPaymentRequired) {
+		return "", fmt.Errorf("%w request: %w", operation.ErrInvalid, err)
+	}
 	if err != nil {
 		return "", err
 	}
