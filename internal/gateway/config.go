@@ -11,8 +11,11 @@ import (
 	"github.com/sekali-go/sekali/operation"
 )
 
-// DefaultMaxRequests is the default of [Config.MaxRequests].
-const DefaultMaxRequests = 1024
+// The defaults of [Config.MaxRequests] and [Config.MaxCalls].
+const (
+	DefaultMaxRequests = 1024
+	DefaultMaxCalls    = 2048
+)
 
 // Config is a gateway's settings. Only Clients is required.
 type Config struct {
@@ -23,6 +26,9 @@ type Config struct {
 	Instructions map[string]Instructions
 	// MaxRequests bounds the clients' requests that are worked on at once.
 	MaxRequests int
+	// MaxCalls is how many of those may be calling for one kind. The rest wait
+	// their turn, which takes far less memory than a connection to the provider.
+	MaxCalls int
 	// Logger gets a line for each failure. The default is slog.Default().
 	Logger *slog.Logger
 }
@@ -46,8 +52,8 @@ func (c Config) Validate() error {
 	if len(c.Clients) == 0 {
 		errs = append(errs, errors.New("there are no clients, so nobody could call the gateway"))
 	}
-	if c.MaxRequests < 0 {
-		errs = append(errs, errors.New("the bound on requests is negative"))
+	if c.MaxRequests < 0 || c.MaxCalls < 0 {
+		errs = append(errs, errors.New("the bound on requests or on calls is negative"))
 	}
 	owners := map[string]int{}
 	for i, client := range c.Clients {

@@ -86,6 +86,14 @@ func (x *exchange) run(answer func(*exchange) reply) (re reply) {
 	return answer(x)
 }
 
+// waiting returns a context that ends when the time is up, the client leaves or
+// the server stops.
+func (x *exchange) waiting(until time.Time) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithDeadline(x.r.Context(), until)
+	stop := context.AfterFunc(x.serving.stopping, cancel)
+	return ctx, func() { stop(); cancel() }
+}
+
 // panicked leaves out the panic's value, which can hold a payload.
 func panicked(value any) error { return fmt.Errorf("panic with a %T\n%s", value, debug.Stack()) }
 

@@ -16,6 +16,7 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/sync/singleflight"
 
 	"github.com/sekali-go/sekali/engine"
@@ -32,6 +33,7 @@ type gateway struct {
 	clients      []client
 	instructions map[handle]Instructions
 	webhooks     map[string]http.Handler
+	turns        map[handle]*semaphore.Weighted
 	// Anyone can post to a webhook, so webhooks take nothing from the clients' room.
 	clientRoom, webhookRoom *room
 	health                  singleflight.Group
@@ -46,6 +48,7 @@ func New(eng *engine.Engine, config Config) (http.Handler, error) {
 	g := &gateway{
 		engine: eng, log: cmp.Or(config.Logger, slog.Default()),
 		instructions: map[handle]Instructions{}, webhooks: maps.Clone(config.Webhooks),
+		turns:       map[handle]*semaphore.Weighted{},
 		clientRoom:  newRoom(cmp.Or(config.MaxRequests, DefaultMaxRequests), eng.MaxPayloadBytes(), clientBodyBytes),
 		webhookRoom: newRoom(maxWebhooks, maxWebhookBytes, webhookBodyBytes),
 	}
@@ -55,6 +58,9 @@ func New(eng *engine.Engine, config Config) (http.Handler, error) {
 			return nil, fmt.Errorf("client %d: %w", i+1, err)
 		}
 		g.clients = append(g.clients, client)
+		for _, kind := range client.kinds {
+			g.turns[kind] = semaphore.NewWeighted(int64(cmp.Or(config.MaxCalls, DefaultMaxCalls)))
+		}
 	}
 	for name, fetch := range config.Instructions {
 		kind, err := eng.JSON(name)

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/internal/httpapi"
 	"github.com/sekali-go/sekali/operation"
@@ -22,6 +24,8 @@ type post struct {
 	subject   string
 	exclusive bool
 	preferences
+	// turn is set if the post holds one, which do gives back.
+	turn *semaphore.Weighted
 }
 
 // outcome is what the engine said of a post.
@@ -52,6 +56,8 @@ func (g *gateway) perform(x *exchange) reply {
 	switch {
 	case p.async:
 		o = p.submit(x.ctx)
+	case !p.takeTurn(x, g.turns[*p.kind]):
+		return refuse(overloaded())
 	case p.waits:
 		o = p.doUntil(x, until)
 	default:
@@ -112,7 +118,29 @@ func (p *post) option() engine.Option {
 	return engine.Subject(p.subject)
 }
 
+// maxTurnWait is how long a post that names no wait of its own waits for its turn.
+const maxTurnWait = 30 * time.Second
+
+func (p *post) takeTurn(x *exchange, turns *semaphore.Weighted) bool {
+	if !turns.TryAcquire(1) {
+		patience := maxTurnWait
+		if p.waits {
+			patience = p.wait
+		}
+		ctx, cancel := x.waiting(time.Now().Add(patience))
+		defer cancel()
+		if turns.Acquire(ctx, 1) != nil {
+			return false
+		}
+	}
+	p.turn = turns
+	return true
+}
+
 func (p *post) do(ctx context.Context) outcome {
+	if p.turn != nil {
+		defer p.turn.Release(1)
+	}
 	return outcomeOf(p.kind.Do(ctx, p.key, p.body, p.option()))
 }
 
@@ -166,12 +194,10 @@ func (p *post) isFor(r *operation.Record) bool {
 	return err == nil && r.Admits(&claim, asStored) == nil
 }
 
-// await waits for an unresolved operation until the time is up, the client leaves
-// or the server stops, and returns the latest that is known.
+// await waits for an unresolved operation, and returns the latest that is known.
 func (p *post) await(x *exchange, o outcome, until time.Time) outcome {
-	ctx, cancel := context.WithDeadline(x.r.Context(), until)
+	ctx, cancel := x.waiting(until)
 	defer cancel()
-	defer context.AfterFunc(x.serving.stopping, cancel)()
 	if res, err := p.kind.Wait(ctx, p.key); res.Record != nil {
 		o.record, o.err = res.Record, err
 	}

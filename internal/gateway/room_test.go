@@ -32,6 +32,24 @@ func TestPastTheBoundNothingIsStoredAndHealthzWorks(t *testing.T) {
 	}
 }
 
+func TestPastAKindsCallsARequestWaitsItsTurnWithNothingStored(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, setup{gateway: gateway.Config{MaxCalls: 1}})
+	first := f.postLater("held")
+	receive(t, f.arrived)
+	second := f.postLater("second", "Prefer", "wait=60")
+	f.post("impatient", "Prefer", "wait=0").want(503, "overloaded")
+	f.post("queued", "Prefer", "respond-async").want(202, "queued")
+	f.postTo("/v1/refund", "other kind", five, as(refundsToken)...).want(200, "committed")
+	if f.status("second") != "" || f.status("impatient") != "" {
+		t.Fatal("a request was stored before its turn")
+	}
+	f.release()
+	receive(t, first).want(200, "committed")
+	receive(t, second).want(200, "committed")
+	f.post("impatient").want(200, "committed")
+}
+
 func TestSlowSendersAndStrangersTakeNoClientsPlace(t *testing.T) {
 	t.Parallel()
 	entered, leave := make(chan struct{}, gateway.MaxWebhooks), make(chan struct{})
