@@ -20,12 +20,14 @@ func (k *kind) do(ctx context.Context, c *claim) answer {
 	)
 	invalid := k.adapter.validate(c.value)
 	// A replay must neither use up a limit nor be refused by one.
-	loaded := invalid != nil || k.admission.limited()
+	loaded := invalid != nil || k.admission.limited() || k.hunch.stored()
 	if loaded {
 		if s, err = load(k.engine.lanes, c.ID); err != nil {
 			return answer{err: err}
 		}
 	}
+	var isNew bool
+	defer func() { k.hunch.learn(!isNew) }()
 	for range maxRounds {
 		if s.Record != nil && s.Expired(s.now()) {
 			s = snapshot{}
@@ -68,8 +70,9 @@ func (k *kind) do(ctx context.Context, c *claim) answer {
 		}
 
 		start := operation.Start{Owner: newToken(), Request: c.Request, After: found}
-		var won bool
+		inserts, won := s.Record == nil, false
 		if s, won, err = k.start(s, &c.Claim, start); won {
+			isNew = inserts
 			return k.attempt(ctx, s, c.value, permit)
 		}
 		permit.end(errNoCall)

@@ -103,6 +103,7 @@ type kind struct {
 	adapter adapter // Nil for a local kind.
 	hooks   []hook
 
+	hunch         hunch
 	admission     *admission
 	lookups       *gate
 	lookupTimeout time.Duration
