@@ -28,6 +28,7 @@ func (k *kind) cancelKey(ctx context.Context, key operation.Key) answer {
 	if err != nil {
 		return answer{err: err}
 	}
+	tombstone.Owner = newToken() // Versions restart when a key expires, so only this tells its uses apart.
 	s, made, err := insert(patientPath{k.engine.lanes}, tombstone)
 	if err != nil {
 		return answer{err: unresolved(err)}

@@ -124,6 +124,7 @@ func (k *kind) submit(via path, c *claim) answer {
 	if err != nil {
 		return answer{err: err}
 	}
+	queued.Owner = newToken() // Versions restart when a key expires, so only this tells its uses apart.
 	invalid := k.adapter.validate(c.value)
 	for range maxRounds {
 		var (
