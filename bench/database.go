@@ -72,15 +72,21 @@ func (d *database) create(ctx context.Context, store string) (err error) {
 	query.Set("search_path", d.schema)
 	server.RawQuery = strings.ReplaceAll(query.Encode(), "+", "%20") // pgx takes a plus literally.
 	d.source = server.String()
-	if d.sql, err = sql.Open("pgx", d.source); err != nil {
+	if err := d.connectPostgres(); err != nil {
 		return err
 	}
-	d.onClose(d.sql.Close)
 	if err := d.exec(ctx, "CREATE SCHEMA "+d.schema); err != nil {
 		return err
 	}
 	d.onClose(func() error { return d.exec(context.WithoutCancel(ctx), "DROP SCHEMA "+d.schema+" CASCADE") })
 	return nil
+}
+
+func (d *database) connectPostgres() (err error) {
+	if d.sql, err = sql.Open("pgx", d.source); err == nil {
+		d.onClose(d.sql.Close)
+	}
+	return err
 }
 
 // openSQLite connects with the settings that sekali's own store uses.

@@ -41,6 +41,14 @@ func main() {
 }
 
 func run(ctx context.Context, args []string, out io.Writer) error {
+	if len(args) > 0 {
+		switch args[0] {
+		case "crash", "-crash":
+			return crash(ctx, args[1:], out)
+		case workerCommand:
+			return worker(ctx, os.Stdin, out)
+		}
+	}
 	o, err := parseOptions(args)
 	if err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"os"
 	"slices"
 )
 
@@ -40,6 +41,9 @@ func speed(ctx context.Context, o *options, out io.Writer) error {
 	}
 	if len(heats) == 0 {
 		return errors.New("none of these systems runs these workloads on these stores")
+	}
+	if o.chart != "" {
+		return os.WriteFile(o.chart, chart(heats), 0o644) //nolint:gosec // It is made to be published.
 	}
 	return nil
 }
