@@ -1,5 +1,8 @@
 // Package cli is sekali's command line. A command parses its flags, calls the
 // library and prints; it holds no rule about operations.
+//
+// A main of your own can call [Main] to get every command, with kinds and hooks
+// that are written in Go.
 package cli
 
 import (
@@ -14,13 +17,26 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/sekali-go/sekali/engine"
 )
+
+// Program is what a main adds to the commands. The zero value adds nothing.
+type Program struct {
+	// Setup registers kinds, beside those of the config file. The config's clients
+	// can list them, and every command reaches them.
+	//
+	// It runs first on an engine with no database, while the config is checked, and
+	// again on the real one if the command needs it. So it should do nothing but
+	// register, and keep no handle from one run for the next.
+	Setup func(*engine.Engine) error
+}
 
 // Main runs the command that the process's arguments name, and exits.
 //
 // The first interrupt or SIGTERM lets the command finish what it has begun. The
 // second exits at once.
-func Main() {
+func Main(own Program) {
 	// A pipe's reader may die of the same Ctrl-C, and writing to it then must not
 	// kill the calls in flight.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
@@ -34,14 +50,17 @@ func Main() {
 		<-signals
 		os.Exit(exitInterrupted)
 	}()
-	p := &program{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	p := &program{Program: own, stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, ownsProcess: true}
 	os.Exit(p.execute(ctx, os.Args[1:]))
 }
 
 // program is one run of the command line.
 type program struct {
+	Program
 	stdin          io.Reader
 	stdout, stderr io.Writer
+	// ownsProcess lets a command replace the process's default log.
+	ownsProcess bool
 
 	// The flags that every command takes.
 	configPath    string
@@ -63,6 +82,7 @@ happened, and never sends the call again to find out.
 		Example: `  sekali demo
   sekali config check
   sekali run charge payments.jsonl --scope shop
+  sekali serve
   sekali ops list --flagged`,
 		Version:       version(),
 		SilenceErrors: true,
@@ -76,7 +96,7 @@ happened, and never sends the call again to find out.
 	root.InitDefaultHelpFlag() // Cobra adds it too late to know that it takes no value.
 	root.AddCommand(
 		p.demoCommand(), p.demoWorkerCommand(),
-		p.migrateCommand(), p.runCommand(), p.reconcileCommand(), p.configCommand(), p.opsCommand(),
+		p.migrateCommand(), p.runCommand(), p.serveCommand(), p.reconcileCommand(), p.configCommand(), p.opsCommand(),
 	)
 	return root
 }

@@ -13,7 +13,8 @@ func (p *program) configCommand() *cobra.Command {
 		Use:   "check",
 		Short: "Check the config file",
 		Long: `Check the config file, and name the line of each problem. It touches no database
-and no network. The variables that the file uses have to be set.`,
+and no network. The variables that the file uses have to be set, and its TLS
+files have to be there.`,
 		Example: "  sekali config check\n  PAY_TOKEN=placeholder sekali config check --config deploy/sekali.yaml",
 		Args:    takes(),
 		RunE:    p.action(p.checkConfig),
@@ -22,6 +23,9 @@ and no network. The variables that the file uses have to be set.`,
 
 func (p *program) checkConfig(context.Context, []string) error {
 	cfg, err := p.loadConfig()
+	if err == nil {
+		err = p.checkTLS(cfg)
+	}
 	switch {
 	case err != nil && p.json:
 		_ = printJSON(p.stdout, map[string]any{"valid": false, "problems": strings.Split(err.Error(), "\n")})

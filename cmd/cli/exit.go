@@ -20,7 +20,8 @@ const exitCodeHelp = `Exit codes:
     0  done
     1  something failed, such as the database, or it needs "sekali migrate"
     2  the command line, the config or the input is wrong; nothing was sent
-    3  not settled: some lines of a run, or the operation that was cancelled
+    3  not settled: some lines of a run, or the operation that was cancelled;
+       or "reconcile --once" ran out of time
     4  no such operation
     5  refused: the operation does not allow that change
   130  interrupted`

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -26,6 +27,7 @@ type fixture struct {
 	url    string
 	fake   *restfake.Provider
 	stdin  io.Reader
+	own    Program
 }
 
 // each runs test on both stores.
@@ -68,6 +70,24 @@ kinds:
     %s
 `, f.db.Source, f.url, strings.Join(lines, "\n    ")))
 }
+
+// extend adds to the config, which ends among its kinds.
+func (f *fixture) extend(format string, args ...any) {
+	f.Helper()
+	text, err := os.ReadFile(f.config)
+	if err != nil {
+		f.Fatal(err)
+	}
+	f.write("sekali.yaml", string(text)+fmt.Sprintf(format, args...)+"\n")
+}
+
+// clients are the config's lines for a gateway on a free port. Shop's kinds come next.
+const clients = `listen: 127.0.0.1:0
+clients:
+  - {scope: rival, token: rival-token, kinds: [charge]}
+  - scope: shop
+    token: shop-token
+`
 
 func (f *fixture) write(name, text string) string {
 	f.Helper()
@@ -140,7 +160,7 @@ func (f *fixture) start(args ...string) *command {
 	ctx, stop := context.WithCancelCause(f.Context())
 	c := f.newCommand()
 	c.interrupt = func() { stop(errInterrupted) }
-	p := &program{stdin: f.stdin, stdout: c.stdout, stderr: c.stderr}
+	p := &program{Program: f.own, stdin: f.stdin, stdout: c.stdout, stderr: c.stderr}
 	args = append(args, "--config", f.config)
 	go func() {
 		defer close(c.done)
@@ -276,4 +296,17 @@ func (f *fixture) holdCalls() (charged <-chan struct{}, release func()) {
 	release = sync.OnceFunc(func() { close(released) })
 	f.Cleanup(release)
 	return reached, release
+}
+
+func (f *fixture) host(handler http.Handler) string {
+	server := httptest.NewServer(handler)
+	f.Cleanup(server.Close)
+	return server.URL
+}
+
+func must(f *fixture, err error) {
+	f.Helper()
+	if err != nil {
+		f.Fatal(err)
+	}
 }

@@ -17,6 +17,16 @@ func (p *program) logger(out io.Writer) *slog.Logger {
 	return slog.New(slog.NewTextHandler(out, nil))
 }
 
+// serviceLogger is logger for a command that runs unattended. What a webhook or a
+// user's hook logs by default then has the same form.
+func (p *program) serviceLogger() *slog.Logger {
+	log := p.logger(p.stderr)
+	if p.ownsProcess {
+		slog.SetDefault(log)
+	}
+	return log
+}
+
 // safeJSONWriter takes whole lines of JSON, as a log writes them.
 type safeJSONWriter struct{ out io.Writer }
 

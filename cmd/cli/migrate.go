@@ -12,7 +12,8 @@ func (p *program) migrateCommand() *cobra.Command {
 		Use:   "migrate",
 		Short: "Create or update the database's tables",
 		Long: `Create the database's tables, or bring them up to this version. It is safe to
-run again, and from several processes at once. "sekali run" does it by itself.`,
+run again, and from several processes at once. "sekali run" and "sekali serve"
+do it by themselves.`,
 		Example: "  sekali migrate --config /etc/sekali/sekali.yaml",
 		Args:    takes(),
 		RunE:    p.action(p.migrate),

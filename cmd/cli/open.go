@@ -10,14 +10,13 @@ import (
 
 	"github.com/sekali-go/sekali/adapters/postgres"
 	"github.com/sekali-go/sekali/adapters/sqlite"
-	"github.com/sekali-go/sekali/cmd/cli/internal/batch"
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/internal/config"
 	"github.com/sekali-go/sekali/operation"
 )
 
 func (p *program) loadConfig() (*config.Config, error) {
-	cfg, err := config.Load(p.configPath)
+	cfg, err := config.Load(p.configPath, p.Setup)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = fmt.Errorf("there is no config file %q; name one with --config", p.configPath)
 	}
@@ -39,7 +38,6 @@ const (
 type instance struct {
 	store  store
 	engine *engine.Engine
-	kinds  map[string]batch.Kind
 	// migrated says that the database needed a migration, and got it.
 	migrated bool
 }
@@ -51,7 +49,7 @@ type store interface {
 
 // open is the only way from a command to the database. Close what it returns.
 func open(ctx context.Context, cfg *config.Config, rule schemaRule, log *slog.Logger) (_ *instance, err error) {
-	in := &instance{kinds: map[string]batch.Kind{}}
+	in := &instance{}
 	in.store, err = openStore(ctx, cfg.Database, refuseOldSchema)
 	if errors.Is(err, engine.ErrMigrationNeeded) {
 		if rule == refuseOldSchema {
@@ -63,7 +61,7 @@ func open(ctx context.Context, cfg *config.Config, rule schemaRule, log *slog.Lo
 	if err != nil {
 		return nil, err
 	}
-	if err := in.start(cfg, log); err != nil {
+	if in.engine, err = cfg.NewEngine(in.store, log); err != nil {
 		return nil, errors.Join(err, in.store.Close())
 	}
 	return in, nil
@@ -74,20 +72,6 @@ func openStore(ctx context.Context, db config.Database, rule schemaRule) (store,
 		return postgres.Open(ctx, db.Source, postgres.Config{SkipMigrations: rule == refuseOldSchema})
 	}
 	return sqlite.Open(ctx, db.Source, sqlite.Config{SkipMigrations: rule == refuseOldSchema})
-}
-
-func (in *instance) start(cfg *config.Config, log *slog.Logger) (err error) {
-	settings := cfg.Engine
-	settings.Logger = log
-	if in.engine, err = engine.New(in.store, settings); err != nil {
-		return err
-	}
-	for _, kind := range cfg.Kinds {
-		if in.kinds[kind.Name], err = engine.Register(in.engine, kind); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // clock returns the database's clock, from one reading of it.

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -86,8 +87,7 @@ func (p *program) run(ctx context.Context, kindName, path string, f runFlags) er
 	if err != nil {
 		return err
 	}
-	i := slices.IndexFunc(cfg.Kinds, func(k config.Kind) bool { return k.Name == kindName })
-	if i < 0 {
+	if !slices.Contains(cfg.KindNames(), kindName) {
 		return badInput(fmt.Errorf("%s has no kind %q; its kinds are: %s", p.configPath, kindName, kindList(cfg.KindNames())))
 	}
 	input := batch.Input{
@@ -116,14 +116,19 @@ func (p *program) run(ctx context.Context, kindName, path string, f runFlags) er
 	if f.Now, err = in.clock(ctx); err != nil {
 		return err
 	}
-	input.Kind = in.kinds[kindName]
+	if input.Kind, err = in.engine.JSON(kindName); err != nil {
+		return err
+	}
 	file, err := checkFile(ctx, input)
 	if err != nil {
 		return fmt.Errorf("%w\nnothing was sent", err)
 	}
 	defer file.Close()
 
-	f.Pause, f.Logger = cmp.Or(cfg.Kinds[i].Backoff.Min, time.Second), notes
+	f.Pause, f.Logger = time.Second, notes
+	if i := slices.IndexFunc(cfg.Kinds, func(k config.Kind) bool { return k.Name == kindName }); i >= 0 {
+		f.Pause = cmp.Or(cfg.Kinds[i].Backoff.Min, f.Pause)
+	}
 	runner := batch.NewRunner(file, f.Config)
 	hide := screen.show(runner.Counts)
 	told := make(chan struct{})
@@ -138,11 +143,27 @@ func (p *program) run(ctx context.Context, kindName, path string, f runFlags) er
 	hide()
 
 	err = p.printSummary(summary, in.engine)
+	payHooks(ctx, in.engine, kindName, f.GiveUpAfter, notes)
 	if left := summary.Operations - summary.Settled(); left > 0 {
 		unsettled := fmt.Errorf("%s not settled; running the same command again resumes", plural(left, "line"))
 		return exitError{errors.Join(err, unsettled), exitUnsettled}
 	}
 	return err
+}
+
+// payHooks runs the hooks and sends the notifications that a kind owes, since no
+// reconciler may be running. What it leaves stays owed.
+func payHooks(ctx context.Context, e *engine.Engine, kindName string, limit time.Duration, notes *slog.Logger) {
+	if ctx.Err() != nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, max(limit, time.Second))
+	defer cancel()
+	var left atomic.Bool
+	err := e.Upkeep().RunHooks(ctx, kindName, func(_ int, failed bool) { left.CompareAndSwap(false, failed) })
+	if err != nil || left.Load() {
+		notes.Warn(`notifications or hooks may still be owed; "sekali reconcile" and "sekali serve" catch up on them`)
+	}
 }
 
 func openInput(path string) (*os.File, error) {

@@ -3,4 +3,4 @@ package main
 
 import "github.com/sekali-go/sekali/cmd/cli"
 
-func main() { cli.Main() }
+func main() { cli.Main(cli.Program{}) }

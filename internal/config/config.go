@@ -15,6 +15,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/gateway"
 	"github.com/sekali-go/sekali/reconciler"
 )
 
@@ -27,18 +28,30 @@ type Config struct {
 	Database  Database
 	Engine    engine.Config
 	Reconcile reconciler.Config
-	// Kinds are ready for [engine.Register], in the file's order.
+	// Kinds are the file's, in its order.
 	Kinds []Kind
 
-	Listen  string
-	Clients []Client
+	Listen string
+	// Serve names files that have not been read, since only a gateway needs them.
+	Serve       gateway.ServeConfig
+	MaxRequests int
+	Clients     []Client
 	// Admin is nil if the file has none.
 	Admin *Admin
+
+	setup Setup
+	// setupKinds are the names and aliases that setup registers.
+	setupKinds []string
 }
+
+// Setup registers the kinds that are written in Go.
+type Setup func(*engine.Engine) error
 
 // Load reads and checks the file at path. Its error has a line for each
 // problem, which names the file's line and quotes no secret.
-func Load(path string) (*Config, error) {
+//
+// setup may be nil. It is tried on an engine that has no database.
+func Load(path string, setup Setup) (*Config, error) {
 	file, err := os.Open(path) //nolint:gosec // The user chooses the file.
 	if err != nil {
 		return nil, err
@@ -60,15 +73,15 @@ func Load(path string) (*Config, error) {
 		}
 	}
 	doc := &document{path: path}
-	config := read(doc.root(root), dir)
+	config := read(doc.root(root), dir, setup)
 	if err := doc.err(); err != nil {
 		return nil, err
 	}
 	return config, nil
 }
 
-func read(root value, dir string) *Config {
-	c := &Config{}
+func read(root value, dir string, setup Setup) *Config {
+	c := &Config{setup: setup}
 	root.section(func(s *section) {
 		c.Database = readDatabase(s.need("database"), dir)
 
@@ -84,18 +97,19 @@ func read(root value, dir string) *Config {
 			c.Reconcile.PurgeBatch = s.get("purge_batch").count()
 		})
 		c.Kinds = readKinds(s.get("kinds"), c.Engine)
-		c.readService(s)
+		c.readService(s, dir, c.rehearse(root.doc))
 	})
 	return c
 }
 
-// KindNames returns the names of the kinds, without their aliases.
+// KindNames returns the names of the file's kinds, without their aliases, and then
+// all that the setup registers.
 func (c *Config) KindNames() []string {
 	names := make([]string, len(c.Kinds))
 	for i, kind := range c.Kinds {
 		names[i] = kind.Name
 	}
-	return names
+	return append(names, c.setupKinds...)
 }
 
 // parse returns the root of the file's one document.

@@ -1,6 +1,9 @@
 package config_test
 
 import (
+	"context"
+	"database/sql"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,13 +13,20 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sekali-go/sekali/adapters/enginetest"
+	"github.com/sekali-go/sekali/adapters/sqlite"
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/internal/config"
+	"github.com/sekali-go/sekali/internal/gateway"
+	"github.com/sekali-go/sekali/internal/notify"
 	"github.com/sekali-go/sekali/operation"
 	"github.com/sekali-go/sekali/reconciler"
 )
 
-const secret = "s3cret"
+const (
+	secret        = "s3cret"
+	signingSecret = "whsec_" + secret + "AAAAAAAAAAAAAAAAAAAAAAAAAA"
+)
 
 const sample = `database: sekali.db            # or postgres://…; ${NAME} in a comment is ignored
 listen: 127.0.0.1:8080
@@ -36,9 +46,11 @@ kinds:
 `
 
 func TestMain(m *testing.M) {
-	for _, name := range []string{"SHOP_TOKEN", "ADMIN_TOKEN", "PAY_TOKEN", "NOTIFY_SECRET"} {
+	for _, name := range []string{"SHOP_TOKEN", "ADMIN_TOKEN", "PAY_TOKEN", "MIDTRANS_SERVER_KEY", "STRIPE_SECRET"} {
 		os.Setenv(name, secret+"-"+name)
 	}
+	os.Setenv("NOTIFY_SECRET", signingSecret)
+	os.Setenv("STRIPE_WEBHOOK_SECRET", "whsec_test")
 	os.Setenv("EMPTY_ONE", "")
 	os.Exit(m.Run())
 }
@@ -54,7 +66,7 @@ func write(t *testing.T, text string) string {
 
 func load(t *testing.T, text string) *config.Config {
 	t.Helper()
-	c, err := config.Load(write(t, text))
+	c, err := config.Load(write(t, text), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -80,7 +92,7 @@ func equal(t *testing.T, got, want any) {
 }
 
 func TestEveryKeyReachesItsSetting(t *testing.T) {
-	c := load(t, edit(t, "kinds: [charge]}", "kinds: [charge], notify: {url: 'https://shop.example/h', secret: x}}")+`    absent_after: 1m
+	c := load(t, edit(t, "kinds: [charge]}", "kinds: [charge], notify: {url: 'https://shop.example/h', secret: '${NOTIFY_SECRET}'}}")+`    absent_after: 1m
     cancel_after: 2m
     max_attempts: 3
     ignore: [meta.sent_at]
@@ -93,22 +105,27 @@ max_payload_bytes: 12
 review_after: 13h
 review_pending_after: 14h
 write_retry: 15s
+max_requests: 16
+tls: {cert_file: /tls/cert.pem, key_file: /tls/key.pem}
 `)
 	equal(t, c.Engine, engine.Config{MaxPayloadBytes: 12, ReviewAfter: 13 * time.Hour, ReviewPendingAfter: 14 * time.Hour, WriteRetry: 15 * time.Second})
 	equal(t, c.Reconcile, reconciler.Config{Schedule: "@every 1s"})
 	equal(t, c.Listen, "127.0.0.1:8080")
 	equal(t, c.Admin, &config.Admin{Listen: "127.0.0.1:8081", Token: secret + "-ADMIN_TOKEN"})
 	equal(t, c.Clients, []config.Client{{
-		Scope: "shop", Token: secret + "-SHOP_TOKEN", Kinds: []string{"charge"}, Notify: &config.Notify{URL: "https://shop.example/h", Secret: "x"},
+		Client: gateway.Client{Scope: "shop", Token: secret + "-SHOP_TOKEN", Kinds: []string{"charge"}},
+		Notify: &notify.Target{Scope: "shop", Kinds: []string{"charge", "pay"}, URL: "https://shop.example/h", Secret: signingSecret},
 	}})
-	equal(t, c.Kinds, []config.Kind{{
-		Name: "charge", Provider: c.Kinds[0].Provider, Retention: 720 * time.Hour, Timeout: 30 * time.Second,
+	equal(t, c.MaxRequests, 16)
+	equal(t, c.Serve, gateway.ServeConfig{CertFile: "/tls/cert.pem", KeyFile: "/tls/key.pem"})
+	equal(t, c.Kinds[0].Settings, config.Settings{
+		Name: "charge", Retention: 720 * time.Hour, Timeout: 30 * time.Second,
 		AbsentAfter: time.Minute, CancelAfter: 2 * time.Minute, MaxAttempts: 3, Ignore: []string{"meta.sent_at"}, Aliases: []string{"pay"},
 		Backoff: engine.Backoff{Min: 4 * time.Second, Max: 5 * time.Second},
 		Breaker: engine.Breaker{Failures: 6, Cooldown: 7 * time.Second, PerScope: true},
 		Limit:   engine.Limit{PerSecond: 0.5, InFlight: 8, PerScope: true},
 		Lookups: engine.Lookups{PerSecond: 9, InFlight: 10, Timeout: 11 * time.Second},
-	}})
+	})
 	equal(t, load(t, edit(t, "720h", "forever")).Kinds[0].Retention, operation.Forever)
 }
 
@@ -148,7 +165,21 @@ func TestAProblemNamesItsLineAndNoSecret(t *testing.T) {
 		{"@every 1s", "*/90 * * * *", 6, "a step of 90"},
 		{"kinds: [charge]", "kinds: [chrge]", 4, `no kind "chrge"; did you mean "charge"?`},
 		{"kinds: [charge]", "kinds: []", 4, "at least one kind"},
-		{"kinds: [charge]", "kinds: [charge], notify: {url: '" + secret + "', secret: x}", 4, "https:// URL"},
+		{"kinds: [charge]", "kinds: [charge], notify: {url: '" + secret + "', secret: " + signingSecret + "}", 4, "start with http://"},
+		{"kinds: [charge]", "kinds: [charge], notify: {url: 'https://shop.example', secret: " + secret + "}", 4, "notify.secret: the secret has to be whsec_"},
+		{"kinds: [charge]", "kinds: [operations]", 4, "cannot be served"},
+		{"", "tls: {cert_file: cert.pem}", 16, "tls.key_file: is required"},
+		{"", "max_requests: 0", 16, "above zero"},
+		{"", kind("stripe-payment"), 16, "kinds.new.secret: is required"},
+		{"", kind("stripe-refund", "secret: pk_"+secret), 16, "kinds.new.secret: the secret is not a secret API key"},
+		{"", kind("stripe-payment", "secret: sk_"+secret, "base_url: 'http://pay.example'"), 16, "base_url: the base URL must be https"},
+		{"", kind("stripe-payment", "secret: sk_x", "webhook_secret: "+secret), 16, "webhook_secret: a webhook secret is not"},
+		{"", kind("stripe-payment", "secret: sk_x", "webhook_secret: [whsec_x, "+secret+"]"), 16, "webhook_secret[1]: "},
+		{"", kind("midtrans-charge"), 16, "secret: is required"},
+		{"", kind("midtrans-charge", "secret: Mid-server-"+secret), 16, "environment: is required, as sandbox or production"},
+		{"", kind("midtrans-charge", "secret: "+secret, "environment: live"), 16, "the environment must be"},
+		{"", kind("midtrans-refund", "secret: SB-"+secret, "environment: production"), 16, "is for the sandbox"},
+		{"", kind("midtrans-charge", "secret: SB-"+secret, "webhook_secret: x"), 16, "webhook_secret: unknown key"},
 		{"scope: shop", `scope: "a\tb"`, 4, "control character"},
 		{"ADMIN_TOKEN", "SHOP_TOKEN", 5, "same as the token on line 4"},
 		{":8081", ":8080", 5, "the gateway's address"},
@@ -172,7 +203,7 @@ func TestAProblemNamesItsLineAndNoSecret(t *testing.T) {
 	} {
 		t.Run(c.want, func(t *testing.T) {
 			path := write(t, edit(t, c.from, c.to))
-			_, err := config.Load(path)
+			_, err := config.Load(path, nil)
 			if err == nil {
 				t.Fatal("it was accepted")
 			}
@@ -185,7 +216,7 @@ func TestAProblemNamesItsLineAndNoSecret(t *testing.T) {
 }
 
 func TestAllProblemsAreReportedInOrder(t *testing.T) {
-	_, err := config.Load(write(t, strings.NewReplacer("30s", "soon", ":8080", "").Replace(sample)))
+	_, err := config.Load(write(t, strings.NewReplacer("30s", "soon", ":8080", "").Replace(sample)), nil)
 	if got := regexp.MustCompile(`line \d+`).FindAllString(fmt.Sprint(err), -1); !reflect.DeepEqual(got, []string{"line 2", "line 10"}) {
 		t.Errorf("error = %v", err)
 	}
@@ -206,7 +237,7 @@ func TestUnreadableFilesAreRefused(t *testing.T) {
 		"nests too deeply":  "&a {database: x, <<: *a}",
 		"not valid YAML":    strings.Repeat("[", 100_000),
 	} {
-		if _, err := config.Load(write(t, text)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), secret) {
+		if _, err := config.Load(write(t, text), nil); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), secret) {
 			t.Errorf("error = %v, want %q", err, want)
 		}
 	}
@@ -218,8 +249,8 @@ func TestAVariablesContentStaysText(t *testing.T) {
 	for written, want := range map[string]string{
 		"${ODD}": content, "$${ODD}": "${ODD}", "pa$$word$": "pa$$word$", "$ODD": "$ODD", "<${ODD}${ODD}>": "<" + content + content + ">",
 	} {
-		c := load(t, edit(t, "kinds: [charge]}", `kinds: [charge], notify: {url: "http://shop.example", secret: "`+written+`"}}`))
-		equal(t, c.Clients[0].Notify.Secret, want)
+		c := load(t, edit(t, "sekali.db", `"/data/`+written+`"`))
+		equal(t, c.Database.Source, "/data/"+want)
 	}
 	t.Setenv("ODD", "7s")
 	equal(t, load(t, edit(t, "30s", "${ODD}")).Kinds[0].Timeout, 7*time.Second)
@@ -228,7 +259,7 @@ func TestAVariablesContentStaysText(t *testing.T) {
 func TestARelativeDatabaseIsBesideTheFile(t *testing.T) {
 	path := write(t, sample)
 	t.Chdir(filepath.Dir(filepath.Dir(path)))
-	c, err := config.Load(filepath.Join(filepath.Base(filepath.Dir(path)), "sekali.yaml"))
+	c, err := config.Load(filepath.Join(filepath.Base(filepath.Dir(path)), "sekali.yaml"), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -240,7 +271,7 @@ func TestKindsCanShareSettingsButNotNames(t *testing.T) {
 	c := load(t, shared+"  payout:\n    timeout: 1s\n    <<: *base\n")
 	equal(t, []time.Duration{c.Kinds[1].Timeout, c.Kinds[1].Retention}, []time.Duration{time.Second, 720 * time.Hour})
 
-	_, err := config.Load(write(t, shared+"  payout: {<<: *base, aliases: [charge]}\n"))
+	_, err := config.Load(write(t, shared+"  payout: {<<: *base, aliases: [charge]}\n"), nil)
 	if err == nil || !strings.Contains(err.Error(), `line 16: kinds.payout: the name "charge"`) {
 		t.Errorf("error = %v", err)
 	}
@@ -250,12 +281,59 @@ func TestAFileSavedOnWindowsLoads(t *testing.T) {
 	equal(t, load(t, "\ufeff"+strings.ReplaceAll(sample, "\n", "\r\n")+"\r\n---\r\n").Kinds[0].Retention, 720*time.Hour)
 }
 
-func TestTheManualsFileLoads(t *testing.T) {
+func TestTheManualsFilesLoad(t *testing.T) {
 	manual, err := os.ReadFile("../../docs/config.md")
 	if err != nil {
 		t.Fatal(err)
 	}
-	_, text, _ := strings.Cut(string(manual), "```yaml\n")
-	text, _, _ = strings.Cut(text, "```")
-	equal(t, load(t, text).KindNames(), []string{"charge"})
+	var kinds []string
+	for _, block := range strings.Split(string(manual), "```yaml\n")[1:] {
+		text, _, _ := strings.Cut(block, "```")
+		kinds = append(kinds, load(t, text).KindNames()...)
+	}
+	equal(t, kinds, []string{"charge", "card", "card-refund", "transfer", "transfer-refund"})
+}
+
+// kind is a line that adds a kind named new to the sample.
+func kind(adapter string, keys ...string) string {
+	return "  new: {" + strings.Join(append(keys, "retention: forever", "adapter: "+adapter), ", ") + "}"
+}
+
+func TestAnAdapterNeedsOnlyItsSecret(t *testing.T) {
+	for _, line := range []string{
+		kind("stripe-payment", "secret: sk_test_x"), kind("stripe-refund", "secret: sk_test_x"),
+		kind("midtrans-charge", "secret: SB-Mid-server-x"), kind("midtrans-refund", "secret: Mid-server-x", "environment: production"),
+	} {
+		equal(t, load(t, edit(t, "", line)).KindNames(), []string{"charge", "new"})
+	}
+}
+
+func TestASetupsKindsAreCheckedWithNoDatabase(t *testing.T) {
+	setup := func(e *engine.Engine) error {
+		if _, err := e.Get(t.Context(), operation.ID{}); !errors.Is(err, engine.ErrClosed) {
+			t.Errorf("reading from the engine gave %v", err)
+		}
+		_, err := engine.Register(e, engine.Kind[int, int]{
+			Name: "payout", Aliases: []string{"send"}, Provider: new(enginetest.Provider[int, int]), Retention: time.Hour,
+			OnSettled: sqlite.Hook(func(context.Context, *sql.Tx, engine.Settled[int, int]) error { return nil }),
+		})
+		return err
+	}
+	listed := edit(t, "kinds: [charge]}", "kinds: [payout], notify: {url: 'https://shop.example', secret: '${NOTIFY_SECRET}'}}")
+	c, err := config.Load(write(t, listed), setup)
+	if err != nil {
+		t.Fatal(err)
+	}
+	equal(t, c.Clients[0].Notify.Kinds, []string{"payout", "send"})
+
+	for want, text := range map[string]string{
+		`did you mean "payout"?`:      strings.Replace(listed, "[payout]", "[payot]", 1),
+		"is registered already":       listed + "    aliases: [send]\n",
+		"is made for a *sqlite.Store": strings.Replace(listed, "sekali.db", "postgres://db.example/shop", 1),
+		"must be a duration":          strings.Replace(listed, "30s", "soon", 1),
+	} {
+		if _, err := config.Load(write(t, text), setup); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {
+			t.Errorf("error = %v, want only %q", err, want)
+		}
+	}
 }

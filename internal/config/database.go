@@ -1,7 +1,6 @@
 package config
 
 import (
-	"path/filepath"
 	"regexp"
 	"strings"
 
@@ -38,13 +37,8 @@ func readDatabase(v value, dir string) Database {
 		return Database{Source: source, Postgres: true}
 	case notAPath.MatchString(source):
 		v.fail("must be a postgres:// URL or the path of a SQLite file")
-	case strings.HasPrefix(source, "~"):
-		v.fail("~ is not expanded; write ${HOME}")
-	case filepath.IsAbs(source):
-	case dir == "":
-		v.fail("must be an absolute path, because the config does not come from a file")
 	default:
-		source = filepath.Join(dir, source)
+		source = v.file(dir)
 	}
 	return Database{Source: source}
 }

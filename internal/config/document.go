@@ -23,6 +23,8 @@ type document struct {
 	path     string
 	problems []problem
 	work     int
+	// setupErr is a problem that no line of the file has.
+	setupErr error
 }
 
 type problem struct {
@@ -45,7 +47,7 @@ func (d *document) err() error {
 		return fmt.Errorf("%s: it has too many keys and values, counting those that aliases repeat", d.path)
 	}
 	slices.SortStableFunc(d.problems, func(a, b problem) int { return cmp.Compare(a.line, b.line) })
-	var errs []error
+	errs := []error{d.setupErr}
 	for _, p := range d.problems[:min(len(d.problems), maxProblems)] {
 		errs = append(errs, fmt.Errorf("%s: line %d: %s", d.path, p.line, p.text))
 	}

@@ -4,29 +4,67 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/sekali-go/sekali/adapters/rest"
 	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/gateway"
 	"github.com/sekali-go/sekali/operation"
 )
 
-// Kind is a kind from the file. Its requests and results are the provider's JSON.
-type Kind = engine.Kind[json.RawMessage, json.RawMessage]
+// Kind is a kind from the file.
+type Kind struct {
+	// Settings has no Provider, whose types depend on the adapter.
+	Settings
+	binding
+}
 
-type provider = engine.Provider[json.RawMessage, json.RawMessage]
+// Settings is what a kind has whatever its adapter is.
+type Settings = engine.Kind[json.RawMessage, json.RawMessage]
 
-// An adapter reads its own keys from a kind's section, and returns the provider.
-// It may return nil once it has reported a problem. The kind has its other
-// settings by then.
-type adapter func(*section, Kind, engine.Config) provider
+// binding is what an adapter gives a kind. Only register is required.
+type binding struct {
+	// register gets all of the file's kinds too, among which a refund finds its payments.
+	register     func(e *engine.Engine, k Settings, all []Kind) error
+	webhook      func(*engine.Engine) (http.Handler, error)
+	instructions gateway.Instructions
+	// pays is set for a kind whose operations can be refunded.
+	pays account
+}
+
+type adapter struct {
+	// read takes the adapter's own keys from a kind's section, which has its other
+	// settings by then. It may return nothing once it has reported a problem.
+	read    func(*section, Settings, engine.Config) binding
+	refunds bool
+}
 
 // adapters holds the values that a kind's "adapter" can have.
 var adapters = map[string]adapter{
-	"rest": readRest,
+	"rest":            {read: readRest},
+	"stripe-payment":  {read: readStripePayment},
+	"stripe-refund":   {read: readStripeRefund, refunds: true},
+	"midtrans-charge": {read: readMidtransCharge},
+	"midtrans-refund": {read: readMidtransRefund, refunds: true},
 }
+
+// provide returns the register of a provider that needs no other kind.
+func provide[Req, Res any](provider engine.Provider[Req, Res]) func(*engine.Engine, Settings, []Kind) error {
+	return func(e *engine.Engine, k Settings, _ []Kind) error {
+		_, err := engine.Register(e, engine.Kind[Req, Res]{
+			Name: k.Name, Provider: provider, Retention: k.Retention, Timeout: k.Timeout,
+			AbsentAfter: k.AbsentAfter, CancelAfter: k.CancelAfter, MaxAttempts: k.MaxAttempts,
+			Ignore: k.Ignore, Aliases: k.Aliases, Backoff: k.Backoff, Breaker: k.Breaker, Limit: k.Limit, Lookups: k.Lookups,
+		})
+		return err
+	}
+}
+
+// names returns every name that the kind's operations can be stored under.
+func (k Kind) names() []string { return append([]string{k.Name}, k.Aliases...) }
 
 func readKinds(v value, settings engine.Config) (kinds []Kind) {
 	// One engine takes them all, so that it can refuse a name that is used twice.
@@ -35,19 +73,20 @@ func readKinds(v value, settings engine.Config) (kinds []Kind) {
 		return nil
 	}
 	for _, e := range v.entries() {
-		kind := Kind{Name: e.name}
-		if v.sound(func() { e.section(func(s *section) { readKind(s, &kind, settings) }) }) && kind.Provider != nil {
-			_, err := engine.Register(all, kind)
-			e.accept(withoutKind(err))
+		kind := Kind{Settings: Settings{Name: e.name}}
+		read := func(s *section) { kind.binding = readKind(s, &kind.Settings, settings) }
+		if v.sound(func() { e.section(read) }) && kind.register != nil {
+			e.accept(withoutKind(kind.register(all, kind.Settings, nil)))
 		}
 		kinds = append(kinds, kind)
 	}
 	return kinds
 }
 
-func readKind(s *section, k *Kind, settings engine.Config) {
+func readKind(s *section, k *Settings, settings engine.Config) binding {
 	probe := func() error { return probeKind(*k) }
-	name := s.need("adapter")
+	chosen := scalar(s.need("adapter"), "one of: "+strings.Join(slices.Sorted(maps.Keys(adapters)), ", "),
+		func(name string) (adapter, bool) { return adapters[name], adapters[name].read != nil })
 	set(&k.Retention, s.need("retention"), value.retention, probe)
 	set(&k.Timeout, s.get("timeout"), value.duration, probe)
 	set(&k.AbsentAfter, s.get("absent_after"), value.duration, probe)
@@ -59,9 +98,12 @@ func readKind(s *section, k *Kind, settings engine.Config) {
 		set(&k.Backoff.Min, s.get("min"), value.duration, probe)
 		set(&k.Backoff.Max, s.get("max"), value.duration, probe)
 	})
+	// A refund of no payment has no effect, and one scope's slips must not shut out the rest.
+	k.Breaker.PerScope = chosen.refunds
 	s.get("breaker").section(func(s *section) {
-		k.Breaker = engine.Breaker{
-			Failures: s.get("failures").count(), Cooldown: s.get("cooldown").duration(), PerScope: s.get("per_scope").flag(),
+		k.Breaker.Failures, k.Breaker.Cooldown = s.get("failures").count(), s.get("cooldown").duration()
+		if perScope := s.get("per_scope"); perScope.present() {
+			k.Breaker.PerScope = perScope.flag()
 		}
 	})
 	s.get("limit").section(func(s *section) {
@@ -75,13 +117,11 @@ func readKind(s *section, k *Kind, settings engine.Config) {
 		}
 	})
 
-	read := scalar(name, "one of: "+strings.Join(slices.Sorted(maps.Keys(adapters)), ", "),
-		func(name string) (adapter, bool) { return adapters[name], adapters[name] != nil })
-	if read == nil {
+	if chosen.read == nil {
 		s.skipRest()
-		return
+		return binding{}
 	}
-	k.Provider = read(s, *k, settings)
+	return chosen.read(s, *k, settings)
 }
 
 func (v value) retention() time.Duration {
@@ -94,7 +134,7 @@ func (v value) retention() time.Duration {
 }
 
 // probeKind asks the engine about the settings that a kind has so far.
-func probeKind(k Kind) error {
+func probeKind(k Settings) error {
 	e, err := offlineEngine(engine.Config{})
 	if err != nil {
 		return err

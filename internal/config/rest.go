@@ -7,10 +7,10 @@ import (
 	"github.com/sekali-go/sekali/engine"
 )
 
-func readRest(s *section, kind Kind, settings engine.Config) provider {
+func readRest(s *section, kind Settings, settings engine.Config) binding {
 	var c rest.Config
 	if !s.sound(func() { c = restConfig(s) }) || len(s.missing) > 0 {
-		return nil
+		return binding{}
 	}
 	if c.MaxAnswerBytes == 0 {
 		c.MaxAnswerBytes = int64(settings.MaxPayloadBytes)
@@ -21,12 +21,12 @@ func readRest(s *section, kind Kind, settings engine.Config) provider {
 	p, err := rest.New(c)
 	if refusal, ok := errors.AsType[*rest.ConfigError](err); ok {
 		s.at(refusal.Key).fail("%s", refusal.Problem)
-		return nil
+		return binding{}
 	}
 	if !s.accept(err) {
-		return nil
+		return binding{}
 	}
-	return p
+	return binding{register: provide(p)}
 }
 
 func restConfig(s *section) (c rest.Config) {

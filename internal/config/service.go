@@ -2,12 +2,15 @@ package config
 
 import (
 	"cmp"
+	"encoding/json"
 	"net"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/gateway"
+	"github.com/sekali-go/sekali/internal/notify"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -16,17 +19,9 @@ const defaultListen = "127.0.0.1:8080"
 
 // Client is a caller of the gateway.
 type Client struct {
-	Scope string
-	Token string
-	Kinds []string
+	gateway.Client
 	// Notify is nil if the client wants no word of settlements.
-	Notify *Notify
-}
-
-// Notify says where a client hears of its settlements, and how they are signed.
-type Notify struct {
-	URL    string
-	Secret string
+	Notify *notify.Target
 }
 
 // Admin is the listener for the dashboard and the metrics.
@@ -35,28 +30,45 @@ type Admin struct {
 	Token  string
 }
 
-// readService reads the gateway's keys. The kinds have to be read first.
-func (c *Config) readService(s *section) {
+// readService reads the gateway's keys. rehearsal has every kind, or is nil if they
+// have problems.
+func (c *Config) readService(s *section, dir string, rehearsal *engine.Engine) {
 	c.Listen = cmp.Or(s.get("listen").address(), defaultListen)
+	c.MaxRequests = s.get("max_requests").count()
+	s.get("tls").section(func(s *section) {
+		c.Serve.CertFile, c.Serve.KeyFile = s.need("cert_file").file(dir), s.need("key_file").file(dir)
+	})
 
 	// A token that stood for two parties would let one act as the other.
 	lines := map[string]int{}
 	token := func(v value) string {
-		token := v.token()
+		token := v.checked(gateway.ValidateToken)
 		if first, twice := lines[token]; twice && token != "" {
 			v.fail("is the same as the token on line %d", first)
 		}
 		lines[token] = v.line
 		return token
 	}
-	kinds := c.KindNames()
+	kind := func(v value) string {
+		name := v.checked(gateway.ValidateKind)
+		if c.setup == nil || rehearsal != nil { // Otherwise the setup's kinds are not known.
+			v.wantKind(name, c.KindNames())
+		}
+		return name
+	}
 	c.Clients = list(s.get("clients"), func(v value) (client Client) {
 		v.section(func(s *section) {
 			set(&client.Scope, s.need("scope"), value.text, func() error { return operation.ValidateName("scope", client.Scope) })
 			client.Token = token(s.need("token"))
-			client.Kinds = s.need("kinds").kindsAmong(kinds)
+			kinds := s.need("kinds")
+			if v.sound(func() { client.Kinds = list(kinds, kind) }) && kinds.present() && len(client.Kinds) == 0 {
+				kinds.fail("needs at least one kind")
+			}
 			s.get("notify").section(func(s *section) {
-				client.Notify = &Notify{URL: s.need("url").url(), Secret: s.need("secret").text()}
+				client.Notify = &notify.Target{
+					Scope: client.Scope, Kinds: withAliases(rehearsal, client.Kinds),
+					URL: s.need("url").checked(notify.ValidateURL), Secret: s.need("secret").checked(notify.ValidateSecret),
+				}
 			})
 		})
 		return client
@@ -69,28 +81,31 @@ func (c *Config) readService(s *section) {
 	})
 }
 
-func (v value) kindsAmong(known []string) (kinds []string) {
-	read := func(v value) string {
-		name := v.text()
-		if name == "" || slices.Contains(known, name) {
-			return name
-		}
-		if meant := nearest(name, known); meant != "" {
-			v.fail("there is no kind %q; did you mean %q?", name, meant)
-		} else {
-			v.fail("there is no kind %q under kinds", name)
-		}
-		return name
+func (v value) wantKind(name string, known []string) {
+	if name == "" || slices.Contains(known, name) {
+		return
 	}
-	if v.sound(func() { kinds = list(v, read) }) && v.present() && len(kinds) == 0 {
-		v.fail("needs at least one kind")
+	if meant := nearest(name, known); meant != "" {
+		v.fail("there is no kind %q; did you mean %q?", name, meant)
+	} else {
+		v.fail("there is no kind %q under kinds", name)
 	}
-	return kinds
 }
 
-func (v value) token() string {
-	return scalar(v, "printable ASCII with no space or line break, and not empty", func(text string) (string, bool) {
-		return text, text != "" && !strings.ContainsFunc(text, func(c rune) bool { return c <= ' ' || c > '~' })
+// withAliases returns every name that the engine has for some kinds.
+func withAliases(e *engine.Engine, kinds []string) []string {
+	if e == nil {
+		return nil
+	}
+	listed := map[engine.Handle[json.RawMessage, json.RawMessage]]bool{}
+	for _, name := range kinds {
+		if kind, err := e.JSON(name); err == nil {
+			listed[*kind] = true
+		}
+	}
+	return slices.DeleteFunc(e.Upkeep().Kinds(), func(name string) bool {
+		kind, err := e.JSON(name)
+		return err != nil || !listed[*kind]
 	})
 }
 
@@ -101,12 +116,5 @@ func (v value) address() string {
 			_, err = strconv.ParseUint(port, 10, 16)
 		}
 		return text, err == nil
-	})
-}
-
-func (v value) url() string {
-	return scalar(v, "an http:// or https:// URL", func(text string) (string, bool) {
-		u, err := url.Parse(text)
-		return text, err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != ""
 	})
 }

@@ -3,6 +3,7 @@ package config
 import (
 	"fmt"
 	"math"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -101,6 +102,30 @@ func scalar[T any](v value, want string, parse func(string) (T, bool)) (zero T) 
 
 func (v value) text() string {
 	return scalar(v, "a single piece of text, and not empty", func(text string) (string, bool) { return text, text != "" })
+}
+
+// checked is text that another package's rule has to accept.
+func (v value) checked(rule func(string) error) string {
+	text := v.text()
+	if text == "" || !v.accept(rule(text)) {
+		return ""
+	}
+	return text
+}
+
+// file returns an absolute path. A relative one starts at dir, the config's directory.
+func (v value) file(dir string) string {
+	path := v.text()
+	switch {
+	case path == "" || filepath.IsAbs(path):
+	case strings.HasPrefix(path, "~"):
+		v.fail("~ is not expanded; write ${HOME}")
+	case dir == "":
+		v.fail("must be an absolute path, because the config does not come from a file")
+	default:
+		path = filepath.Join(dir, path)
+	}
+	return path
 }
 
 func (v value) flag() bool {

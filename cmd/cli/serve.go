@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sekali-go/sekali/internal/config"
+	"github.com/sekali-go/sekali/internal/gateway"
+	"github.com/sekali-go/sekali/reconciler"
+)
+
+func (p *program) serveCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "serve",
+		Short: "Run the HTTP gateway, the dispatcher and the reconciler",
+		Long: `Migrate the database, and serve the config's kinds to its clients over HTTP. It
+also runs the queued operations and the reconciler. Any number can share one
+PostgreSQL database. It logs JSON to standard error.
+
+The first SIGTERM or Ctrl-C takes no new request, lets the calls in flight be
+recorded and answered, and exits 0. The second exits at once.`,
+		Example: "  sekali serve --config /etc/sekali/sekali.yaml",
+		Args:    takes(),
+		RunE:    p.action(p.serve),
+	}
+}
+
+func (p *program) serve(ctx context.Context, _ []string) error {
+	cfg, err := p.loadConfig()
+	if err != nil {
+		return err
+	}
+	if len(cfg.Clients) == 0 {
+		return badInput(fmt.Errorf("%s has no clients, so nobody could call the gateway; add one with a scope, a token and kinds", p.configPath))
+	}
+	if err := p.checkTLS(cfg); err != nil {
+		return err
+	}
+	p.json = true
+	log := p.serviceLogger()
+	cfg.Reconcile.Logger, cfg.Serve.Logger = log, log
+
+	in, err := open(ctx, cfg, migrateSchema, log)
+	if err != nil {
+		return err
+	}
+	defer in.close()
+	handler, err := cfg.NewGateway(in.engine, log)
+	if err != nil {
+		return err
+	}
+	r, err := reconciler.New(in.engine, cfg.Reconcile)
+	if err != nil {
+		return err
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", cfg.Listen)
+	if err != nil {
+		return err
+	}
+	if cfg.Admin != nil {
+		log.Warn("admin is set, but this version has no dashboard or metrics, so nothing listens there")
+	}
+	log.Info("listening", "address", listener.Addr().String(), "tls", cfg.Serve.CertFile != "",
+		"database", cfg.Database.String(), "migrated", in.migrated, "version", version())
+
+	ctx, stop := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	running.Go(func() { in.engine.Dispatch(ctx) })
+	running.Go(func() { r.Run(ctx) })
+	running.Go(func() {
+		<-ctx.Done()
+		log.Info("stopping once the calls in flight are recorded; signal again to exit now")
+	})
+	err = gateway.Serve(ctx, listener, handler, cfg.Serve)
+	stop()
+	running.Wait()
+	log.Info("stopped")
+	return err
+}
+
+// checkTLS reads the certificate, which the commands that do not serve can lack.
+func (p *program) checkTLS(cfg *config.Config) error {
+	if err := cfg.Serve.Validate(); err != nil {
+		return badInput(fmt.Errorf("%s: tls: %w", p.configPath, err))
+	}
+	return nil
+}

@@ -1,0 +1,116 @@
+package config
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"slices"
+
+	"github.com/sekali-go/sekali/adapters/postgres"
+	"github.com/sekali-go/sekali/adapters/sqlite"
+	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/gateway"
+	"github.com/sekali-go/sekali/internal/notify"
+)
+
+// NewEngine returns an engine with every kind registered. It owes notifications to
+// the clients that want them, whichever command it serves.
+func (c *Config) NewEngine(store engine.Store, log *slog.Logger) (*engine.Engine, error) {
+	settings := c.Engine
+	settings.Logger = log
+	var targets []notify.Target
+	for _, client := range c.Clients {
+		if client.Notify != nil {
+			targets = append(targets, *client.Notify)
+		}
+	}
+	// With no notifier, a process leaves the notifications that are owed to one that has it.
+	if targets != nil {
+		var err error
+		if settings.Notifier, err = notify.New(targets); err != nil {
+			return nil, err
+		}
+	}
+	e, err := engine.New(store, settings)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.register(e); err != nil {
+		return nil, err
+	}
+	return e, nil
+}
+
+// register adds the file's kinds first, so that the setup can use them.
+func (c *Config) register(e *engine.Engine) error {
+	for _, kind := range c.Kinds {
+		if err := kind.register(e, kind.Settings, c.Kinds); err != nil {
+			return err
+		}
+	}
+	if c.setup == nil {
+		return nil
+	}
+	if err := c.setup(e); err != nil {
+		return fmt.Errorf("the program's setup: %w", err)
+	}
+	return nil
+}
+
+// rehearse returns an engine with every kind and no database, or nil if the file or
+// the setup has a problem.
+func (c *Config) rehearse(doc *document) *engine.Engine {
+	incomplete := func(k Kind) bool { return k.register == nil } // What it lacks is reported last.
+	if doc.err() != nil || c.Database.Source == "" || slices.ContainsFunc(c.Kinds, incomplete) {
+		return nil
+	}
+	// A hook asks for a store of its own type. The engine is closed, so it uses none.
+	var store engine.Store = new(sqlite.Store)
+	if c.Database.Postgres {
+		store = new(postgres.Store)
+	}
+	e, err := engine.New(store, c.Engine)
+	if err == nil {
+		_ = e.Close(context.Background()) // Nothing is running.
+		err = c.register(e)
+	}
+	if doc.setupErr = err; err != nil {
+		return nil
+	}
+	inFile := map[string]bool{}
+	for _, kind := range c.Kinds {
+		for _, name := range kind.names() {
+			inFile[name] = true
+		}
+	}
+	c.setupKinds = slices.DeleteFunc(e.Upkeep().Kinds(), func(name string) bool { return inFile[name] })
+	return e
+}
+
+// NewGateway returns the gateway of an engine that [Config.NewEngine] made.
+func (c *Config) NewGateway(e *engine.Engine, log *slog.Logger) (http.Handler, error) {
+	settings := gateway.Config{
+		MaxRequests: c.MaxRequests, Logger: log,
+		Webhooks: map[string]http.Handler{}, Instructions: map[string]gateway.Instructions{},
+	}
+	for _, client := range c.Clients {
+		settings.Clients = append(settings.Clients, client.Client)
+	}
+	for _, kind := range c.Kinds {
+		if kind.instructions != nil {
+			settings.Instructions[kind.Name] = kind.instructions
+		}
+		if kind.webhook == nil {
+			continue
+		}
+		handler, err := kind.webhook(e)
+		if err != nil {
+			return nil, fmt.Errorf("kind %q: %w", kind.Name, err)
+		}
+		for _, name := range kind.names() { // The provider may have the URL of an old name.
+			settings.Webhooks[name] = handler
+		}
+	}
+	return gateway.New(e, settings)
+}
