@@ -91,5 +91,6 @@ log_disconnections = 0
 `, c.server.port, s.port)))
 	s.args = []string{"pgbouncer", "pgbouncer.ini"}
 	must(t, s.start())
+	s.supervise(t) // Version 1.18 can crash on a cancel request, which pgx sends as it drops a connection.
 	return s.addr()
 }

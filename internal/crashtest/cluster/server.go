@@ -12,6 +12,7 @@ import (
 	"os/user"
 	"path/filepath"
 	"strconv"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -99,10 +100,16 @@ func (s *server) urlAt(addr string) string {
 	return u.String()
 }
 
-// start returns once the server takes connections.
-func (s *server) start() error {
+func (s *server) logPath() string { return filepath.Join(s.dir.Path, "log") }
+
+func (s *server) lastWords() []byte {
+	log, _ := os.ReadFile(s.logPath())
+	return log[max(0, len(log)-600):]
+}
+
+func (s *server) launch() error {
 	s.stop()
-	log, err := os.Create(filepath.Join(s.dir.Path, "log"))
+	log, err := os.Create(s.logPath())
 	if err != nil {
 		return err
 	}
@@ -117,7 +124,14 @@ func (s *server) start() error {
 		_ = cmd.Wait() // It ends by a signal, or has logged why.
 		close(ended)
 	}()
+	return nil
+}
 
+// start returns once the server takes connections.
+func (s *server) start() error {
+	if err := s.launch(); err != nil {
+		return err
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
 	defer cancel()
 	for {
@@ -128,12 +142,32 @@ func (s *server) start() error {
 		select {
 		case <-time.After(50 * time.Millisecond):
 			continue
-		case <-ended:
+		case <-s.ended:
 		case <-ctx.Done():
 		}
-		output, _ := os.ReadFile(log.Name())
-		return fmt.Errorf("start %s: %w\n%s", s.args[0], err, output)
+		return fmt.Errorf("start %s: %w\n%s", s.args[0], err, s.lastWords())
 	}
+}
+
+// supervise starts the server again whenever it exits, as a service manager would.
+func (s *server) supervise(t testing.TB) {
+	var supervisor sync.WaitGroup
+	t.Cleanup(supervisor.Wait)
+	supervisor.Go(func() {
+		for {
+			select {
+			case <-t.Context().Done():
+				return
+			case <-s.ended:
+			}
+			t.Logf("%s exited, and is started again:\n%s", s.args[0], s.lastWords())
+			time.Sleep(100 * time.Millisecond)
+			if err := s.launch(); err != nil {
+				t.Error(err)
+				return
+			}
+		}
+	})
 }
 
 func (s *server) stop() {

@@ -1,0 +1,139 @@
+//go:build linux
+
+package crashtest
+
+import (
+	"context"
+	"database/sql"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/Shopify/toxiproxy/v2"
+	"github.com/Shopify/toxiproxy/v2/toxics"
+	_ "github.com/jackc/pgx/v5/stdlib" // The judge reads the application's table with it.
+	"github.com/rs/zerolog"
+
+	"github.com/sekali-go/sekali/adapters/postgres"
+	"github.com/sekali-go/sekali/adapters/sqlite"
+	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/crashtest/cluster"
+	"github.com/sekali-go/sekali/internal/crashtest/plan"
+	"github.com/sekali-go/sekali/internal/crashtest/scratch"
+)
+
+// database is a SQLite file, or a PostgreSQL cluster with two ways to it.
+type database struct {
+	// source is the judge's way in, and sources are those that the processes take in turn.
+	source  string
+	sources []string
+
+	cluster        *cluster.Cluster
+	direct, pooled *cutter
+}
+
+func newSQLite(dir *scratch.Dir) *database {
+	path := filepath.Join(dir.Path, "sekali.db")
+	return &database{source: path, sources: []string{path}}
+}
+
+func newPostgres(t testing.TB) *database {
+	t.Helper()
+	d := &database{cluster: cluster.Start(t)}
+	d.direct, d.pooled = newCutter(t, d.cluster.Addr()), newCutter(t, d.cluster.PgBouncer(t))
+	d.source = d.cluster.URL()
+	d.sources = []string{d.cluster.URLAt(d.direct.addr), d.cluster.URLAt(d.pooled.addr) + "&default_query_exec_mode=cache_describe"}
+	return d
+}
+
+// with opens the database only for the length of work. A connection that stayed
+// open would spare SQLite its recovery after the last process is killed.
+func (d *database) with(ctx context.Context, work func(engine.Store, *sql.DB) error) error {
+	if d.cluster == nil {
+		store, err := sqlite.Open(ctx, d.source, sqlite.Config{Timeout: patience})
+		if err != nil {
+			return err
+		}
+		defer store.Close()
+		return work(store, store.DB())
+	}
+	store, err := postgres.Open(ctx, d.source, postgres.Config{Timeout: patience})
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	db, err := sql.Open("pgx", d.source)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	return work(store, db)
+}
+
+func (d *database) create(ctx context.Context) error {
+	return d.with(ctx, func(_ engine.Store, db *sql.DB) error {
+		_, err := db.ExecContext(ctx, plan.CreateEffects)
+		return err
+	})
+}
+
+// cutter is a toxic that closes a connection in place of acknowledging a commit.
+type cutter struct {
+	addr string
+	// next says which acknowledgement to cut, if any.
+	next atomic.Pointer[cut]
+	// commits counts those that it let through.
+	commits atomic.Int64
+}
+
+type cut struct {
+	tag  *regexp.Regexp
+	done chan struct{}
+}
+
+// acknowledgement matches a CommandComplete message with the tag, and then a
+// ReadyForQuery that says "idle". The server sends those only after the commit.
+func acknowledgement(tag string) *regexp.Regexp {
+	return regexp.MustCompile(`(?s)C\x00\x00\x00.` + tag + `\x00Z\x00\x00\x00\x05I$`)
+}
+
+var (
+	inserted  = acknowledgement(`INSERT 0 [1-9]\d*`)
+	updated   = acknowledgement(`UPDATE [1-9]\d*`)
+	committed = acknowledgement(`COMMIT`)
+)
+
+func init() { toxics.Register("cutter", new(cutter)) }
+
+func newCutter(t testing.TB, upstream string) *cutter {
+	t.Helper()
+	proxy := toxiproxy.NewProxy(toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop()), "postgres", "127.0.0.1:0", upstream)
+	added, err := proxy.Toxics.AddToxicJson(strings.NewReader(`{"type": "cutter", "stream": "downstream"}`))
+	must(t, err)
+	must(t, proxy.Start())
+	t.Cleanup(proxy.Stop)
+	c := added.Toxic.(*cutter) //nolint:forcetypeassert // It was registered as one.
+	c.addr = proxy.Listen
+	return c
+}
+
+// Pipe implements [toxics.Toxic]. The toxic is never changed, so nothing interrupts it.
+func (c *cutter) Pipe(stub *toxics.ToxicStub) {
+	defer stub.Close()
+	for chunk := range stub.Input {
+		tail := chunk.Data[max(0, len(chunk.Data)-32):]
+		switch next := c.next.Load(); {
+		case stub.Closed():
+			continue
+		case next != nil && next.tag.Match(tail) && c.next.CompareAndSwap(next, nil):
+			stub.Close()
+			close(next.done)
+			continue
+		case inserted.Match(tail), committed.Match(tail):
+			c.commits.Add(1)
+		}
+		stub.Output <- chunk
+	}
+}
