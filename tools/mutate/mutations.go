@@ -1,0 +1,179 @@
+package main
+
+const (
+	interleavings = "TestPromisesHoldInEveryInterleaving/"
+	storeContract = "TestStoreKeepsTheContract/"
+)
+
+var mutations = []mutation{
+	// Sent once.
+	{
+		name: `believe "not found" at once`,
+		file: "operation/absent.go",
+		old:  "case p.AbsentAfter > 0 && !f.StartedAt.Before(r.absentAt(p)):",
+		new:  "default:",
+		pkg:  "internal/interleave", test: interleavings + "two-callers/plain",
+	},
+	{
+		name: `believe "not found" before AbsentAfter has passed`,
+		file: "operation/absent.go",
+		old:  "p.AbsentAfter > 0 && !f.StartedAt.Before(r.absentAt(p))",
+		new:  "p.AbsentAfter > 0 && !f.StartedAt.Before(r.Deadline)",
+		pkg:  "engine", test: "TestPresumedAbsenceFreesTheKeyAndKeepsTheReference",
+	},
+	{
+		name: "allow the transport's re-send",
+		file: "adapters/sendonce/client.go",
+		old:  "once.GetBody = nil",
+		new:  "once.GetBody = req.GetBody",
+		pkg:  "internal/crashtest", test: "TestCrashes/sqlite_keeps_every_promise",
+	},
+	{
+		name: "send after the deadline",
+		file: "engine/attempt.go",
+		old:  "!now.Before(deadline) || !now.Round(0).Before(deadline.Round(0))",
+		new:  "now.IsZero()",
+		pkg:  "engine", test: "TestClaimAcknowledgedAfterItsDeadlineSendsNothing",
+	},
+
+	// Written first.
+	{
+		name: "send before commit 1 is known to be made",
+		file: "engine/do.go",
+		old:  "// The write may have been made. Only making it again can tell.",
+		new:  "return newSnapshot(next, now, time.Now()), true, nil",
+		pkg:  "engine", test: "TestStoreThatIsDownSendsNothingAndHoldsNoPermit",
+	},
+	{
+		name: "send on a write that was only seen",
+		file: "engine/do.go",
+		old:  "return k.confirm(stored)",
+		new:  "return stored, true, nil",
+		pkg:  "internal/crashtest/database", test: "TestClaimThatAFailoverLosesWasNeverSent",
+	},
+	{
+		name: "trust a commit that missed its standby",
+		file: "adapters/postgres/postgres.go",
+		old:  "conn.OnNotice = noteUnreplicated",
+		new:  "conn.OnNotice = nil",
+		pkg:  "internal/crashtest/database", test: "TestClaimThatMissedItsStandbyIsSentOnlyOnceTheStandbyHasIt",
+	},
+	{
+		name: "believe a standby",
+		file: "adapters/postgres/trip.go",
+		old:  "\t\treturn errStandby\n",
+		new:  "\t\treturn nil\n",
+		pkg:  "internal/crashtest/database", test: "TestStandbyThatLacksAKeyDecidesNothingAboutIt",
+	},
+
+	// Evidence settles.
+	{
+		name: "read a timeout as no effect",
+		file: "engine/attempt.go",
+		old:  "called.Verdict = operation.Unknown\n",
+		new:  "called.Verdict = operation.Unknown; if callCtx.Err() != nil { called.Verdict = operation.NoEffect }\n",
+		pkg:  "engine", test: "TestAnswerThatTimesOutIsSettledByALookup",
+	},
+	{
+		name: "apply a stale verdict",
+		file: "operation/finding.go",
+		old:  "case !r.isCurrent(f.Target):",
+		new:  "case false:",
+		pkg:  "internal/interleave", test: interleavings + "two-callers",
+	},
+	{
+		name: "commit a payment of another amount",
+		file: "operation/finding.go",
+		old:  `case f.Mismatch != "" && (f.Verdict == Succeeded || f.Verdict == Pending):`,
+		new:  "case false:",
+		pkg:  "engine", test: "TestLookupOfAnotherAmountSettlesNothingAndIsFlagged",
+	},
+	{
+		name: "answer Cancel with nil while a recheck is owed",
+		file: "operation/cancel.go",
+		old:  `return fmt.Errorf("%w: a call that was never found is still to be rechecked", ErrUnresolved)`,
+		new:  "_ = fmt.Sprint; return nil",
+		pkg:  "engine", test: "TestCancelOfAPresumedNoEffectWaitsForItsRechecks",
+	},
+	{
+		name: "free a subject while a recheck is owed",
+		file: "operation/schedule.go",
+		old:  "r.Review == Conflict || len(r.Notes.Rechecks) > 0)",
+		new:  "r.Review == Conflict)",
+		pkg:  "engine", test: "TestSubjectIsHeldWhileARecheckIsOwed",
+	},
+
+	// Nothing is stranded.
+	{
+		name: "never look up a call whose process died",
+		file: "operation/schedule.go",
+		old:  "if r.owned() {\n\t\treturn r.Deadline",
+		new:  "if r.owned() {\n\t\treturn time.Time{}",
+		pkg:  "internal/interleave", test: interleavings + "two-reconcilers/plain",
+	},
+	{
+		name: "clear a hook's debt outside its transaction",
+		file: "adapters/internal/table/tx.go",
+		old:  "if err := clearDebt(rows); err != nil {",
+		new:  "if err := clearDebt(nil); err != nil {",
+		pkg:  "engine", test: "TestFailingHookIsUndoneBacksOffAndIsFlaggedUntilItWorks/postgres",
+	},
+
+	// Same key, same answer.
+	{
+		name: "replay for another request",
+		file: "operation/claim.go",
+		old:  "if r.Fingerprint != c.Fingerprint {",
+		new:  "if false {",
+		pkg:  "engine", test: "TestAnotherPayloadIsAMismatchInEveryState",
+	},
+	{
+		name: "compare and set without the owner, in PostgreSQL",
+		file: "adapters/postgres/statements.go",
+		old:  " AND o.owner = t.old_owner",
+		new:  "",
+		pkg:  "adapters/postgres", test: storeContract + "WriteNeedsVersionAndOwner",
+	},
+	{
+		name: "compare and set without the owner, in SQLite",
+		file: "adapters/sqlite/statements.go",
+		old:  " AND owner = ?4",
+		new:  " AND ?4 IS NOT NULL",
+		pkg:  "adapters/sqlite", test: storeContract + "WriteNeedsVersionAndOwner",
+	},
+
+	// Nothing active is deleted.
+	{
+		name: "expire an unresolved record",
+		file: "operation/schedule.go",
+		old:  "if !active && r.Retention != Forever {\n\t\tended := r.SettledAt",
+		new:  "if (!active || r.Status.Unresolved()) && r.Retention != Forever {\n\t\tended := latest(r.SettledAt, r.CreatedAt)",
+		pkg:  "reconciler", test: "TestRecordUnresolvedForThirtyDaysIsKeptAndNotSentAgain",
+	},
+	{
+		// FOR UPDATE checks the condition again on the row that it locks, so the
+		// outer condition is missed only when the lock goes too.
+		name: "purge without the outer condition and the lock",
+		file: "adapters/postgres/statements.go",
+		old: " FOR UPDATE SKIP LOCKED)\n\tDELETE FROM sekali_operations o USING expired\n" +
+			"\tWHERE o.bucket = expired.bucket AND o.id = expired.id AND (o.expires_at <= ` + after(\"now()\", \"$2::bigint\") + `) IS TRUE",
+		new: ") DELETE FROM sekali_operations o USING expired WHERE o.bucket = expired.bucket AND o.id = expired.id",
+		pkg: "adapters/postgres", test: storeContract + "PurgeLeavesARecordMadeActiveMeanwhile",
+	},
+
+	// PostgreSQL's surroundings.
+	{
+		name: "keep connections to a demoted server",
+		file: "adapters/postgres/trip.go",
+		old:  "if demoted(err) || conn.Conn().IsClosed() && ctx.Err() == nil {",
+		new:  "if conn.Conn().IsClosed() && ctx.Err() == nil {",
+		pkg:  "adapters/postgres", test: "TestReadOnlySessionsWriteNothingAndAreReplaced",
+	},
+	{
+		name: "lock a pooler's session to migrate",
+		file: "adapters/postgres/postgres.go",
+		old:  "SELECT pg_advisory_xact_lock($1), ",
+		new:  "SELECT pg_advisory_xact_lock($1), pg_advisory_lock_shared($1 + 1), ",
+		pkg:  "internal/crashtest/database", test: "TestEverythingWorksBehindPgBouncerInTransactionMode",
+	},
+}
