@@ -49,7 +49,9 @@ func (e *Engine) Cancel(ctx context.Context, id operation.ID) (*operation.Record
 }
 
 func (k *kind) cancel(ctx context.Context, s snapshot) (_ snapshot, err error) {
-	if !s.Status.Settled() {
+	// A cancel that is only seen may not have reached a standby, so it is written
+	// again. A running hook holds the row, and its own commit does the same.
+	if !s.Status.Settled() || s.Status == operation.StatusCancelled && s.Notes.HooksOwed == 0 {
 		s, err = k.update(s, briefly, operation.Cancel{})
 	}
 	if err == nil && s.Status.Unresolved() && !s.InProgress(s.now()) {

@@ -131,12 +131,13 @@ func configure(pool *pgxpool.Config, timeout time.Duration) {
 	if conn.ValidateConnect == nil && slices.ContainsFunc(conn.Fallbacks, func(other *pgconn.FallbackConfig) bool {
 		return other.Host != conn.Host || other.Port != conn.Port
 	}) {
-		// Of several hosts, only the primary is of use.
-		conn.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsPrimary
+		// Of several hosts, only one that takes writes is of use. A former primary
+		// that was made read-only is no standby, and has to be passed over too.
+		conn.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
 	}
-	if mode := conn.DefaultQueryExecMode; mode == pgx.QueryExecModeExec || mode == pgx.QueryExecModeSimpleProtocol {
-		// These cannot send a batch's arrays. People choose them for a pooler, which
-		// this one suits as well.
+	if conn.DefaultQueryExecMode != pgx.QueryExecModeCacheStatement {
+		// People choose the other modes for a pooler. Two cannot send a batch's arrays,
+		// and describe_exec needs the same session for two trips.
 		conn.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
 	}
 	if conn.RuntimeParams["application_name"] == "" {
