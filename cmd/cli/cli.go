@@ -59,7 +59,7 @@ type program struct {
 	Program
 	stdin          io.Reader
 	stdout, stderr io.Writer
-	// ownsProcess lets a command replace the process's default log.
+	// ownsProcess lets a command set the process's default log and its memory limit.
 	ownsProcess bool
 
 	// The flags that every command takes.

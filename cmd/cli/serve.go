@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"os"
+	"runtime/debug"
 	"sync"
 
 	"github.com/spf13/cobra"
@@ -40,6 +42,7 @@ func (p *program) serve(ctx context.Context, _ []string) error {
 	if err := p.checkTLS(cfg); err != nil {
 		return err
 	}
+	p.limitMemory(cfg.MaxRequests)
 	p.json = true
 	log := p.serviceLogger()
 	cfg.Reconcile.Logger, cfg.Serve.Logger = log, log
@@ -80,6 +83,21 @@ func (p *program) serve(ctx context.Context, _ []string) error {
 	running.Wait()
 	log.Info("stopped")
 	return err
+}
+
+// A request that is held open takes about 35 KiB, half of it stack.
+const (
+	minMemoryLimit   = 400 << 20
+	memoryPerRequest = 40 << 10
+)
+
+// limitMemory makes the collector run sooner near the memory that the requests need.
+// Left alone, it lets garbage grow as large as all their stacks and buffers. What a
+// program's own code needs is not known, so such a program gets no limit.
+func (p *program) limitMemory(maxRequests int) {
+	if p.ownsProcess && p.Setup == nil && os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(max(minMemoryLimit, int64(maxRequests)*memoryPerRequest))
+	}
 }
 
 // checkTLS reads the certificate, which the commands that do not serve can lack.

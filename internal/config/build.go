@@ -91,7 +91,7 @@ func (c *Config) rehearse(doc *document) *engine.Engine {
 // NewGateway returns the gateway of an engine that [Config.NewEngine] made.
 func (c *Config) NewGateway(e *engine.Engine, log *slog.Logger) (http.Handler, error) {
 	settings := gateway.Config{
-		MaxRequests: c.MaxRequests, Logger: log,
+		MaxRequests: c.MaxRequests, MaxCalls: c.MaxCalls, Logger: log,
 		Webhooks: map[string]http.Handler{}, Instructions: map[string]gateway.Instructions{},
 	}
 	for _, client := range c.Clients {

@@ -35,6 +35,7 @@ type Config struct {
 	// Serve names files that have not been read, since only a gateway needs them.
 	Serve       gateway.ServeConfig
 	MaxRequests int
+	MaxCalls    int
 	Clients     []Client
 	// Admin is nil if the file has none.
 	Admin *Admin

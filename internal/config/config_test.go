@@ -106,6 +106,7 @@ review_after: 13h
 review_pending_after: 14h
 write_retry: 15s
 max_requests: 16
+max_calls: 17
 tls: {cert_file: /tls/cert.pem, key_file: /tls/key.pem}
 `)
 	equal(t, c.Engine, engine.Config{MaxPayloadBytes: 12, ReviewAfter: 13 * time.Hour, ReviewPendingAfter: 14 * time.Hour, WriteRetry: 15 * time.Second})
@@ -116,7 +117,7 @@ tls: {cert_file: /tls/cert.pem, key_file: /tls/key.pem}
 		Client: gateway.Client{Scope: "shop", Token: secret + "-SHOP_TOKEN", Kinds: []string{"charge"}},
 		Notify: &notify.Target{Scope: "shop", Kinds: []string{"charge", "pay"}, URL: "https://shop.example/h", Secret: signingSecret},
 	}})
-	equal(t, c.MaxRequests, 16)
+	equal(t, []int{c.MaxRequests, c.MaxCalls}, []int{16, 17})
 	equal(t, c.Serve, gateway.ServeConfig{CertFile: "/tls/cert.pem", KeyFile: "/tls/key.pem"})
 	equal(t, c.Kinds[0].Settings, config.Settings{
 		Name: "charge", Retention: 720 * time.Hour, Timeout: 30 * time.Second,

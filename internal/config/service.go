@@ -34,7 +34,7 @@ type Admin struct {
 // have problems.
 func (c *Config) readService(s *section, dir string, rehearsal *engine.Engine) {
 	c.Listen = cmp.Or(s.get("listen").address(), defaultListen)
-	c.MaxRequests = s.get("max_requests").count()
+	c.MaxRequests, c.MaxCalls = s.get("max_requests").count(), s.get("max_calls").count()
 	s.get("tls").section(func(s *section) {
 		c.Serve.CertFile, c.Serve.KeyFile = s.need("cert_file").file(dir), s.need("key_file").file(dir)
 	})
