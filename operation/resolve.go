@@ -33,6 +33,8 @@ type Resolve struct {
 	Lookup Finding
 }
 
+const byOperator = "resolved by an operator"
+
 func (e Resolve) apply(r *Record, now time.Time, _ Policy) error {
 	if err := e.check(r, now); err != nil {
 		return err
@@ -52,9 +54,11 @@ func (e Resolve) apply(r *Record, now time.Time, _ Policy) error {
 	r.ProviderID = cmp.Or(e.ProviderID, r.ProviderID)
 
 	if e.Status == StatusNoEffect {
-		n.Reason, n.CancelAsked = "resolved by an operator", n.CancelAsked && !r.Status.Settled()
+		// Under a reference that the provider declined, a lookup of the retry could find that decline.
+		declined := r.Status == StatusDeclined && n.Reason != byOperator && !n.Presumed
+		n.Reason, n.CancelAsked = byOperator, n.CancelAsked && !r.Status.Settled()
 		n.HooksOwed &^= settlementHooks
-		n.Proved = n.Proved || found == Closed
+		n.Proved = n.Proved || found == Closed || declined
 		if found == Absent && !n.Proved && r.Attempt > 0 && r.Status != StatusNoEffect {
 			r.presume(now)
 			return nil
@@ -71,7 +75,7 @@ func (e Resolve) apply(r *Record, now time.Time, _ Policy) error {
 	n.Rechecks = nil
 	// Confirming an answer is no new settlement.
 	if e.Status != r.Status || e.Result != nil && !bytes.Equal(e.Result, r.Result) {
-		n.Reason = "resolved by an operator"
+		n.Reason = byOperator
 		r.settle(now, e.Status, e.Result)
 	}
 	return nil

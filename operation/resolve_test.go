@@ -111,3 +111,17 @@ func TestACallThatWasNeverMadeIsNotRechecked(t *testing.T) {
 	s := submitted(t).resolve(op.StatusNoEffect, op.Absent).next(op.StepStart)
 	equal(t, "check", s.CheckAt, never)
 }
+
+func TestARetryIsNotTakenForTheDeclineBeforeIt(t *testing.T) {
+	for _, found := range []op.Verdict{op.Unknown, op.Absent} {
+		s := started(t).call(op.Declined).after(timeout)
+		declined := s.Reference()
+		s.resolve(op.StatusNoEffect, found).start()
+		equal(t, "the reference is kept", s.Reference() == declined, false)
+	}
+
+	// An operator's decline proves nothing, so the provider can still de-duplicate.
+	s := lost(t).after(timeout).resolve(op.StatusDeclined, op.Unknown)
+	reference := s.Reference()
+	equal(t, "reference", s.resolve(op.StatusNoEffect, op.Unknown).start().Reference(), reference)
+}
