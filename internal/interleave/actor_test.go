@@ -398,6 +398,9 @@ func (s *search) review(a *actor) bool {
 		return false // No lookup could show that the operator is wrong.
 	}
 	a.mistaken = words[a.word] != op.StatusCommitted && s.ledger.mayPay(r.born)
+	if _, is := s.ledger.find(placeOf(r.target)); words[a.word] == op.StatusNoEffect && is == declined {
+		a.mistaken = a.mistaken || r.Status != op.StatusDeclined || r.Result == nil // Nobody has seen that decline.
+	}
 	if _, called := r.LookupTarget(s.clock()); called {
 		a.target, a.step = r.target, asking
 	}

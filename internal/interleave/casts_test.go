@@ -35,6 +35,7 @@ var (
 		{"retries", []actor{{role: caller, runs: 3}}, 1, 2},
 		{"canceller", []actor{once(caller), once(canceller)}, 2, 1},
 		{"operator", []actor{twice(caller), once(operator)}, 1, 1},
+		{"slow-operator", []actor{twice(caller), once(operator)}, 0, 2},
 		{"hook-and-purge", []actor{once(caller), twice(hookRunner), once(operator), once(purger)}, 1, 2},
 		{"another-request", []actor{once(caller), once(otherCaller), once(purger)}, 1, 2},
 		{"dispatcher", []actor{once(submitter), twice(dispatcher), once(canceller)}, 1, 1},
