@@ -71,7 +71,7 @@ func TestTenThousandConcurrentRequestsFitTheBudget(t *testing.T) {
 		callers.Go(func() {
 			open.add(1)
 			defer open.add(-1)
-			if res, err := http.ReadResponse(bufio.NewReaderSize(conn, 512), nil); err == nil && res.Body.Close() == nil && res.StatusCode == 200 {
+			if res, err := http.ReadResponse(bufio.NewReaderSize(conn, 512), nil); err == nil && res.Body.Close() == nil && res.StatusCode == http.StatusOK {
 				paid.Add(1)
 			}
 		})

@@ -44,11 +44,12 @@ func (f *fixture) link() *link {
 	must(f, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(f, err)
+	network, address := pgconn.NetworkAddress(config.Host, config.Port)
 	l := &link{}
 	f.Cleanup(func() { listener.Close(); l.set(true) })
 	go func() {
 		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
-			server, err := net.Dial(pgconn.NetworkAddress(config.Host, config.Port))
+			server, err := net.Dial(network, address)
 			if err != nil {
 				client.Close()
 				continue

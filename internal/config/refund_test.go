@@ -143,7 +143,7 @@ func TestABadRefundIsRefusedWithNothingStored(t *testing.T) {
 			`{"payment":"paid","amount":null}`:            "null",
 			`{"payment":"paid","amount":0}`:               "amount must be from 1",
 			`{"payment":"paid","Amount":5}`:               "Amount",
-			`{"payment":"paid","ammount":5}`:              "ammount",
+			`{"payment":"paid","sum":5}`:                  "sum",
 			`{"payment":"paid","amount":5,"amount":null}`: "",
 			`{"payment":7}`:                               "as a string",
 			`{"payment":null}`:                            "key is empty",
