@@ -247,3 +247,15 @@ func TestCancelRacingTheCallSaysNilOnlyIfNoMoneyEverMoves(t *testing.T) {
 		}
 	})
 }
+
+func TestARepeatedCancelAnswersOnAWriteOfItsOwn(t *testing.T) {
+	eachStore(t, func(t *testing.T, f *fixture) {
+		charge := f.register(chargeKind{})
+		appCancel(t, charge, key("k"), nil)
+		seen := f.wantStatus(key("k"), operation.StatusCancelled)
+		appCancel(t, charge, key("k"), nil)
+		if again := f.wantStatus(key("k"), operation.StatusCancelled); again.Version == seen.Version || !again.ExpiresAt.Equal(seen.ExpiresAt) {
+			t.Fatalf("version %d, then %d; expiry %v, then %v", seen.Version, again.Version, seen.ExpiresAt, again.ExpiresAt)
+		}
+	})
+}
