@@ -100,7 +100,7 @@ func TestARunLeavesNoSchema(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	defer kept.close() //nolint:errcheck // The other's is checked.
+	defer kept.close()
 	if err := gone.close(); err != nil {
 		t.Fatal(err)
 	}

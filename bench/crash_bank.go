@@ -50,7 +50,7 @@ func (b bank) askThenCharge(ctx context.Context, r request) (result, error) {
 }
 
 func (b bank) exchange(r *http.Request) (res result, err error) {
-	response, err := b.client.Do(r) //nolint:gosec // The URL is that of this program's own fake.
+	response, err := b.client.Do(r)
 	if err != nil {
 		return res, err
 	}
