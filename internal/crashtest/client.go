@@ -18,8 +18,6 @@ import (
 )
 
 const (
-	// clients is how many payments are worked on at once.
-	clients = 64
 	// tries is how often a client asks while the faults last. It asks again after them.
 	tries = 6
 	// clientTimeout is shorter than a pause, so a retry can overtake a stopped worker.

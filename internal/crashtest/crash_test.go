@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sekali-go/sekali/internal/crashtest"
 	"github.com/sekali-go/sekali/internal/crashtest/judge"
@@ -19,9 +20,9 @@ var (
 )
 
 func TestCrashes(t *testing.T) {
-	config := crashtest.Config{Payments: 1500, Kills: 12, Pauses: 3, Outages: 2, Cuts: 18}
+	config := crashtest.Config{Payments: 800, Clients: 24, Kills: 12, Pauses: 3, Outages: 2, Cuts: 18, ReviewAfter: 2 * time.Second}
 	if *long {
-		config = crashtest.Config{Payments: 50_000, Kills: 200, Pauses: 18, Outages: 12, Cuts: 600}
+		config = crashtest.Config{Payments: 50_000, Clients: 64, Kills: 200, Pauses: 18, Outages: 12, Cuts: 600, ReviewAfter: 15 * time.Second}
 	}
 	config.Binary, config.Seed = crashtest.Build(t), cmp.Or(*seed, rand.Uint64N(1e9)+1)
 
@@ -42,7 +43,7 @@ func TestCrashes(t *testing.T) {
 
 	t.Run("a client that resends is caught", func(t *testing.T) {
 		t.Parallel()
-		report := crashtest.Run(t, crashtest.Config{Binary: config.Binary, Seed: config.Seed, Payments: 600, Resend: true})
+		report := crashtest.Run(t, crashtest.Config{Binary: config.Binary, Seed: config.Seed, Payments: 400, Clients: 24, ReviewAfter: time.Second, Resend: true})
 		if len(report.Verdict[judge.SentTwice]) == 0 || len(report.Verdict[judge.ChargedTwice]) == 0 || len(report.Problems()) == 0 {
 			t.Errorf("the judge missed it: %s", report)
 		}

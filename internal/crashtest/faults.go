@@ -41,7 +41,7 @@ func (r *run) schedule(n int) map[int][]func() {
 		}
 		for i := range times {
 			// The first payments go undisturbed, so that the first fault finds work in flight.
-			at := clients + int((float64(i)+r.random.Float64())*float64(n-clients)/float64(times))
+			at := r.Clients + int((float64(i)+r.random.Float64())*float64(n-r.Clients)/float64(times))
 			due[at] = append(due[at], func() { begin(i) })
 		}
 	}

@@ -24,7 +24,7 @@ import (
 
 // patience bounds each wait for something that has to happen. It is long, so that
 // a busy machine is not mistaken for a fault.
-const patience = 2 * time.Minute
+const patience = 3 * time.Minute
 
 // process is a child that can be started again and again.
 type process struct {

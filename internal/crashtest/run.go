@@ -32,14 +32,17 @@ type Config struct {
 	// what each process is doing when one lands.
 	Seed     uint64
 	Payments int
-	Kills    int
-	Pauses   int
+	// Clients is how many payments are worked on at once.
+	Clients int
+	Kills   int
+	Pauses  int
 	// Outages are stops of PostgreSQL, or spells of failing writes on SQLite.
 	Outages int
 	// Cuts are PostgreSQL's lost acknowledgements.
 	Cuts int
-	// Resend is that of [plan.Node].
-	Resend bool
+	// These are as in [plan.Node].
+	ReviewAfter time.Duration
+	Resend      bool
 }
 
 // Build compiles the children's program. It leaves the race detector out, which
@@ -122,7 +125,7 @@ func setUp(t testing.TB, config Config) *run {
 	r := &run{
 		Config: config, t: t, faults: map[string]int{}, calm: make(chan struct{}),
 		random: rand.New(rand.NewPCG(config.Seed, 0)), //nolint:gosec // Runs are meant to be repeatable.
-		http:   &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 2 * clients}},
+		http:   &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 2 * config.Clients}},
 	}
 	t.Cleanup(r.http.CloseIdleConnections)
 	for _, p := range plan.Payments(r.random, config.Payments) {
@@ -137,7 +140,10 @@ func setUp(t testing.TB, config Config) *run {
 	r.provider = newProcess(t, dir, config.Binary, plan.Node{Role: plan.Provider, Seed: config.Seed})
 	start := func(role string, n int) (group []*process) {
 		for i := range n {
-			node := plan.Node{Role: role, Database: r.db.sources[i%len(r.db.sources)], Provider: r.provider.url, Resend: config.Resend}
+			node := plan.Node{
+				Role: role, Database: r.db.sources[i%len(r.db.sources)], Provider: r.provider.url,
+				ReviewAfter: config.ReviewAfter, Resend: config.Resend,
+			}
 			group = append(group, newProcess(t, dir, config.Binary, node))
 		}
 		return group
@@ -153,8 +159,8 @@ func setUp(t testing.TB, config Config) *run {
 func (r *run) payUnderFaults(ctx context.Context) {
 	ctx, stop := context.WithCancel(ctx)
 	var paying errgroup.Group
-	paying.SetLimit(clients)
-	last := len(r.cases) - 2*clients
+	paying.SetLimit(r.Clients)
+	last := len(r.cases) - 2*r.Clients
 	due := r.schedule(last)
 	for i, c := range r.cases {
 		if r.t.Failed() {
@@ -215,7 +221,7 @@ func (r *run) converge(ctx context.Context, between func(judge.Verdict), left ..
 // askAgain repeats each payment's requests once, except where the subject was taken.
 func (r *run) askAgain(ctx context.Context, cases []*judge.Case) {
 	var asking errgroup.Group
-	asking.SetLimit(clients / 2)
+	asking.SetLimit(r.Clients / 2)
 	for _, c := range cases {
 		taken := slices.ContainsFunc(c.Answers, func(t judge.Told) bool { return t.Outcome == plan.Taken })
 		asking.Go(func() error {

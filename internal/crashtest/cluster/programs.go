@@ -66,7 +66,7 @@ func install(debianPackage string) (err error) {
 		return err
 	}
 	defer turn.Close()
-	if err := syscall.Flock(int(turn.Fd()), syscall.LOCK_EX); err != nil { //nolint:gosec // A descriptor is small.
+	if err := syscall.Flock(int(turn.Fd()), syscall.LOCK_EX); err != nil {
 		return err
 	}
 	for path, content := range map[string]string{

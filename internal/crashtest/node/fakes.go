@@ -96,7 +96,7 @@ func (f stripeFake) observe(_ *http.Request, answer *httptest.ResponseRecorder) 
 	}
 	reference := intent.Metadata[stripe.ReferenceKey]
 	f.intents[intent.ID] = charge{reference: reference, amount: intent.Amount}
-	if intent.Status == "canceled" { //nolint:misspell // Stripe's spelling.
+	if intent.Status == "canceled" {
 		closed = reference
 	}
 	return "", closed

@@ -19,7 +19,8 @@ import (
 	"github.com/sekali-go/sekali/operation"
 )
 
-func (s *shop) registerKinds(config plan.Node) error {
+func (s *shop) registerKinds() error {
+	config := s.config
 	api, restErr := rest.New(rest.Config{
 		Call: rest.Call{URL: config.Provider + "/charges", NoEffect: []int{http.StatusTooManyRequests}},
 		Lookup: rest.Lookup{
@@ -30,7 +31,7 @@ func (s *shop) registerKinds(config plan.Node) error {
 		IDField: "id",
 		Match:   []string{"amount", "currency"},
 	})
-	stripeClient, stripeErr := stripe.New(stripe.Config{Secret: "sk_test_crash", BaseURL: config.Provider}) //nolint:gosec // Only the fake takes it.
+	stripeClient, stripeErr := stripe.New(stripe.Config{Secret: "sk_test_crash", BaseURL: config.Provider})
 	midtransClient, midtransErr := midtrans.NewClient(midtrans.Config{ServerKey: midtransfake.ServerKey, BaseURL: config.Provider})
 	if err := errors.Join(restErr, stripeErr, midtransErr); err != nil {
 		return err
@@ -48,7 +49,7 @@ func register[Req, Res any](s *shop, name string, provider engine.Provider[Req, 
 	_, err := engine.Register(s.engine, engine.Kind[Req, Res]{
 		Name: name, Provider: provider, Retention: operation.Forever,
 		Timeout: plan.Timeout, AbsentAfter: absentAfter,
-		Backoff:   engine.Backoff{Min: 100 * time.Millisecond, Max: 2 * time.Second},
+		Backoff:   engine.Backoff{Min: 100 * time.Millisecond, Max: s.config.ReviewAfter},
 		Breaker:   engine.Breaker{Cooldown: 200 * time.Millisecond},
 		Lookups:   engine.Lookups{PerSecond: 2000},
 		OnSettled: settledHook[Req, Res](s.store),

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"time"
 
 	"github.com/sekali-go/sekali/adapters/middleware"
 	"github.com/sekali-go/sekali/engine"
@@ -23,6 +22,7 @@ import (
 // reconciler only reconciles.
 type shop struct {
 	database
+	config plan.Node
 	engine *engine.Engine
 	kinds  map[string]*engine.Handle[json.RawMessage, json.RawMessage]
 	bank   dated
@@ -30,11 +30,11 @@ type shop struct {
 
 func runShop(config plan.Node) (err error) {
 	ctx := context.Background()
-	s := &shop{database: openDatabase(ctx, config.Database), kinds: map[string]*engine.Handle[json.RawMessage, json.RawMessage]{}}
-	if s.engine, err = engine.New(s.store, engine.Config{ReviewAfter: 3 * time.Second}); err != nil {
+	s := &shop{config: config, database: openDatabase(ctx, config.Database), kinds: map[string]*engine.Handle[json.RawMessage, json.RawMessage]{}}
+	if s.engine, err = engine.New(s.store, engine.Config{ReviewAfter: config.ReviewAfter}); err != nil {
 		return err
 	}
-	if err := s.registerKinds(config); err != nil {
+	if err := s.registerKinds(); err != nil {
 		return err
 	}
 	routes, err := s.routes() // It registers the middleware's kinds, which a reconciler needs too.

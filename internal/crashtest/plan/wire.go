@@ -13,6 +13,8 @@ type Node struct {
 	// Provider is the providers' URL.
 	Provider string
 	Seed     uint64
+	// ReviewAfter is the engine's, and also the longest wait between lookups.
+	ReviewAfter time.Duration
 	// Resend repeats a REST call whose answer was unclear, as a retrying proxy
 	// would. It is there to show that the judge notices.
 	Resend bool
