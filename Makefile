@@ -2,6 +2,7 @@
 MODULES = $(sort $(patsubst %/go.mod,%,$(shell find . \( -name '.?*' -o -name testdata -o -name bin \) -prune -o -name go.mod -print)))
 PACKAGES = ./...
 TESTFLAGS =
+BENCHFLAGS =
 
 LINT_VERSION := v2.15.0
 LINT := bin/golangci-lint-$(LINT_VERSION)/golangci-lint
@@ -40,7 +41,7 @@ lint-go: $(LINT)
 	@$(call each,go vet $(PACKAGES) && "$(CURDIR)/$(LINT)" run $(PACKAGES))
 
 bench: bin/withpostgres
-	bin/withpostgres go test ./engine -run '^$$' -bench . $(TESTFLAGS)
+	bin/withpostgres go -C bench run . $(BENCHFLAGS)
 
 bin/withpostgres:
 	@go -C tools build -o ../$@ ./withpostgres

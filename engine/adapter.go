@@ -82,6 +82,8 @@ func (a typedAdapter[Req, Res]) validate(request any) error {
 // refusedRequest is a preparation that failed over its request, with the provider well.
 type refusedRequest struct{ error }
 
+func (e refusedRequest) Unwrap() []error { return []error{e.error, operation.ErrInvalid} }
+
 func (a typedAdapter[Req, Res]) prepare(ctx context.Context, r *operation.Record, request any) (handle string, err error) {
 	err = a.kind.safely("Prepare", func() (err error) {
 		handle, err = as[Preparer[Req]](a.provider).Prepare(ctx, newAttempt[Req](r, r.Target(), request))

@@ -17,8 +17,9 @@ var (
 	errOverLimit   = fmt.Errorf("%w: its limit is reached", operation.ErrUnavailable)
 
 	// What a breaker is told, besides nil for a healthy call.
-	errUnhealthy = errors.New("unhealthy call")
-	errNoCall    = errors.New("no call was made")
+	errUnhealthy  = errors.New("unhealthy call")
+	errNoCall     = errors.New("no call was made")
+	errBadRequest = fmt.Errorf("%w: the request was refused", errNoCall)
 )
 
 type breaker = gobreaker.TwoStepCircuitBreaker[struct{}]

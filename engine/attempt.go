@@ -36,6 +36,9 @@ func (k *kind) attempt(ctx context.Context, s snapshot, request any, permit *per
 		s, _, err = k.check(context.WithoutCancel(ctx), s, always)
 	}
 	a := k.conclude(ctx, s, err)
+	if errors.Is(health, errBadRequest) && errors.Is(a.err, operation.ErrNoEffect) {
+		a.err = refusedRequest{a.err}
+	}
 	a.fresh = s.Owner == called.Target.Owner // Another caller may have taken over.
 	return a
 }
@@ -53,7 +56,7 @@ func (k *kind) call(ctx context.Context, s snapshot, request any) (_ snapshot, _
 		}
 		if _, refused := errors.AsType[refusedRequest](err); refused {
 			// One client's bad requests must not open the breaker for all.
-			return s, notSent(own, reason(err)), errNoCall
+			return s, notSent(own, reason(err)), errBadRequest
 		} else if err != nil {
 			return s, notSent(own, "preparing failed: "+reason(err)), errUnhealthy
 		}

@@ -38,7 +38,7 @@ func TestRequestsThatPrepareRefusesLeaveTheBreakerClosed(t *testing.T) {
 		charge := f.register(chargeKind{Provider: preparingProvider{f.provider, refuse}, Breaker: engine.Breaker{Failures: 1}})
 		for range 3 {
 			_, err := charge.Do(t.Context(), key("k"), payment{Amount: 5})
-			if wantErr(t, err, operation.ErrNoEffect); errors.Is(err, operation.ErrUnavailable) {
+			if wantErr(t, err, operation.ErrNoEffect); errors.Is(err, operation.ErrUnavailable) || operation.Retryable(err) {
 				t.Fatal(err)
 			}
 		}

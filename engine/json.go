@@ -16,6 +16,9 @@ func (e *Engine) JSON(kindName string) (*Handle[json.RawMessage, json.RawMessage
 	if err != nil {
 		return nil, err
 	}
+	if k.policy.Repeatable || k.policy.NoLookup {
+		return nil, fmt.Errorf("%w: kind %q is a middleware's, and runs only for its own requests", operation.ErrRefused, kindName)
+	}
 	return &Handle[json.RawMessage, json.RawMessage]{kind: k}, nil
 }
 

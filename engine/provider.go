@@ -26,7 +26,8 @@ type Preparer[Req any] interface {
 	// Prepare returns a handle, which is stored before Call runs and comes with
 	// every later step of the attempt. It is at most 4096 bytes of UTF-8 without
 	// control characters. An error means no effect. One that matches
-	// [operation.ErrInvalid] blames the request, and the breaker ignores it.
+	// [operation.ErrInvalid] blames the request: Do's error then matches it too,
+	// and the breaker ignores it.
 	Prepare(context.Context, Attempt[Req]) (handle string, err error)
 }
 

@@ -71,8 +71,9 @@ func New(e Engine, config Config) (*Reconciler, error) {
 func (r *Reconciler) Once(ctx context.Context) (Report, error) {
 	var total tally
 	var errs []error
-	// Hooks come after checks, which make more of them owed.
-	for _, passes := range [][]pass{r.perKind("check", r.check), r.perKind("run hooks of", r.runHooks), {r.flagPass()}, {r.purgePass()}} {
+	// A long backlog of checks must not keep the rest from a pass with a deadline.
+	// Hooks come again after the checks, which make more of them owed.
+	for _, passes := range [][]pass{r.passes(), r.perKind("run hooks of", r.runHooks), {r.flagPass()}} {
 		failures := make([]error, len(passes))
 		var running sync.WaitGroup
 		for i, p := range passes {
@@ -103,7 +104,7 @@ func (r *Reconciler) Run(ctx context.Context) {
 	)
 	defer running.Wait()
 	for ctx.Err() == nil {
-		passes := slices.Concat(r.perKind("check", r.check), r.perKind("run hooks of", r.runHooks), []pass{r.purgePass()})
+		passes := r.passes()
 		if time.Since(flaggedAt) >= flagEvery {
 			passes, flaggedAt = append(passes, r.flagPass()), time.Now()
 		}
@@ -147,6 +148,11 @@ func (r *Reconciler) do(ctx context.Context, p pass, t *tally) (err error) {
 		}
 	}()
 	return p.run(ctx, t)
+}
+
+// passes returns the work that is looked for every time.
+func (r *Reconciler) passes() []pass {
+	return slices.Concat(r.perKind("check", r.check), r.perKind("run hooks of", r.runHooks), []pass{r.purgePass()})
 }
 
 func (r *Reconciler) perKind(verb string, run func(ctx context.Context, kind string, t *tally) error) (passes []pass) {

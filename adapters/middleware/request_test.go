@@ -230,6 +230,15 @@ func TestItWorksUnderTheStandardMuxAndChi(t *testing.T) {
 	})
 }
 
+func TestItsKindCannotBeRunWithoutARequest(t *testing.T) {
+	eachMode(t, func(t *testing.T, f *fixture) {
+		f.wrap(middleware.Config{Name: "orders"})
+		if _, err := f.Engine.JSON("orders"); err == nil {
+			t.Fatal("it has a JSON handle")
+		}
+	})
+}
+
 func TestNewRefusesWhatWouldBeUnsafe(t *testing.T) {
 	t.Parallel()
 	env := enginetest.New(t, enginetest.Config{})

@@ -35,20 +35,17 @@ type binding struct {
 	pays account
 }
 
-type adapter struct {
-	// read takes the adapter's own keys from a kind's section, which has its other
-	// settings by then. It may return nothing once it has reported a problem.
-	read    func(*section, Settings, engine.Config) binding
-	refunds bool
-}
+// adapter takes its own keys from a kind's section, which has its other settings by
+// then. It may return nothing once it has reported a problem.
+type adapter func(*section, Settings, engine.Config) binding
 
 // adapters holds the values that a kind's "adapter" can have.
 var adapters = map[string]adapter{
-	"rest":            {read: readRest},
-	"stripe-payment":  {read: readStripePayment},
-	"stripe-refund":   {read: readStripeRefund, refunds: true},
-	"midtrans-charge": {read: readMidtransCharge},
-	"midtrans-refund": {read: readMidtransRefund, refunds: true},
+	"rest":            readRest,
+	"stripe-payment":  readStripePayment,
+	"stripe-refund":   readStripeRefund,
+	"midtrans-charge": readMidtransCharge,
+	"midtrans-refund": readMidtransRefund,
 }
 
 // provide returns the register of a provider that needs no other kind.
@@ -86,7 +83,7 @@ func readKinds(v value, settings engine.Config) (kinds []Kind) {
 func readKind(s *section, k *Settings, settings engine.Config) binding {
 	probe := func() error { return probeKind(*k) }
 	chosen := scalar(s.need("adapter"), "one of: "+strings.Join(slices.Sorted(maps.Keys(adapters)), ", "),
-		func(name string) (adapter, bool) { return adapters[name], adapters[name].read != nil })
+		func(name string) (adapter, bool) { return adapters[name], adapters[name] != nil })
 	set(&k.Retention, s.need("retention"), value.retention, probe)
 	set(&k.Timeout, s.get("timeout"), value.duration, probe)
 	set(&k.AbsentAfter, s.get("absent_after"), value.duration, probe)
@@ -98,13 +95,9 @@ func readKind(s *section, k *Settings, settings engine.Config) binding {
 		set(&k.Backoff.Min, s.get("min"), value.duration, probe)
 		set(&k.Backoff.Max, s.get("max"), value.duration, probe)
 	})
-	// A refund of no payment has no effect, and one scope's slips must not shut out the rest.
-	k.Breaker.PerScope = chosen.refunds
 	s.get("breaker").section(func(s *section) {
 		k.Breaker.Failures, k.Breaker.Cooldown = s.get("failures").count(), s.get("cooldown").duration()
-		if perScope := s.get("per_scope"); perScope.present() {
-			k.Breaker.PerScope = perScope.flag()
-		}
+		k.Breaker.PerScope = s.get("per_scope").flag()
 	})
 	s.get("limit").section(func(s *section) {
 		k.Limit = engine.Limit{
@@ -117,11 +110,11 @@ func readKind(s *section, k *Settings, settings engine.Config) binding {
 		}
 	})
 
-	if chosen.read == nil {
+	if chosen == nil {
 		s.skipRest()
 		return binding{}
 	}
-	return chosen.read(s, *k, settings)
+	return chosen(s, *k, settings)
 }
 
 func (v value) retention() time.Duration {
