@@ -151,9 +151,10 @@ func (w *walk) draw(outer bool) func() {
 		}
 	case "submit":
 		return func() {
-			_, err := p.charge.Submit(ctx, key, payment{Amount: 500}, opts...)
+			ticket, err := p.charge.Submit(ctx, key, payment{Amount: 500}, opts...)
 			w.allow(err, operation.ErrMismatch, operation.ErrSubjectTaken, operation.ErrCancelled, operation.ErrNoEffect, operation.ErrUnresolved)
-			w.tickets[key.Name] = w.tickets[key.Name] || err == nil
+			// A duplicate may be of a call that Do made, which stays that caller's to retry.
+			w.tickets[key.Name] = w.tickets[key.Name] || err == nil && !ticket.Duplicate
 		}
 	case "dispatch":
 		call := w.drawCall()

@@ -71,10 +71,10 @@ func plan(yield func(cast, provider) bool) {
 				c.jumps++ // The fence multiplies the states by about 25.
 			case deep:
 				c.faults++
-			case i >= 4, small && i >= 2, small && p.closes && c.faults == 0:
+			case i >= 4, small && i >= 2, small && p.closes && (len(c.actors) > 2 || c.jumps > 1):
 				continue
-			case small && p.closes:
-				c.faults--
+			case small && (p.closes || c.jumps > 1):
+				c.faults = 0
 			}
 			if !yield(c, p) {
 				return

@@ -24,4 +24,5 @@
 // engine's tests.
 //
 // Run it with -v for the counts, and with SEKALI_INTERLEAVE=deep for wider bounds.
+// With -short or -race they are narrower.
 package interleave_test
