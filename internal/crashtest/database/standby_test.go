@@ -4,6 +4,7 @@ package database_test
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -13,7 +14,8 @@ import (
 )
 
 // cancelWaits cancels the next commits that wait for a synchronous standby, which
-// makes them show on the primary alone. It returns when one more is waiting.
+// makes them show on the primary alone. It returns when one more is waiting, and
+// nothing may be sent meanwhile.
 func (f *fixture) cancelWaits(primary *cluster.Cluster, commits int) {
 	f.Helper()
 	const waiting = " FROM pg_stat_activity WHERE wait_event = 'SyncRep' AND application_name = 'sekali' AND backend_xid "
@@ -21,6 +23,7 @@ func (f *fixture) cancelWaits(primary *cluster.Cluster, commits int) {
 		var xid string
 		f.until("a commit waits for the standby", func() bool {
 			xid = f.sql(primary, "SELECT backend_xid"+waiting+"<> '"+last+"'")
+			f.wantSentOnce()
 			return xid != ""
 		})
 		if commits == 0 {
@@ -43,7 +46,6 @@ func TestClaimThatMissedItsStandbyIsSentOnlyOnceTheStandbyHasIt(t *testing.T) {
 	standby.Stop()
 	answer := p.payInBackground("k1")
 	f.cancelWaits(primary, 3)
-	f.wantSentOnce()
 	f.wantSQL(primary, "SELECT status FROM sekali_operations", "in-flight")
 
 	f.must(standby.Restart())
@@ -103,20 +105,19 @@ func TestStandbyThatLacksAKeyDecidesNothingAboutIt(t *testing.T) {
 	// A process that is running already comes to the standby when it reconnects.
 	name.server.Store(standby)
 	primary.Stop()
-	for action, try := range map[string]func() error{
-		"Do":     func() error { return p.pay("k1") },
-		"Get":    func() error { _, err := p.Get(t.Context(), key("k1")); return err },
-		"Submit": func() error { _, err := p.Submit(t.Context(), key("k1"), 500); return err },
-		"Cancel": func() error { _, err := p.Cancel(t.Context(), key("k1")); return err },
-	} {
+	wantRefused := func(action string, try func() error) {
 		f.until(action+" names the standby", func() bool {
 			err := try() // A dead connection may come first.
-			if err == nil || !operation.Retryable(err) {
+			if err == nil || errors.Is(err, operation.ErrNotFound) || !operation.Retryable(err) {
 				t.Fatalf("%s on the standby gave %v", action, err)
 			}
 			return refused(err)
 		})
 	}
+	wantRefused("Get", func() error { _, err := p.Get(t.Context(), key("k1")); return err })
+	wantRefused("Do", func() error { return p.pay("k1") })
+	wantRefused("Submit", func() error { _, err := p.Submit(t.Context(), key("k1"), 500); return err })
+	wantRefused("Cancel", func() error { _, err := p.Cancel(t.Context(), key("k1")); return err })
 
 	f.must(primary.Restart())
 	name.server.Store(primary)
