@@ -43,17 +43,18 @@ func TestSkipping(t *testing.T) { t.Skip() }`,
 	} {
 		must(t, os.WriteFile(filepath.Join(root, name), []byte(content), 0o600))
 	}
-	for _, c := range []struct{ old, new, test, want string }{
-		{"1", "2", "TestOnce", "1 of 1 caught"},
-		{"1", "2", "TestBlind", "passes with the rule broken"},
-		{"1", "2", "TestFailing", "does not run and pass"},
-		{"1", "2", "TestOnce/missing", "does not run and pass"},
-		{"1", "2", "TestSkipping", "is skipped"},
-		{"1", "two", "TestOnce", "does not compile"},
-		{"s", "z", "TestOnce", "not once"},
+	for _, c := range []struct{ old, new, test, says, want string }{
+		{"1", "2", "TestOnce", "sent twice", "1 of 1 caught"},
+		{"1", "2", "TestOnce", "never sent", "fails without saying"},
+		{"1", "2", "TestBlind", "", "passes with the rule broken"},
+		{"1", "2", "TestFailing", "", "does not run and pass"},
+		{"1", "2", "TestOnce/missing", "", "does not run and pass"},
+		{"1", "2", "TestSkipping", "", "is skipped"},
+		{"1", "two", "TestOnce", "", "does not compile"},
+		{"s", "z", "TestOnce", "", "not once"},
 	} {
 		var out strings.Builder
-		err := tryAll(t.Context(), &out, root, []mutation{{file: "rule.go", old: c.old, new: c.new, test: c.test}})
+		err := tryAll(t.Context(), &out, root, []mutation{{file: "rule.go", old: c.old, new: c.new, test: c.test, says: c.says}})
 		if !strings.Contains(out.String(), c.want) || (err == nil) != (c.want == "1 of 1 caught") {
 			t.Errorf("%+v gave %v:\n%s", c, err, &out)
 		}

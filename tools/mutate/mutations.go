@@ -27,6 +27,7 @@ var mutations = []mutation{
 		old:  "once.GetBody = nil",
 		new:  "once.GetBody = req.GetBody",
 		pkg:  "internal/crashtest", test: "TestCrashes/sqlite_keeps_every_promise",
+		says: "charged twice (",
 	},
 	{
 		name: "send after the deadline",
@@ -116,7 +117,7 @@ var mutations = []mutation{
 		file: "adapters/internal/table/tx.go",
 		old:  "if err := clearDebt(rows); err != nil {",
 		new:  "if err := clearDebt(nil); err != nil {",
-		pkg:  "engine", test: "TestFailingHookIsUndoneBacksOffAndIsFlaggedUntilItWorks/postgres",
+		pkg:  "engine", test: "TestFailingHookIsUndoneBacksOffAndIsFlaggedUntilItWorks/pgx",
 	},
 
 	// Same key, same answer.
@@ -125,7 +126,7 @@ var mutations = []mutation{
 		file: "operation/claim.go",
 		old:  "if r.Fingerprint != c.Fingerprint {",
 		new:  "if false {",
-		pkg:  "engine", test: "TestAnotherPayloadIsAMismatchInEveryState",
+		pkg:  "internal/interleave", test: interleavings + "another-request/plain",
 	},
 	{
 		name: "compare and set without the owner, in PostgreSQL",

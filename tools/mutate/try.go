@@ -23,6 +23,8 @@ type mutation struct {
 	pkg      string
 	// test is a whole name as go test prints it. Its subtests count too.
 	test string
+	// says is part of the complaint, for a test that can fail in many ways.
+	says string
 }
 
 // apply returns the file with the rule broken.
@@ -60,6 +62,8 @@ func (m mutation) try(ctx context.Context, root string) (complaint string, err e
 	switch broken := m.runTest(ctx, root, "'-overlay="+overlay+"'"); {
 	case broken.buildFailed:
 		return "", fmt.Errorf("the broken rule does not compile\n%s", broken.output)
+	case broken.failed && !strings.Contains(broken.complaint, m.says):
+		return "", fmt.Errorf("the test fails without saying %q\n%s", m.says, broken.output)
 	case broken.failed:
 		return broken.complaint, nil
 	case broken.err != nil:
@@ -113,7 +117,7 @@ func (m mutation) runTest(ctx context.Context, root, goFlag string) (r run) {
 		r.passed = r.passed || event.Action == "pass"
 		r.failed = r.failed || event.Action == "fail"
 		r.skipped = r.skipped || event.Action == "skip"
-		if logged.MatchString(event.Output) {
+		if logged.MatchString(event.Output) && strings.Contains(event.Output, m.says) {
 			lastWords[event.Test] = strings.TrimSpace(event.Output)
 		}
 		if event.Action == "fail" && r.complaint == "" {
