@@ -98,6 +98,19 @@ func TestSubmittingAgainLetsTheCallerReachDo(t *testing.T) {
 	})
 }
 
+func TestATicketIsHonouredIfTheCallUnderWayHasNoEffect(t *testing.T) {
+	eachStore(t, func(t *testing.T, f *fixture) {
+		charge := f.register(chargeKind{})
+		f.provider.Script(enginetest.Refuse)
+		f.provider.OnCall = func(context.Context, engine.Attempt[payment]) { appSubmit(t, charge, key("k"), nil) }
+		appPay(t, charge, key("k"), operation.ErrUnresolved)
+		f.Advance(time.Minute)
+		f.Drain()
+		f.wantStatus(key("k"), operation.StatusCommitted)
+		f.wantLedger(2, 1)
+	})
+}
+
 func TestSubmitQueuesAgainOnlyWhatProvablyHadNoEffect(t *testing.T) {
 	eachStore(t, func(t *testing.T, f *fixture) {
 		charge := f.register(chargeKind{AbsentAfter: time.Minute})

@@ -67,12 +67,17 @@ func (r *Record) Admits(c *Claim, refingerprint func(*Record) (Fingerprint, bool
 }
 
 // Submit queues the record for a dispatcher: a new one, or one whose last
-// attempt provably had no effect.
+// attempt provably had no effect. An attempt that is under way is left to its caller.
 type Submit struct {
 	Request []byte
 }
 
 func (e Submit) apply(r *Record, now time.Time, _ Policy) error {
+	if r.Status.Unresolved() && r.Status != StatusQueued && !r.Notes.Submitted && !r.Notes.CancelAsked {
+		// If the caller's attempt has no effect, the ticket still has to be honoured.
+		r.Notes.Submitted = true
+		return nil
+	}
 	if !r.open() || r.Notes.Presumed || r.Status == StatusQueued && r.Notes.Submitted {
 		return ErrRefused
 	}
