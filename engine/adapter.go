@@ -119,7 +119,8 @@ func (a typedAdapter[Req, Res]) ask(
 				finding.Mismatch = cmp.Or(reason(err), "no reason given")
 			}
 		}
-		finding.Verdict, finding.Reason, finding.Open = outcome.Verdict, outcome.Reason, outcome.Open
+		finding.Verdict, finding.Reason = outcome.Verdict, outcome.Reason
+		finding.Open, finding.Denied = outcome.Open, outcome.Denied
 		return nil
 	})
 	if err != nil {

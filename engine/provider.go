@@ -85,6 +85,9 @@ type Outcome[Res any] struct {
 	// a payment that can be confirmed again. It is final only once the provider's
 	// Cancel has closed the attempt.
 	Open bool
+	// Denied marks a lookup's decline that no Cancel could have caused. Any other,
+	// once a Cancel has been tried, is taken for its work, and the key may try again.
+	Denied bool
 	// RetryAfter is set when the provider asks to be left alone, as with a 429.
 	// After a lookup, it holds back all of the kind's lookups, for a minute at most.
 	RetryAfter time.Duration

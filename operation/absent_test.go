@@ -35,6 +35,13 @@ func TestClosingSparesAPaymentThatTurnsUpPending(t *testing.T) {
 	lost(t, closes).after(timeout).closeDue(op.Absent, true).closeDue(op.Pending, false).closeDue(op.Absent, false)
 }
 
+func TestADenialStaysADeclineAfterACloseWasTried(t *testing.T) {
+	s := lost(t, closes).after(timeout).closeDue(op.Absent, true).close(op.Unknown)
+	denial := s.finding(op.FromLookup, op.Declined)
+	denial.Denied = true
+	s.do(denial).is(op.StatusDeclined)
+}
+
 func TestALookupAfterALostCloseReadsAsClosed(t *testing.T) {
 	lost(t, closes).after(timeout).lookup(op.Declined).is(op.StatusDeclined)
 	lost(t, closes).after(timeout).lookup(op.Absent).lookup(op.Declined).is(op.StatusNoEffect)

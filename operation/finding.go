@@ -47,6 +47,8 @@ type Finding struct {
 	RetryAfter time.Duration
 	// Open marks a decline that someone could still turn into a success.
 	Open bool
+	// Denied marks a decline that no cancel could have caused.
+	Denied bool
 	// Mismatch says how what was found differs from the request.
 	Mismatch string
 }
@@ -100,7 +102,7 @@ func (f Finding) apply(r *Record, now time.Time, p Policy) error { //nolint:unpa
 
 // read returns what the finding's verdict means for this record.
 func (r *Record) read(f Finding) Verdict {
-	if f.Source == FromLookup && f.Verdict == Declined && !f.Open && r.Notes.Closing && r.isCurrent(f.Target) {
+	if f.Source == FromLookup && f.Verdict == Declined && !f.Open && !f.Denied && r.Notes.Closing && r.isCurrent(f.Target) {
 		return Closed // The provider is reporting our own cancel.
 	}
 	return f.Source.admit(f.Verdict)

@@ -187,7 +187,7 @@ func TestEachAnswerToExpireHasItsVerdict(t *testing.T) {
 		"401":                 {map[string]canned{"expire": bare(401)}, unknown},
 		"412, then paid":      {then(transaction(200, "capture", "")), succeeded},
 		"412, then expired":   {then(transaction(407, "expire", "")), closed},
-		"412, then denied":    {then(transaction(202, "deny", "")), closed},
+		"412, then denied":    {then(transaction(202, "deny", "")), unknown},
 		"412, then authorize": {then(transaction(200, "authorize", "")), unknown},
 		"412, then 404":       {then(bare(404)), unknown},
 		"412, then 500":       {then(bare(500)), unknown},

@@ -108,18 +108,19 @@ func (p *ChargeProvider) status(ctx context.Context, attempt engine.Attempt[Char
 // Cancel expires the charge if it is pending. It never uses Midtrans's cancel,
 // which would void a card payment that has succeeded.
 //
-// It says closed only on seeing a transaction under the reference that has ended
-// unpaid. That is the one call that was sent, so nothing more can land. Expiring
-// an order that Midtrans does not know reserves nothing, and is unknown.
+// It says closed only on seeing a transaction under the reference that expired or
+// was cancelled. That is the one call that was sent, so nothing more can land. A
+// denial is left for a lookup to report. Expiring an order that Midtrans does not
+// know reserves nothing, and is unknown.
 func (p *ChargeProvider) Cancel(ctx context.Context, attempt engine.Attempt[ChargeRequest]) (engine.Outcome[Charge], error) {
 	a := p.client.expire(ctx, attempt.Key.Scope, attempt.Reference)
 	out := p.read(a, attempt)
 	if a.refuses(412) || out.Verdict == operation.Declined && knowsAnother(attempt, out) {
 		out = p.lookUp(ctx, attempt)
 	}
-	switch out.Verdict {
-	case operation.Succeeded:
-	case operation.Declined:
+	switch {
+	case out.Verdict == operation.Succeeded:
+	case out.Verdict == operation.Declined && !out.Denied:
 		out.Verdict = operation.Closed
 	default:
 		out.Verdict = operation.Unknown
@@ -150,6 +151,7 @@ func (p *ChargeProvider) read(a answer, attempt engine.Attempt[ChargeRequest]) (
 	default:
 		out = says[Charge](a, verdict, a.status)
 		out.Value, out.ProviderID = charge, charge.TransactionID
+		out.Denied = strings.EqualFold(a.status, "deny") || strings.EqualFold(a.status, "failure")
 	}
 	return out
 }
