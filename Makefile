@@ -16,7 +16,7 @@ NO_RACE := NO RACE DETECTOR: it needs a C compiler, such as gcc, and CGO_ENABLED
 # each runs a command in every module, and fails if any run did.
 each = status=0; for module in $(MODULES); do echo "== $$module"; (cd "$$module" && $(1)) || status=1; done; exit $$status
 
-.PHONY: build test test-modules lint lint-go lint-python bench bin/withpostgres
+.PHONY: build test test-modules lint lint-go lint-python bench crashtest mutate bin/withpostgres
 
 build:
 	go build -o bin/ ./cmd/...
@@ -42,6 +42,13 @@ lint-go: $(LINT)
 
 bench: bin/withpostgres
 	bin/withpostgres go -C bench run . $(BENCHFLAGS)
+
+# The long run. It starts clusters of its own.
+crashtest:
+	go -C internal/crashtest test -v -count=1 -timeout 60m -run 'Crashes/keeps' . -long $(TESTFLAGS)
+
+mutate: bin/withpostgres
+	bin/withpostgres go -C tools run ./mutate $(TESTFLAGS)
 
 bin/withpostgres:
 	@go -C tools build -o ../$@ ./withpostgres
