@@ -38,14 +38,14 @@ func benchCharge(key string) benchRequest {
 	return benchRequest{Amount: 2500, Currency: "usd", Customer: key, Description: benchFiller[:51]}
 }
 
-func benchCall() benchResult {
-	return benchResult{ID: "ch_" + rand.Text(), Status: "paid", Receipt: benchFiller}
+func benchCall(key string) benchResult {
+	return benchResult{ID: "ch_" + key, Status: "paid", Receipt: benchFiller}
 }
 
 type instantProvider struct{}
 
-func (instantProvider) Call(context.Context, engine.Attempt[benchRequest]) (engine.Outcome[benchResult], error) {
-	result := benchCall()
+func (instantProvider) Call(_ context.Context, a engine.Attempt[benchRequest]) (engine.Outcome[benchResult], error) {
+	result := benchCall(a.Key.Name)
 	return engine.Outcome[benchResult]{Verdict: operation.Succeeded, Value: result, ProviderID: result.ID}, nil
 }
 
@@ -102,7 +102,7 @@ func benchHandwritten(b *testing.B, callers int) {
 		if err != nil {
 			return err
 		}
-		charge := benchCall()
+		charge := benchCall(key)
 		result, _ := json.Marshal(charge)
 		_, err = pool.Exec(b.Context(), `UPDATE keys SET state = 'committed', result = $2, provider_id = $3
 			WHERE scope = 'shop' AND key = $1`, key, result, charge.ID)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"sync"
 
 	"github.com/sekali-go/sekali/operation"
 )
@@ -67,18 +68,41 @@ func unmarshal[T any](data []byte, strict bool) (value T, err error) {
 		*raw = bytes.Clone(data)
 		return value, nil
 	}
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
+	var d *decoder
 	if strict {
-		decoder.DisallowUnknownFields()
+		d = newDecoder()
+		d.DisallowUnknownFields()
+	} else {
+		d = as[*decoder](decoders.Get())
 	}
 	defer func() {
 		if recover() != nil {
 			err = errors.New("UnmarshalJSON panicked")
 		}
 	}()
-	err = decoder.Decode(&value)
+	d.input.Reset(data)
+	start := d.InputOffset()
+	err = d.Decode(&value)
+	// Only a decoder that has read exactly its input has nothing left for the next.
+	if !strict && err == nil && d.InputOffset()-start == int64(len(data)) {
+		decoders.Put(d)
+	}
 	return value, err
+}
+
+// decoder is kept for reuse, since its buffers cost more than most results.
+type decoder struct {
+	*json.Decoder
+	input bytes.Reader
+}
+
+var decoders = sync.Pool{New: func() any { return newDecoder() }}
+
+func newDecoder() *decoder {
+	d := new(decoder)
+	d.Decoder = json.NewDecoder(&d.input)
+	d.UseNumber()
+	return d
 }
 
 // checkStorable refuses a request type whose every value is {} in JSON, because

@@ -83,7 +83,8 @@ func insert(via path, record *operation.Record) (s snapshot, made bool, err erro
 			return snapshot{}, false, err
 		}
 		if made {
-			return newSnapshot(movedTo(record, clock), clock, asked), true, nil
+			moveTo(record, clock)
+			return newSnapshot(record, clock, asked), true, nil
 		}
 		switch s, err = load(via, record.ID); {
 		case err != nil:
@@ -102,16 +103,14 @@ func insert(via path, record *operation.Record) (s snapshot, made bool, err erro
 	return snapshot{}, false, operation.ErrInProgress
 }
 
-// movedTo returns a new record as the store has it, with its times moved from
-// the origin to the store's clock.
-func movedTo(record *operation.Record, clock time.Time) *operation.Record {
-	r := *record
+// moveTo makes a record that was just inserted what the store has, with its times
+// moved from the origin to the store's clock.
+func moveTo(r *operation.Record, clock time.Time) {
 	for _, t := range []*time.Time{&r.CreatedAt, &r.Deadline, &r.SettledAt, &r.ExpiresAt, &r.CheckAt, &r.DispatchAt, &r.HookAt} {
 		if !t.IsZero() {
 			*t = clock.Add(t.Sub(operation.Origin()))
 		}
 	}
-	return &r
 }
 
 // subjectTaken returns an error that names another holder of record's subject,

@@ -5,9 +5,9 @@
 // acknowledges a write that is not flushed, whatever synchronous_commit says.
 // Its tables go into the first schema of the connection's search_path.
 //
-// It keeps no state in a session, so it works behind PgBouncer in transaction
-// mode. If that PgBouncer cannot carry prepared statements, add
-// default_query_exec_mode=cache_describe to the URL.
+// It keeps no state in a session that a pooler shares, so it works behind
+// PgBouncer in transaction mode. If that PgBouncer cannot carry prepared
+// statements, add default_query_exec_mode=cache_describe to the URL.
 package postgres
 
 import (
@@ -77,14 +77,17 @@ func Open(ctx context.Context, url string, config Config) (*Store, error) {
 		return nil, fmt.Errorf("postgres: %w", err)
 	}
 	configure(pool, s.timeout)
-	open := func(size int) *pgxpool.Pool {
+	open := func(size int, afterConnect func(context.Context, *pgx.Conn) error) *pgxpool.Pool {
 		sized := pool.Copy()
+		sized.AfterConnect = afterConnect
 		sized.MaxConns = int32(min(size, 1<<16)) //nolint:gosec // It is bounded.
 		// NewWithConfig connects to nothing, and fails only for a size below 1.
 		p, _ := pgxpool.NewWithConfig(context.WithoutCancel(ctx), sized)
 		return p
 	}
-	s.writes, s.others, s.hooks = open(writeConnections), open(otherConnections), open(cmp.Or(config.HookConnections, 8))
+	s.writes = open(writeConnections, keepSettings(writeSettings))
+	s.others = open(otherConnections, keepSettings(probeSettings))
+	s.hooks = open(cmp.Or(config.HookConnections, 8), nil)
 	s.sqlHooks = stdlib.OpenDBFromPool(s.hooks)
 
 	schema, err := s.migrator(ctx).Open(config.SkipMigrations)
@@ -173,9 +176,9 @@ func (s *Store) migrator(ctx context.Context) table.Migrator {
 	}
 	return table.Migrator{
 		Dir:  "postgres",
-		Read: func() (table.Schema, error) { return read(s.writes) },
+		Read: func() (table.Schema, error) { return read(s.others) },
 		Locked: func(migrate func(func() (table.Schema, error), func(string) error) error) error {
-			return pgx.BeginTxFunc(ctx, s.writes, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(tx pgx.Tx) error {
+			return pgx.BeginTxFunc(ctx, s.others, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(tx pgx.Tx) error {
 				if _, err := tx.Exec(ctx, "SELECT pg_advisory_xact_lock($1), "+setDurable, migrationLock); err != nil {
 					return err
 				}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgtype"
@@ -45,8 +46,16 @@ func (r rows) Write(ctx context.Context, writes []engine.Write) (made []bool, no
 		insertedAt time.Time
 		statements []statement
 	)
+	buffer, _ := valueBuffers.Get().(*[]any)
+	values := slices.Grow(*buffer, len(writes)*table.MaxColumns)
+	defer func() {
+		clear(values)
+		*buffer = values[:0]
+		valueBuffers.Put(buffer)
+	}()
 	for _, verb := range table.Verbs {
-		st, err := writeStatement(verb, writes)
+		var st statement
+		st, values, err = writeStatement(verb, writes, values)
 		if err != nil {
 			return nil, now, err
 		}
@@ -80,26 +89,26 @@ func (r rows) Write(ctx context.Context, writes []engine.Write) (made []bool, no
 	return made, now, nil
 }
 
-// writeStatement returns the statement for the writes that need verb, if any do.
-func writeStatement(verb table.Verb, writes []engine.Write) (st statement, err error) {
-	count := 0
-	for _, w := range writes {
-		if table.VerbOf(w) == verb {
-			count++
-		}
-	}
-	if count == 0 {
-		return st, nil
-	}
-	values := make([]any, 0, count*table.MaxColumns+1)
+var valueBuffers = sync.Pool{New: func() any { return new([]any) }}
+
+// writeStatement returns the statement for the writes that need verb, if any do. Its
+// arguments point into buffer, which it extends.
+func writeStatement(verb table.Verb, writes []engine.Write, buffer []any) (st statement, _ []any, _ error) {
+	start, count := len(buffer), 0
 	for _, w := range writes {
 		if table.VerbOf(w) != verb {
 			continue
 		}
-		if values, err = table.AppendValues(values, w, driverID(w.ID())); err != nil {
-			return st, err
+		extended, err := table.AppendValues(buffer, w, driverID(w.ID()))
+		if err != nil {
+			return st, buffer, err
 		}
+		buffer, count = extended, count+1
 	}
+	if count == 0 {
+		return st, buffer, nil
+	}
+	values := buffer[start:]
 	want := shape{verb: verb}
 	for i, c := range verb.Columns() {
 		if count > 1 && (c.Varies || varies(values[i:], len(values)/count)) {
@@ -108,7 +117,7 @@ func writeStatement(verb table.Verb, writes []engine.Write) (st statement, err e
 	}
 	want, st.sql = statementFor(want)
 	st.args = transpose(values, count, want)
-	return st, nil
+	return st, buffer, nil
 }
 
 // varies reports whether the values that are width apart differ.

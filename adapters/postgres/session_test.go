@@ -60,10 +60,13 @@ func TestEveryWriteIsFlushedAndStricterSettingsStand(t *testing.T) {
 
 const selectSettings = "SELECT string_agg(name || '=' || setting, ' ' ORDER BY name) FROM pg_settings"
 
-func TestNoSettingOutlivesACall(t *testing.T) {
+func TestNoSettingOutlivesACallOnASessionThatIsShared(t *testing.T) {
 	t.Parallel()
 	source := with(t, testdb.Postgres(t).Source, "synchronous_commit", "off", "lock_timeout", "7s", "application_name", "shop",
 		"default_transaction_isolation", "serializable")
+	// As behind a pooler, the server's process id is not the one that the connection was told.
+	source = with(t, source, "search_path", value[string](t, source, "SELECT current_schema()")+",pg_catalog")
+	testdb.Exec(t, source, "CREATE FUNCTION pg_backend_pid() RETURNS integer LANGUAGE sql AS 'SELECT 0'")
 	store := open(t, source, postgres.Config{HookConnections: 1})
 	for _, call := range calls(t.Context(), store) {
 		must(t, call())

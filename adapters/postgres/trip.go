@@ -32,34 +32,6 @@ const (
 	toSearch
 )
 
-// Settings last for one transaction, since a pooler may share the session.
-const (
-	setDurable = `CASE WHEN current_setting('synchronous_commit') = 'off' THEN set_config('synchronous_commit', 'on', true) END`
-	// Stricter levels fail writers that only race. Unlike SET TRANSACTION, this
-	// spelling draws no warning outside a transaction block.
-	setIsolation = `SET transaction_isolation = 'read committed'`
-	// noteUnreplicated has to hear warnings.
-	setWarnings = `set_config('client_min_messages', 'warning', true)`
-	// A row that a user's transaction has locked must not hold up its batch.
-	setLockTimeout = `set_config('lock_timeout', '10ms', true)`
-	// A batch is best served by one index probe for each row, whatever the table's
-	// size was when it was planned, and planning it again each time is costly.
-	setPlan = `set_config('plan_cache_mode', 'force_generic_plan', true), set_config('enable_seqscan', 'off', true),
-		set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true),
-		set_config('enable_bitmapscan', 'off', true), set_config('jit', 'off', true)`
-)
-
-func opening(settings ...string) string {
-	return "SELECT clock_timestamp(), pg_is_in_recovery(), concat(" + strings.Join(settings, ", ") + ") IS NULL"
-}
-
-var openings = [...]string{
-	toWrite:  opening(setDurable, setWarnings, setLockTimeout, setPlan),
-	toGet:    opening(setPlan),
-	toTend:   opening(setDurable, setPlan),
-	toSearch: opening(`set_config('plan_cache_mode', 'force_custom_plan', true)`),
-}
-
 var errStandby = errors.New("the server is a standby, which may lack the latest operations; connect to the primary")
 
 // trip runs statements in one round trip and one transaction, and returns the
@@ -81,18 +53,18 @@ func (s *Store) trip(ctx context.Context, why purpose, statements ...statement) 
 	}
 	defer conn.Release()
 
-	begin := statement{sql: openings[why], row: func(row table.Scanner) error {
+	begin := statement{sql: openings[why].own, row: func(row table.Scanner) error {
 		var standby bool
 		if err := row.Scan(&now, &standby, nil); err != nil || !standby {
 			return err
 		}
 		return errStandby
 	}}
-	first := []statement{{sql: setIsolation}, begin}
-	if why == toGet || why == toSearch {
-		first = first[1:]
+	all := make([]statement, 0, len(statements)+2)
+	if own, _ := conn.Conn().PgConn().CustomData()[ownSession].(bool); !own {
+		all, begin.sql = append(all, statement{sql: setIsolation}), openings[why].shared
 	}
-	err = sendBatch(tripCtx, conn, append(first, statements...))
+	err = sendBatch(tripCtx, conn, append(append(all, begin), statements...))
 	if err == nil {
 		err = checkReplicated(conn.Conn().PgConn())
 	}

@@ -1,0 +1,75 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// setting is a server parameter's name and value.
+type setting [2]string
+
+var (
+	// A batch is best served by one index probe for each row, whatever the table's
+	// size was when it was planned, and planning it again each time is costly.
+	probeSettings = []setting{
+		{"plan_cache_mode", "force_generic_plan"}, {"jit", "off"},
+		{"enable_seqscan", "off"}, {"enable_bitmapscan", "off"}, {"enable_hashjoin", "off"}, {"enable_mergejoin", "off"},
+	}
+	// A search needs the planner back.
+	searchSettings = []setting{{"plan_cache_mode", "force_custom_plan"}, {"enable_seqscan", "on"}, {"enable_bitmapscan", "on"}}
+
+	// A row that a user's transaction has locked must not hold up its batch.
+	lockTimeout = setting{"lock_timeout", "10ms"}
+	// noteUnreplicated has to hear warnings.
+	writeSettings = append([]setting{lockTimeout, {"client_min_messages", "warning"}}, probeSettings...)
+)
+
+// setDurable is asked each time, since the server's setting can change.
+const setDurable = `CASE WHEN current_setting('synchronous_commit') = 'off' THEN set_config('synchronous_commit', 'on', true) END`
+
+// Stricter levels fail writers that only race. Unlike SET TRANSACTION, setIsolation
+// draws no warning outside a transaction block.
+const setIsolation = `SET transaction_isolation = 'read committed'`
+
+var defaultIsolation = setting{"default_transaction_isolation", "read committed"}
+
+// set returns an expression that makes settings, for the transaction alone if local.
+func set(local bool, settings ...setting) string {
+	calls := make([]string, len(settings))
+	for i, s := range settings {
+		calls[i] = fmt.Sprintf("set_config('%s', '%s', %t)", s[0], s[1], local)
+	}
+	return "concat(" + strings.Join(calls, ", ") + ")"
+}
+
+func opening(expressions ...string) string {
+	return "SELECT clock_timestamp(), pg_is_in_recovery(), concat(" + strings.Join(append(expressions, "''"), ", ") + ") IS NULL"
+}
+
+// openings holds the statement that starts each trip: on a session that a pooler
+// may share, and on one that keepSettings has set up.
+var openings = [...]struct{ shared, own string }{
+	toWrite:  {opening(setDurable, set(true, writeSettings...)), opening(setDurable)},
+	toGet:    {opening(set(true, probeSettings...)), opening()},
+	toTend:   {opening(setDurable, set(true, probeSettings...)), opening(setDurable)},
+	toSearch: {opening(set(true, searchSettings...)), opening(set(true, searchSettings...))},
+}
+
+const ownSession = "sekali.own_session"
+
+// keepSettings makes settings once for a whole session, if the session is the
+// connection's own. A pooler gives itself away by a process id that is not the server's.
+func keepSettings(settings []setting) func(context.Context, *pgx.Conn) error {
+	sql := "SELECT " + set(false, append(slices.Clone(settings), defaultIsolation)...) + " WHERE pg_backend_pid() = $1::bigint"
+	return func(ctx context.Context, conn *pgx.Conn) error {
+		ctx, cancel := context.WithTimeout(ctx, conn.Config().ConnectTimeout)
+		defer cancel()
+		tag, err := conn.Exec(ctx, sql, pgx.QueryExecModeExec, int64(conn.PgConn().PID()))
+		conn.PgConn().CustomData()[ownSession] = tag.RowsAffected() == 1
+		return err
+	}
+}
