@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -78,6 +79,7 @@ func (b *batcher) do(r *row) {
 func (b *batcher) lane(batch []*row) {
 	for ; batch != nil; batch = b.next() {
 		b.run(batch)
+		runtime.Gosched() // The callers that were just answered fill the next batch.
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime"
 	"sync"
 	"time"
 
@@ -170,8 +171,7 @@ func (e *Engine) detach(ctx context.Context, work func() answer) answer {
 	done := make(chan answer, 1)
 	go func() {
 		defer e.running.Done()
-		growStack(0)
-		done <- work()
+		done <- onRoomyStack(work)
 	}()
 	select {
 	case a := <-done:
@@ -181,9 +181,16 @@ func (e *Engine) detach(ctx context.Context, work func() answer) answer {
 	}
 }
 
-// growStack gives a new goroutine the stack that an operation needs in one step,
-// while there is little to copy. Growing it on demand costs a tenth of a Do.
-//
+// onRoomyStack grows a new goroutine's stack in one step, while there is little to
+// copy, and keeps enough of it in use that the collector does not shrink it again.
+// Left alone, the copying costs a tenth of a Do.
+func onRoomyStack(work func() answer) answer {
+	var inUse [2 << 10]byte
+	defer runtime.KeepAlive(&inUse)
+	growStack(0)
+	return work()
+}
+
 //go:noinline
 func growStack(i int) byte {
 	var room [10 << 10]byte
