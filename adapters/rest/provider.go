@@ -26,6 +26,7 @@ type Provider struct {
 	byValue        map[string]operation.Verdict
 	byHTTPStatus   map[int]operation.Verdict
 	absentValues   []string
+	credentials    [][]byte
 	maxAnswerBytes int64
 }
 
@@ -41,6 +42,7 @@ func New(cfg Config) (*Provider, error) {
 	p := &Provider{
 		client:         sendonce.NewClient(cfg.HTTP),
 		absentValues:   slices.Clone(cfg.Lookup.Absent.Values),
+		credentials:    credentials(cfg.Call.Headers, cfg.Lookup.Headers),
 		maxAnswerBytes: cmp.Or(cfg.MaxAnswerBytes, DefaultMaxAnswerBytes),
 	}
 	var err error
@@ -95,7 +97,7 @@ func (p *Provider) body(request []byte, reference string) ([]byte, error) {
 // Call posts the request once. All that can go wrong is in the outcome's verdict
 // and reason, so the error is always nil.
 func (p *Provider) Call(ctx context.Context, attempt engine.Attempt[json.RawMessage]) (engine.Outcome[json.RawMessage], error) {
-	return p.post(ctx, attempt), nil
+	return p.masked(p.post(ctx, attempt)), nil
 }
 
 func (p *Provider) post(ctx context.Context, attempt engine.Attempt[json.RawMessage]) outcome {
@@ -124,7 +126,7 @@ func (p *Provider) post(ctx context.Context, attempt engine.Attempt[json.RawMess
 // Lookup asks for the attempt by its reference. As with [Provider.Call], the
 // error is always nil.
 func (p *Provider) Lookup(ctx context.Context, attempt engine.Attempt[json.RawMessage]) (engine.Outcome[json.RawMessage], error) {
-	return p.get(ctx, attempt.Reference), nil
+	return p.masked(p.get(ctx, attempt.Reference)), nil
 }
 
 func (p *Provider) get(ctx context.Context, reference string) outcome {
