@@ -137,7 +137,7 @@ func (k *kind) start(s snapshot, claim *operation.Claim, start operation.Start) 
 		if s.Record == nil {
 			stored, won, err = insert(k.engine.lanes, next)
 		} else {
-			stored, won, err = replace(k.engine.lanes, old, next)
+			stored, won, err = replace(k.engine.lanes, s.Record, next)
 		}
 		switch {
 		case won:

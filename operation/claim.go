@@ -39,7 +39,12 @@ func (c *Claim) Validate() error {
 // Record returns the claimed record at [Origin]. It is not stored as it is:
 // apply [Start], [Submit] or [Cancel] to it first.
 func (c *Claim) Record() *Record {
-	return &Record{
+	r := c.record() // Apart, so that this inlines and the record can stay on the stack.
+	return &r
+}
+
+func (c *Claim) record() Record {
+	return Record{
 		ID: c.ID, Key: c.Key, Kind: c.Kind, Subject: c.Subject,
 		Fingerprint: c.Fingerprint, Request: c.Request,
 		Retention: c.Retention, CreatedAt: Origin(), Status: StatusQueued,

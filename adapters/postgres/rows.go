@@ -120,44 +120,6 @@ func writeStatement(verb table.Verb, writes []engine.Write, buffer []any) (st st
 	return st, buffer, nil
 }
 
-// varies reports whether the values that are width apart differ.
-func varies(values []any, width int) bool {
-	first, isBytes := values[0].([]byte)
-	for i := width; i < len(values); i += width {
-		if other, ok := values[i].([]byte); ok != isBytes || isBytes && !bytes.Equal(first, other) || !isBytes && values[i] != values[0] {
-			return true
-		}
-	}
-	return false
-}
-
-// transpose turns the values of count rows into one argument for each column.
-func transpose(values []any, count int, s shape) []any {
-	width := len(values) / count
-	args := append(make([]any, 0, width+1), values[:width]...)
-	for column := range args {
-		if s.isArray(column) {
-			args[column] = columnArray{values[column:], width, count}
-		}
-	}
-	return args
-}
-
-// columnArray shows pgx one column of a batch as an array, without a copy.
-type columnArray struct {
-	values       []any
-	width, count int
-}
-
-var _ pgtype.ArrayGetter = columnArray{}
-
-func (a columnArray) Index(i int) any { return a.values[i*a.width] }
-func (columnArray) IndexType() any    { return nil }
-
-func (a columnArray) Dimensions() []pgtype.ArrayDimension {
-	return []pgtype.ArrayDimension{{Length: int32(a.count), LowerBound: 1}} //nolint:gosec // A batch is small.
-}
-
 // collect returns a statement that gathers the records which sql returns.
 func collect(into *[]*operation.Record, sql string, args ...any) statement {
 	return statement{sql: sql, args: args, row: (*table.Records)(into).Scan}

@@ -145,7 +145,7 @@ func (p *program) run(ctx context.Context, kindName, path string, f runFlags) er
 	err = p.printSummary(summary, in.engine)
 	payHooks(ctx, in.engine, kindName, f.GiveUpAfter, notes)
 	if left := summary.Operations - summary.Settled(); left > 0 {
-		unsettled := fmt.Errorf("%s not settled; running the same command again resumes", plural(left, "line"))
+		unsettled := fmt.Errorf("%s not settled; running the same command again resumes all but mismatches and conflicts", plural(left, "line"))
 		return exitError{errors.Join(err, unsettled), exitUnsettled}
 	}
 	return err
