@@ -5,6 +5,7 @@ package mocktest
 
 import (
 	"encoding/json"
+	"errors"
 	"net/http"
 	"net/http/httptest"
 	"reflect"
@@ -153,7 +154,7 @@ func TestStripeMockAcceptsEveryRefundRequest(t *testing.T) {
 
 func TestStripeMockRefusesAWrongParameter(t *testing.T) {
 	attempt := attemptOf[stripe.PaymentRequest](t, `{"amount":2500,"currency":"usd","payment_method":"pm_1","excluded_payment_method_types":["barter"]}`)
-	if _, err := stripe.Payments(newPeer(t).client).Prepare(t.Context(), attempt); err == nil || !strings.HasPrefix(err.Error(), "HTTP 400") {
+	if _, err := stripe.Payments(newPeer(t).client).Prepare(t.Context(), attempt); !errors.Is(err, operation.ErrInvalid) || !strings.Contains(err.Error(), "HTTP 400") {
 		t.Errorf("error = %v, want a 400", err)
 	}
 }
