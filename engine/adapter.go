@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -20,13 +21,15 @@ import (
 type adapter interface {
 	validate(request any) error
 	prepare(ctx context.Context, r *operation.Record, request any) (string, error)
-	// ask runs the provider's Call, Lookup or Cancel.
-	ask(ctx context.Context, source operation.Source, r *operation.Record, target operation.Target, request any) operation.Finding
+	// ask runs the provider's Call, Lookup or Cancel. It also returns the result's
+	// value, if decoding the finding's Result is sure to give the same.
+	ask(ctx context.Context, source operation.Source, r *operation.Record, target operation.Target, request any) (operation.Finding, any)
 }
 
 type typedAdapter[Req, Res any] struct {
 	kind     *kind
 	provider Provider[Req, Res]
+	flat     bool // Whether Res survives JSON.
 }
 
 // checkProvider refuses an optional method that would be ignored.
@@ -97,7 +100,7 @@ func (a typedAdapter[Req, Res]) prepare(ctx context.Context, r *operation.Record
 
 func (a typedAdapter[Req, Res]) ask(
 	ctx context.Context, source operation.Source, r *operation.Record, target operation.Target, request any,
-) (finding operation.Finding) {
+) (finding operation.Finding, value any) {
 	err := a.kind.safely(string(source), func() error {
 		attempt := newAttempt[Req](r, target, request)
 		outcome, err := a.step(source)(ctx, attempt)
@@ -110,8 +113,12 @@ func (a typedAdapter[Req, Res]) ask(
 		}
 		took := outcome.Verdict == operation.Succeeded || outcome.Verdict == operation.Pending
 		if took || outcome.Verdict == operation.Declined {
-			if finding.Result, err = a.kind.codec.encode("result", outcome.Value); err != nil {
+			var boxed any = outcome.Value
+			if finding.Result, err = a.kind.codec.encode("result", boxed); err != nil {
 				return err
+			}
+			if a.flat && !bytes.Contains(finding.Result, []byte(`\ufffd`)) { // That stands for a byte that is not UTF-8.
+				value = boxed
 			}
 		}
 		if matcher, ok := a.provider.(Matcher[Req, Res]); ok && took && source != operation.FromCall {
@@ -127,7 +134,7 @@ func (a typedAdapter[Req, Res]) ask(
 		finding.Result, finding.Reason = nil, reason(err)
 	}
 	finding.Source, finding.Target = source, target
-	return finding
+	return finding, value
 }
 
 func (a typedAdapter[Req, Res]) step(source operation.Source) func(context.Context, Attempt[Req]) (Outcome[Res], error) {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"time"
@@ -11,7 +12,8 @@ import (
 // attempt takes an attempt that this process has won to its end. It is the only
 // place that calls a provider. Once the call has begun, ctx no longer ends it.
 func (k *kind) attempt(ctx context.Context, s snapshot, request any, permit *permit) answer {
-	s, called, health := k.call(ctx, s, request)
+	var value any
+	s, called, health := k.call(ctx, s, request, &value)
 	permit.end(health)
 
 	events := []operation.Event{called}
@@ -39,13 +41,16 @@ func (k *kind) attempt(ctx context.Context, s snapshot, request any, permit *per
 	if errors.Is(health, errBadRequest) && errors.Is(a.err, operation.ErrNoEffect) {
 		a.err = refusedRequest{a.err}
 	}
+	if bytes.Equal(a.Result, called.Result) {
+		a.value = value
+	}
 	a.fresh = s.Owner == called.Target.Owner // Another caller may have taken over.
 	return a
 }
 
 // call prepares and sends the call, unless it is too late or the caller has left.
-// It also returns what the breaker should learn.
-func (k *kind) call(ctx context.Context, s snapshot, request any) (_ snapshot, _ operation.Finding, health error) {
+// It also returns what the breaker should learn, and sets value as the adapter does.
+func (k *kind) call(ctx context.Context, s snapshot, request any, value *any) (_ snapshot, _ operation.Finding, health error) {
 	own := s.Record
 	if s.Status == operation.StatusPreparing {
 		prepareCtx, cancel := context.WithDeadline(ctx, s.localDeadline())
@@ -82,7 +87,8 @@ func (k *kind) call(ctx context.Context, s snapshot, request any) (_ snapshot, _
 	}
 	callCtx, cancel := context.WithDeadline(context.WithoutCancel(ctx), deadline)
 	defer cancel()
-	called := k.adapter.ask(callCtx, operation.FromCall, s.Record, s.Target(), request)
+	called, decoded := k.adapter.ask(callCtx, operation.FromCall, s.Record, s.Target(), request)
+	*value = decoded
 	switch called.Verdict {
 	case operation.Succeeded, operation.Declined, operation.Pending:
 		return s, called, nil

@@ -53,16 +53,23 @@ func (instantProvider) Lookup(context.Context, engine.Attempt[benchRequest]) (en
 	return engine.Outcome[benchResult]{}, nil
 }
 
-// BenchmarkNewOperations sets Do beside the INSERT and UPDATE that it replaces.
+// BenchmarkNewOperations sets Do beside the INSERT and UPDATE that it replaces. A
+// context that can end costs Do a goroutine, so that its caller can leave.
 func BenchmarkNewOperations(b *testing.B) {
 	for _, callers := range []int{1, 16, 256} {
-		b.Run(fmt.Sprintf("callers=%d/postgres/handwritten", callers), func(b *testing.B) { benchHandwritten(b, callers) })
-		b.Run(fmt.Sprintf("callers=%d/postgres/sekali", callers), func(b *testing.B) { benchDo(b, testdb.Postgres(b), callers) })
-		b.Run(fmt.Sprintf("callers=%d/sqlite/sekali", callers), func(b *testing.B) { benchDo(b, testdb.SQLite(b), callers) })
+		for _, c := range []struct {
+			name string
+			ctx  context.Context
+		}{{"background", context.Background()}, {"cancellable", b.Context()}} {
+			name := fmt.Sprintf("callers=%d/%s/", callers, c.name)
+			b.Run(name+"postgres/handwritten", func(b *testing.B) { benchHandwritten(c.ctx, b, callers) })
+			b.Run(name+"postgres/sekali", func(b *testing.B) { benchDo(c.ctx, b, testdb.Postgres(b), callers) })
+			b.Run(name+"sqlite/sekali", func(b *testing.B) { benchDo(c.ctx, b, testdb.SQLite(b), callers) })
+		}
 	}
 }
 
-func benchDo(b *testing.B, db *testdb.Database, callers int) {
+func benchDo(ctx context.Context, b *testing.B, db *testdb.Database, callers int) {
 	store := db.Open(b)
 	eng, err := engine.New(store, engine.Config{})
 	if err != nil {
@@ -75,36 +82,36 @@ func benchDo(b *testing.B, db *testdb.Database, callers int) {
 		b.Fatal(err)
 	}
 	measure(b, callers, func(key string) error {
-		_, err := charge.Do(b.Context(), operation.Key{Scope: "shop", Name: key}, benchCharge(key))
+		_, err := charge.Do(ctx, operation.Key{Scope: "shop", Name: key}, benchCharge(key))
 		return err
 	})
-	counts, err := store.Count(b.Context(), engine.Filter{Statuses: []operation.Status{operation.StatusCommitted}})
+	counts, err := store.Count(ctx, engine.Filter{Statuses: []operation.Status{operation.StatusCommitted}})
 	if err != nil || counts["charge"] != b.N {
 		b.Fatalf("%d of %d are committed: %v", counts["charge"], b.N, err)
 	}
 }
 
-func benchHandwritten(b *testing.B, callers int) {
+func benchHandwritten(ctx context.Context, b *testing.B, callers int) {
 	db := testdb.Postgres(b)
 	testdb.Exec(b, db.Source, `
 		CREATE TABLE keys (scope text, key text, state text NOT NULL, request bytea NOT NULL, result bytea,
 			provider_id text, expires_at timestamptz NOT NULL, PRIMARY KEY (scope, key));
 		CREATE INDEX ON keys (expires_at)`)
-	pool, err := pgxpool.New(b.Context(), db.Source+"&pool_max_conns=16")
+	pool, err := pgxpool.New(ctx, db.Source+"&pool_max_conns=16")
 	if err != nil {
 		b.Fatal(err)
 	}
 	defer pool.Close()
 	measure(b, callers, func(key string) error {
 		request, _ := json.Marshal(benchCharge(key))
-		_, err := pool.Exec(b.Context(), `INSERT INTO keys (scope, key, state, request, expires_at)
+		_, err := pool.Exec(ctx, `INSERT INTO keys (scope, key, state, request, expires_at)
 			VALUES ('shop', $1, 'calling', $2, now() + interval '72 hours') ON CONFLICT DO NOTHING`, key, request)
 		if err != nil {
 			return err
 		}
 		charge := benchCall(key)
 		result, _ := json.Marshal(charge)
-		_, err = pool.Exec(b.Context(), `UPDATE keys SET state = 'committed', result = $2, provider_id = $3
+		_, err = pool.Exec(ctx, `UPDATE keys SET state = 'committed', result = $2, provider_id = $3
 			WHERE scope = 'shop' AND key = $1`, key, result, charge.ID)
 		return err
 	})

@@ -83,7 +83,10 @@ func (k *kind) ask(
 	defer cancel()
 	startedAt := s.now()
 	answered := make(chan operation.Finding, 1)
-	go func() { answered <- k.adapter.ask(askCtx, source, s.Record, target, request) }()
+	go func() {
+		found, _ := k.adapter.ask(askCtx, source, s.Record, target, request)
+		answered <- found
+	}()
 
 	found := operation.Finding{Source: source, Target: target, Reason: "no answer in time"}
 	select {

@@ -148,6 +148,8 @@ type answer struct {
 	snapshot
 	// fresh says that this caller made the attempt, or stored the record.
 	fresh bool
+	// value is the record's Result decoded, if that is at hand.
+	value any
 	err   error
 }
 

@@ -188,7 +188,7 @@ func (k *kind) owns(r *operation.Record) error {
 	return fmt.Errorf("%w, of kind %q", operation.ErrMismatch, r.Kind)
 }
 
-// result gives an answer its type. The value always comes from the stored bytes,
+// result gives an answer its type. The value is always that of the stored bytes,
 // so the first caller and every later one get the same.
 func result[Res any](k *kind, key operation.Key, a answer) (Result[Res], error) {
 	res := Result[Res]{Record: a.Record}
@@ -197,7 +197,10 @@ func result[Res any](k *kind, key operation.Key, a answer) (Result[Res], error) 
 		res.Hooked = r.Status.Settled() && (r.Notes.Hooks&^r.Notes.HooksOwed)&operation.HookSettled != 0
 		if len(r.Result) > 0 && (r.Status.Settled() || r.Status == operation.StatusPending) {
 			var ok bool
-			if res.Value, ok = decode[Res](r.Result, false); !ok && a.err == nil {
+			if res.Value, ok = a.value.(Res); !ok {
+				res.Value, ok = decode[Res](r.Result, false)
+			}
+			if !ok && a.err == nil {
 				a.err = unresolved(errors.New("it is committed, but its stored result does not fit the kind's result type"))
 			}
 		}

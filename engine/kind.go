@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"time"
 
@@ -200,7 +201,7 @@ func connect[Req, Res any](k *kind, c Kind[Req, Res]) error {
 		return errors.New("Lookups.Timeout is over 100 years")
 	}
 	k.addNotifier()
-	k.adapter = typedAdapter[Req, Res]{kind: k, provider: c.Provider}
+	k.adapter = typedAdapter[Req, Res]{kind: k, provider: c.Provider, flat: survivesJSON(reflect.TypeFor[Res]())}
 	k.admission = newAdmission(k, c.Limit, c.Breaker)
 	k.lookups = newGate(c.Lookups.PerSecond, c.Lookups.InFlight)
 	k.lookupTimeout = c.Lookups.Timeout
