@@ -42,7 +42,7 @@ func driverID(id operation.ID) any { return pgtype.UUID{Bytes: id, Valid: true} 
 func (r rows) Write(ctx context.Context, writes []engine.Write) (made []bool, now time.Time, err error) {
 	made = make([]bool, len(writes))
 	var (
-		ids        []byte
+		id         pgtype.UUID
 		insertedAt time.Time
 		statements []statement
 	)
@@ -62,7 +62,7 @@ func (r rows) Write(ctx context.Context, writes []engine.Write) (made []bool, no
 		if st.sql == "" {
 			continue
 		}
-		returned := []any{&ids}
+		returned := []any{&id}
 		if verb == table.Insert {
 			st.args = append(st.args, r.clockOffset().Microseconds())
 			returned = append(returned, &insertedAt)
@@ -71,13 +71,11 @@ func (r rows) Write(ctx context.Context, writes []engine.Write) (made []bool, no
 			if err := row.Scan(returned...); err != nil {
 				return err
 			}
-			for id := range slices.Chunk(ids, len(operation.ID{})) {
-				i, _ := slices.BinarySearchFunc(writes, id, func(w engine.Write, id []byte) int {
-					other := w.ID()
-					return bytes.Compare(other[:], id)
-				})
-				made[i] = true
-			}
+			i, _ := slices.BinarySearchFunc(writes, id.Bytes, func(w engine.Write, id [16]byte) int {
+				other := w.ID()
+				return bytes.Compare(other[:], id[:])
+			})
+			made[i] = true
 			return nil
 		}
 		statements = append(statements, st)

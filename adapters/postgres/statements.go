@@ -32,19 +32,7 @@ type shape struct {
 
 func (s shape) isArray(column int) bool { return s.arrays>>column&1 == 1 }
 
-// sql returns the IDs that were written, end to end in one row, which costs less
-// than a row for each. An insert also returns its clock.
 func (s shape) sql() string {
-	const written = " SELECT string_agg(uuid_send(id), '')"
-	if s.verb == table.Insert {
-		offset := fmt.Sprintf("$%d::bigint", table.MaxColumns+1)
-		return "WITH clock AS MATERIALIZED (SELECT " + after("clock_timestamp()", offset) + " AS now), written AS (" + s.write() + ")" +
-			written + ", (SELECT now FROM clock) FROM written"
-	}
-	return "WITH written AS (" + s.write() + ")" + written + " FROM written"
-}
-
-func (s shape) write() string {
 	columns := s.verb.Columns()
 	// In a select list, unnest streams its arrays. In FROM, it would copy each.
 	source := "(SELECT " + table.Join(columns, func(i int, c table.Column) string {
@@ -60,9 +48,11 @@ func (s shape) write() string {
 	const guard = " WHERE o.bucket = t.bucket AND o.id = t.id AND o.version = t.old_version AND o.owner = t.old_owner RETURNING o.id"
 	switch s.verb {
 	case table.Insert:
-		return "INSERT INTO sekali_operations (" + table.Names("") + ") SELECT " +
+		offset := fmt.Sprintf("$%d::bigint", len(columns)+1)
+		return "WITH clock AS MATERIALIZED (SELECT " + after("clock_timestamp()", offset) + " AS now) " +
+			"INSERT INTO sekali_operations (" + table.Names("") + ") SELECT " +
 			table.Join(columns, func(_ int, c table.Column) string { return value(c, "clock.now") }) +
-			" FROM clock, " + source + " ON CONFLICT DO NOTHING RETURNING id"
+			" FROM clock, " + source + " ON CONFLICT DO NOTHING RETURNING id, created_at"
 	case table.Update:
 		return "UPDATE sekali_operations o SET " + table.Join(table.Changing, func(_ int, c table.Column) string {
 			if c.Payload {
