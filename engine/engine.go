@@ -55,6 +55,8 @@ type Engine struct {
 	log    *slog.Logger
 	lanes  *lanes
 
+	observers observers
+
 	mu      sync.RWMutex
 	kinds   map[string]*kind // By name and by alias.
 	closing context.Context

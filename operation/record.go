@@ -151,6 +151,8 @@ type Notes struct {
 	ReviewReason string `json:"review_reason,omitzero"`
 	// Handle is what the provider's Prepare returned.
 	Handle string `json:"handle,omitzero"`
+	// Trace names the span of the request that began the operation, if it was traced.
+	Trace string `json:"trace,omitzero"`
 
 	// Exclusive marks an operation that competes for its subject.
 	Exclusive bool `json:"exclusive,omitzero"`
@@ -163,6 +165,8 @@ type Notes struct {
 	Tombstone bool `json:"tombstone,omitzero"`
 	// CancelAsked bars any further send.
 	CancelAsked bool `json:"cancel_asked,omitzero"`
+	// Redacted says that the payloads and the history have been erased.
+	Redacted bool `json:"redacted,omitzero"`
 
 	// Retired counts the references given up after a proved no-effect.
 	Retired int `json:"retired,omitzero"`
