@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 
 	"github.com/sekali-go/sekali/operation"
 )
@@ -39,20 +40,32 @@ func (k *kind) cancelKey(ctx context.Context, key operation.Key) answer {
 	if err := k.owns(s.Record); err != nil {
 		return answer{err: err}
 	}
-	s, err = k.cancel(ctx, s)
+	s, err = k.cancel(ctx, s, operation.Cancel{})
 	return answer{snapshot: k.runDueHooks(ctx, s), err: err}
 }
 
 // Cancel is [Handle.Cancel] for an operation that exists, of any registered kind.
 func (e *Engine) Cancel(ctx context.Context, id operation.ID) (*operation.Record, error) {
-	return e.change(ctx, id, func(k *kind, s snapshot) (snapshot, error) { return k.cancel(ctx, s) })
+	return e.CancelWith(ctx, id, operation.Cancel{})
 }
 
-func (k *kind) cancel(ctx context.Context, s snapshot) (_ snapshot, err error) {
+// CancelWith is [Engine.Cancel] for an operator, who gives a reason and can name
+// the version that they saw. At another version it changes nothing, and fails with
+// [operation.ErrRefused].
+func (e *Engine) CancelWith(ctx context.Context, id operation.ID, cancel operation.Cancel) (*operation.Record, error) {
+	return e.change(ctx, id, func(k *kind, s snapshot) (snapshot, error) { return k.cancel(ctx, s, cancel) })
+}
+
+func (k *kind) cancel(ctx context.Context, s snapshot, event operation.Cancel) (_ snapshot, err error) {
 	// A cancel that is only seen may not have reached a standby, so it is written
 	// again. A running hook holds the row, and its own commit does the same.
 	if !s.Status.Settled() || s.Status == operation.StatusCancelled && s.Notes.HooksOwed == 0 {
-		s, err = k.update(s, briefly, operation.Cancel{})
+		s, err = k.update(s, briefly, event)
+	} else {
+		_, err = operation.Apply(s.Record, s.now(), k.policy, event)
+	}
+	if errors.Is(err, operation.ErrRefused) {
+		return s, err
 	}
 	if err == nil && s.Status.Unresolved() && !s.InProgress(s.now()) {
 		s, _, err = k.check(ctx, s, always)

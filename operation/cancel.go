@@ -7,11 +7,23 @@ import (
 
 // Cancel bars any further send, and turns a later no-effect into cancelled. It
 // leaves a settled record as it is.
-type Cancel struct{}
+type Cancel struct {
+	// Version, unless it is zero, is the version of the record that an operator
+	// saw. At any other, the cancel is refused.
+	Version int64
+	// Reason is optional, and goes into the history.
+	Reason string
+}
 
-func (Cancel) apply(r *Record, now time.Time, _ Policy) error { //nolint:unparam // Event has this signature.
-	if !r.Status.Settled() {
-		r.askCancel(now, "")
+func (e Cancel) apply(r *Record, now time.Time, _ Policy) error {
+	switch {
+	case e.Version != 0 && e.Version != r.Version:
+		return fmt.Errorf("%w: the operation is at version %d, not %d; look at it again", ErrRefused, r.Version, e.Version)
+	case r.Status.Settled():
+	case r.Notes.CancelAsked && e.Reason != "":
+		r.log(now, "cancel asked", e.Reason)
+	default:
+		r.askCancel(now, e.Reason)
 	}
 	return nil
 }

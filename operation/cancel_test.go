@@ -68,3 +68,17 @@ func TestCancelAfterCancelsByAgeButSettlesNoCall(t *testing.T) {
 		after(instant).closeDue(op.Pending, true).is(op.StatusPending).close(op.Closed).is(op.StatusCancelled)
 	started(t, cancelAfter(age)).call(op.Succeeded).after(age).tick().is(op.StatusCommitted)
 }
+
+func TestAnOperatorsCancelNamesAVersionAndKeepsItsReason(t *testing.T) {
+	for _, name := range []string{"queued", "unknown", "committed"} {
+		s := situation(t, name)
+		s.refuses(op.Cancel{Version: s.Version + 1}, op.ErrRefused)
+	}
+	s := situation(t, "unknown")
+	for _, reason := range []string{"the wrong batch", "the customer asked too"} {
+		s.do(op.Cancel{Version: s.Version, Reason: reason})
+		if last := s.Notes.History[len(s.Notes.History)-1]; last.Event != "cancel asked" || last.Reason != reason {
+			t.Errorf("the history ends with %+v, want the reason %q", last, reason)
+		}
+	}
+}
