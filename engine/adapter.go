@@ -88,6 +88,7 @@ type refusedRequest struct{ error }
 func (e refusedRequest) Unwrap() []error { return []error{e.error, operation.ErrInvalid} }
 
 func (a typedAdapter[Req, Res]) prepare(ctx context.Context, r *operation.Record, request any) (handle string, err error) {
+	ctx, watched := a.kind.watchStep(ctx, "prepare", r)
 	err = a.kind.safely("Prepare", func() (err error) {
 		handle, err = as[Preparer[Req]](a.provider).Prepare(ctx, newAttempt[Req](r, r.Target(), request))
 		if errors.Is(err, operation.ErrInvalid) {
@@ -95,12 +96,21 @@ func (a typedAdapter[Req, Res]) prepare(ctx context.Context, r *operation.Record
 		}
 		return flatten(err)
 	})
+	if err == nil {
+		watched.end(a.kind, operation.Succeeded)
+	} else {
+		watched.end(a.kind, operation.NoEffect)
+	}
 	return handle, err
 }
 
 func (a typedAdapter[Req, Res]) ask(
 	ctx context.Context, source operation.Source, r *operation.Record, target operation.Target, request any,
 ) (finding operation.Finding, value any) {
+	var watched watchedStep
+	if source == operation.FromCall { // The others are watched by kind.ask, which may not wait for them.
+		ctx, watched = a.kind.watchStep(ctx, string(source), r)
+	}
 	err := a.kind.safely(string(source), func() error {
 		attempt := newAttempt[Req](r, target, request)
 		outcome, err := a.step(source)(ctx, attempt)
@@ -133,6 +143,7 @@ func (a typedAdapter[Req, Res]) ask(
 	if err != nil {
 		finding.Result, finding.Reason = nil, reason(err)
 	}
+	watched.end(a.kind, finding.Verdict)
 	finding.Source, finding.Target = source, target
 	return finding, value
 }

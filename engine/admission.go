@@ -60,6 +60,37 @@ func (a *admission) shut() bool {
 	return !a.breakers.apart() && a.breakers.shared.State() == gobreaker.StateOpen
 }
 
+// BreakerStates counts a kind's breakers in this process. It has one, or with
+// [Breaker.PerScope] one for each scope in use.
+type BreakerStates struct {
+	// A half-open breaker has cooled down, and lets one call probe.
+	Closed, Open, HalfOpen int
+}
+
+// Breakers returns the state of the breakers of each kind that has a provider.
+func (e *Engine) Breakers() map[string]BreakerStates {
+	all := map[string]BreakerStates{}
+	for _, name := range e.providerKinds() {
+		k, _ := e.kindOf(name) // Kinds are never removed.
+		if name != k.name {
+			continue
+		}
+		var states BreakerStates
+		for _, b := range k.admission.breakers.all() {
+			switch b.State() {
+			case gobreaker.StateClosed:
+				states.Closed++
+			case gobreaker.StateOpen:
+				states.Open++
+			case gobreaker.StateHalfOpen:
+				states.HalfOpen++
+			}
+		}
+		all[name] = states
+	}
+	return all
+}
+
 // permit is leave to make one call.
 type permit struct {
 	gate   *gate
@@ -154,6 +185,19 @@ func (p *perScope[T]) get(scope string) T {
 	}
 	s.usedAt = time.Now()
 	return s.value
+}
+
+func (p *perScope[T]) all() []T {
+	if !p.apart() {
+		return []T{p.shared}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	values := make([]T, 0, len(p.scopes))
+	for _, s := range p.scopes {
+		values = append(values, s.value)
+	}
+	return values
 }
 
 // sweep forgets the idle scopes. It builds a new map, since a map never shrinks.

@@ -79,7 +79,8 @@ func (k *kind) askInTurn(
 func (k *kind) ask(
 	ctx context.Context, source operation.Source, s snapshot, target operation.Target, request any,
 ) (operation.Finding, error) {
-	askCtx, cancel := context.WithTimeout(ctx, k.lookupTimeout)
+	watchedCtx, watched := k.watchStep(ctx, string(source), s.Record)
+	askCtx, cancel := context.WithTimeout(watchedCtx, k.lookupTimeout)
 	defer cancel()
 	startedAt := s.now()
 	answered := make(chan operation.Finding, 1)
@@ -93,6 +94,7 @@ func (k *kind) ask(
 	case found = <-answered:
 	case <-askCtx.Done():
 	}
+	watched.end(k, found.Verdict)
 	if found.Verdict == operation.Unknown && ctx.Err() != nil {
 		return found, context.Cause(ctx)
 	}

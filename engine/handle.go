@@ -72,7 +72,7 @@ func WaitIfInProgress() Option {
 // ctx that cannot end, the call runs on the caller's goroutine.
 func (h *Handle[Req, Res]) Do(ctx context.Context, key operation.Key, request Req, opts ...Option) (Result[Res], error) {
 	k := h.kind
-	a := k.claimStep(ctx, key, request, opts, func(ctx context.Context, c *claim) answer {
+	a := k.claimStep(ctx, "do", key, request, opts, func(ctx context.Context, c *claim) answer {
 		do := func() answer { return k.engine.write(ctx, func() answer { return k.do(ctx, c) }) }
 		if c.wait {
 			return k.engine.poll(ctx, operation.ErrInProgress, do)

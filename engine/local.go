@@ -55,7 +55,7 @@ func (l *Local[Req, Res]) Do(
 	ctx context.Context, tx Tx, key operation.Key, request Req, work func(context.Context) (Res, error), opts ...Option,
 ) (Result[Res], error) {
 	k := l.kind
-	return result[Res](k, key, k.claimStep(ctx, key, request, opts, func(ctx context.Context, c *claim) answer {
+	return result[Res](k, key, k.claimStep(ctx, "local", key, request, opts, func(ctx context.Context, c *claim) answer {
 		for pause := pause(0); ; {
 			a := k.engine.inTx(ctx, tx, func(via path) answer {
 				return k.runLocal(via, c, func() (any, error) { return work(ctx) })

@@ -24,14 +24,20 @@ func (k *kind) step(ctx context.Context, key operation.Key, work func(context.Co
 }
 
 // claimStep is step for work that brings a request.
-func (k *kind) claimStep(ctx context.Context, key operation.Key, request any, opts []Option, work func(context.Context, *claim) answer) answer {
-	return k.step(ctx, key, func(ctx context.Context) answer {
+func (k *kind) claimStep(
+	ctx context.Context, method string, key operation.Key, request any, opts []Option, work func(context.Context, *claim) answer,
+) answer {
+	watched := k.watchRequest(ctx)
+	a := k.step(ctx, key, func(ctx context.Context) answer {
 		c, err := k.newClaim(key, request, opts)
 		if err != nil {
 			return answer{err: err}
 		}
+		c.Trace = watched.trace
 		return work(ctx, c)
 	})
+	watched.end(ctx, k, method, &a)
+	return a
 }
 
 // onRecord returns work that reads a key's record through run, and goes on from it.

@@ -28,7 +28,7 @@ type Ticket struct {
 // [operation.ErrCancelled].
 func (h *Handle[Req, Res]) Submit(ctx context.Context, key operation.Key, request Req, opts ...Option) (Ticket, error) {
 	k := h.kind
-	return k.ticket(key, k.claimStep(ctx, key, request, opts, func(ctx context.Context, c *claim) answer {
+	return k.ticket(key, k.claimStep(ctx, "submit", key, request, opts, func(ctx context.Context, c *claim) answer {
 		return k.engine.write(ctx, func() answer { return k.submitInLanes(c) })
 	}))
 }
@@ -38,7 +38,7 @@ func (h *Handle[Req, Res]) Submit(ctx context.Context, key operation.Key, reques
 // was. A key that another open transaction holds gives [operation.ErrInProgress].
 func (h *Handle[Req, Res]) SubmitTx(ctx context.Context, tx Tx, key operation.Key, request Req, opts ...Option) (Ticket, error) {
 	k := h.kind
-	return k.ticket(key, k.claimStep(ctx, key, request, opts, func(ctx context.Context, c *claim) answer {
+	return k.ticket(key, k.claimStep(ctx, "submit", key, request, opts, func(ctx context.Context, c *claim) answer {
 		return k.engine.inTx(ctx, tx, func(via path) answer { return k.submit(via, c) })
 	}))
 }
@@ -82,9 +82,12 @@ func (h *Handle[Req, Res]) SubmitMany(ctx context.Context, submissions []Submiss
 			break
 		}
 		group.Go(func() (err error) {
+			watched := k.watchRequest(ctx)
+			c.Trace = watched.trace
 			a := k.step(ctx, c.Key, func(ctx context.Context) answer {
 				return k.engine.detach(ctx, func() answer { return k.submitInLanes(c) })
 			})
+			watched.end(ctx, k, "submit", &a)
 			if tickets[i], err = k.ticket(c.Key, a); err == nil {
 				return nil
 			}

@@ -20,6 +20,7 @@ type Claim struct {
 	Request     []byte
 	Retention   time.Duration
 	Hooks       Hooks
+	Trace       string
 }
 
 // Validate reports, as [ErrInvalid], why the claim cannot be stored.
@@ -48,7 +49,7 @@ func (c *Claim) record() Record {
 		ID: c.ID, Key: c.Key, Kind: c.Kind, Subject: c.Subject,
 		Fingerprint: c.Fingerprint, Request: c.Request,
 		Retention: c.Retention, CreatedAt: Origin(), Status: StatusQueued,
-		Notes: Notes{Exclusive: c.Exclusive, Hooks: c.Hooks, Tombstone: c.Request == nil},
+		Notes: Notes{Exclusive: c.Exclusive, Hooks: c.Hooks, Trace: c.Trace, Tombstone: c.Request == nil},
 	}
 }
 
