@@ -4,10 +4,16 @@ PACKAGES = ./...
 TESTFLAGS =
 BENCHFLAGS =
 
+# What "make dist" builds, and what its binaries answer to --version.
+PLATFORMS = linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64 windows-arm64
+VERSION = $(shell git describe --tags --always --dirty 2>/dev/null)
+SHA256 = $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
+
 LINT_VERSION := v2.15.0
 LINT := bin/golangci-lint-$(LINT_VERSION)/golangci-lint
-# Name the directory of a ruff and a mypy of your own, to do without micromamba.
+# The directory of ruff and mypy. micromamba fills the default one, if there is a micromamba.
 PYTHON_TOOLS ?= bin/python-tools/bin
+NO_PYTHON_TOOLS := THE PYTHON EXAMPLE IS NOT LINTED: set PYTHON_TOOLS to a directory with ruff and mypy, or install micromamba.
 
 # The race detector needs cgo, except on macOS. Go turns cgo off when it finds no C compiler.
 RACE = $(if $(filter 1 darwin,$(shell go env CGO_ENABLED GOOS)),-race)
@@ -16,10 +22,20 @@ NO_RACE := NO RACE DETECTOR: it needs a C compiler, such as gcc, and CGO_ENABLED
 # each runs a command in every module, and fails if any run did.
 each = status=0; for module in $(MODULES); do echo "== $$module"; (cd "$$module" && $(1)) || status=1; done; exit $$status
 
-.PHONY: build test test-modules lint lint-go lint-python bench crashtest mutate bin/withpostgres
+.PHONY: build dist test test-modules lint lint-go lint-python bench crashtest mutate bin/withpostgres
 
 build:
 	go build -o bin/ ./cmd/...
+
+# Time zones are built in, since Windows and empty containers have none.
+dist:
+	rm -rf dist
+	@for platform in $(PLATFORMS); do \
+		out=dist/sekali-$$platform; case $$platform in windows-*) out=$$out.exe; esac; echo $$out; \
+		CGO_ENABLED=0 GOOS=$${platform%-*} GOARCH=$${platform#*-} go build -trimpath -buildvcs=false -tags timetzdata \
+			-ldflags '-s -w -X github.com/sekali-go/sekali/cmd/cli.stampedVersion=$(VERSION)' -o $$out ./cmd/sekali || exit; \
+	done
+	cd dist && $(SHA256) sekali-* > SHA256SUMS
 
 # See tools/withpostgres for where PostgreSQL comes from.
 test: bin/withpostgres
@@ -32,10 +48,15 @@ test-modules:
 
 lint: lint-go lint-python
 
+ifeq ($(wildcard $(PYTHON_TOOLS)/mypy)$(shell command -v micromamba),)
+lint-python:
+	@echo "$(NO_PYTHON_TOOLS)" >&2; [ "$$CI" != true ]
+else
 lint-python: $(PYTHON_TOOLS)/mypy
 	$(PYTHON_TOOLS)/ruff check --no-cache examples/python
 	$(PYTHON_TOOLS)/ruff format --no-cache --diff examples/python
 	$(PYTHON_TOOLS)/mypy --strict --python-version 3.10 --cache-dir /dev/null examples/python
+endif
 
 lint-go: $(LINT)
 	@$(call each,go vet $(PACKAGES) && "$(CURDIR)/$(LINT)" run $(PACKAGES))

@@ -169,8 +169,14 @@ func takes(names ...string) cobra.PositionalArgs {
 	}
 }
 
-// version is the module's version, which Go derives from the commit in a checkout.
+// stampedVersion is set by the linker in "make dist".
+var stampedVersion string
+
+// version is the stamped one, or else the module's, which Go derives from the commit in a checkout.
 func version() string {
+	if stampedVersion != "" {
+		return stampedVersion
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
 	}
