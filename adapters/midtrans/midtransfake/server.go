@@ -15,6 +15,8 @@ import (
 	"strconv"
 	"sync"
 	"time"
+
+	"github.com/sekali-go/sekali/adapters/internal/fault"
 )
 
 // ServerKey is the default of [Config.ServerKey].
@@ -57,7 +59,7 @@ type Server struct {
 
 	mu             sync.Mutex
 	random         *rand.Rand
-	calls, lookups faults
+	calls, lookups *fault.Plan
 	held           []func()
 	keys           map[string]keyed
 	transactions   []*transaction
@@ -78,7 +80,7 @@ func New(cfg Config) *Server {
 	s := &Server{
 		cfg: cfg, mux: http.NewServeMux(),
 		random: rand.New(rand.NewPCG(cfg.Seed, 0)), //nolint:gosec // Faults must be repeatable.
-		calls:  newFaults(cfg.CallFaults), lookups: newFaults(cfg.LookupFaults),
+		calls:  fault.NewPlan(Faults(), cfg.CallFaults), lookups: fault.NewPlan(Faults(), cfg.LookupFaults),
 		keys: map[string]keyed{}, requests: map[string]int{},
 		byOrder: map[string]*transaction{}, byID: map[string]*transaction{},
 	}
@@ -117,8 +119,8 @@ func (s *Server) route(pattern string, run endpoint) {
 			if key := r.Header.Get("Idempotency-Key"); r.Method == http.MethodPost && len(key) <= maxKeyBytes {
 				req.key = key
 			}
-			fault, answer := s.receive(r.Method, req, run)
-			s.suffer(w, fault, answer)
+			met, answer := s.receive(r.Method, req, run)
+			s.suffer(w, met, answer)
 		}
 	})
 }
@@ -133,28 +135,28 @@ type keyed struct {
 func (s *Server) receive(method string, req request, run endpoint) (Fault, reply) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	source := &s.lookups
+	source := s.lookups
 	if method == http.MethodPost {
-		source = &s.calls
+		source = s.calls
 		s.count(req.body)
 	}
-	fault := source.next(s.random)
-	if fault == DropRequest || fault == ErrorBefore || fault == RateLimit {
-		return fault, reply{}
+	met := source.Next(s.random.Float64)
+	if met == DropRequest || met == ErrorBefore || met == RateLimit {
+		return met, reply{}
 	}
 	// A key spans all endpoints, and the new request's body does not matter.
 	if first, ok := s.keys[req.key]; ok && s.cfg.Now().Before(first.until) {
 		if first.answer == nil {
-			return fault, stillRunning
+			return met, stillRunning
 		}
-		return fault, s.reply(first.answer)
+		return met, s.reply(first.answer)
 	}
-	if fault == Hold {
+	if met == Hold {
 		s.remember(req.key, nil)
 		s.held = append(s.held, func() { s.perform(req, run) })
-		return fault, reply{}
+		return met, reply{}
 	}
-	return fault, s.reply(s.perform(req, run))
+	return met, s.reply(s.perform(req, run))
 }
 
 func (s *Server) perform(req request, run endpoint) object {
@@ -204,8 +206,4 @@ func (s *Server) reply(answer object) reply {
 	return reply{http.StatusOK, answer.bytes()}
 }
 
-func (r reply) write(w http.ResponseWriter) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(r.status)
-	_, _ = w.Write(r.body)
-}
+func (r reply) write(w http.ResponseWriter) { fault.Answer(w, None, r.status, r.body) }

@@ -4,46 +4,44 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
-	"io"
-	"maps"
 	"net/http"
-	"slices"
-	"strconv"
 	"time"
+
+	"github.com/sekali-go/sekali/adapters/internal/fault"
 )
 
 // Fault is a way for one request to go wrong. A lookup that meets one gets the
 // same answer as a call would, and nothing is charged.
-type Fault string
+type Fault = fault.Fault
 
 // The faults.
 const (
 	// None lets a request through.
-	None Fault = ""
+	None = fault.None
 	// DropRequest closes the connection without charging.
-	DropRequest Fault = "drop-request"
+	DropRequest = fault.DropRequest
 	// DropAnswer charges, then closes the connection.
-	DropAnswer Fault = "drop-answer"
+	DropAnswer = fault.DropAnswer
 	// ErrorBefore answers 500 without charging.
-	ErrorBefore Fault = "error-before"
+	ErrorBefore = fault.ErrorBefore
 	// ErrorAfter charges, then answers 500.
-	ErrorAfter Fault = "error-after"
+	ErrorAfter = fault.ErrorAfter
 	// Conflict charges, then answers 409, as if still at work.
 	Conflict Fault = "conflict"
 	// Hold closes the connection, and charges at the next [Provider.Release].
-	Hold Fault = "hold"
+	Hold = fault.Hold
 	// Truncate charges, then closes the connection halfway through the body.
-	Truncate Fault = "truncate"
+	Truncate = fault.Truncate
 	// BadGateway charges, then answers 502 with a page of HTML.
-	BadGateway Fault = "bad-gateway"
+	BadGateway = fault.BadGateway
 	// RateLimit answers 429 with "Retry-After: 1" without charging.
-	RateLimit Fault = "rate-limit"
+	RateLimit = fault.RateLimit
 	// Hang charges, then withholds the answer until the client leaves or
 	// [Provider.Release] is called.
 	Hang Fault = "hang"
 	// Slow waits for [Config.SlowBy] or [Provider.Release], then charges and
 	// answers, even if the client has left.
-	Slow Fault = "slow"
+	Slow = fault.Slow
 )
 
 // allFaults fixes the order in which the shares are laid end to end.
@@ -53,7 +51,7 @@ var allFaults = []Fault{DropRequest, DropAnswer, ErrorBefore, ErrorAfter, Confli
 func (p *Provider) FailCalls(next ...Fault) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.calls.queue(next)
+	p.calls.Queue(next...)
 }
 
 // FailLookups queues one fault for each of the next lookups. Go's HTTP client
@@ -61,14 +59,15 @@ func (p *Provider) FailCalls(next ...Fault) {
 func (p *Provider) FailLookups(next ...Fault) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.lookups.queue(next)
+	p.lookups.Queue(next...)
 }
 
 // Heal drops the queued faults and stops the seeded ones.
 func (p *Provider) Heal() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.calls, p.lookups = faults{}, faults{}
+	p.calls.Heal()
+	p.lookups.Heal()
 }
 
 // Release lets the requests that have met [Hang] or [Slow] go on, and charges
@@ -84,76 +83,40 @@ func (p *Provider) Release() {
 	}
 }
 
-// faults decides what each request meets.
+// faults is a plan whose draws depend on the payment, and not on the order of arrival.
 type faults struct {
-	queued []Fault
-	shares map[Fault]float64
-	seed   string
-	seen   map[string]int
+	*fault.Plan
+	seed string
+	seen map[string]int
 }
 
 func newFaults(step string, seed uint64, shares map[Fault]float64) faults {
-	total := 0.0
-	for fault, share := range shares {
-		mustExist(fault)
-		// The slack allows for shares that add up to 1 only on paper.
-		if total += share; !(share >= 0 && total < 1.000001) {
-			panic("restfake: the shares of " + step + " faults must be from 0 to 1, each and in sum")
-		}
-	}
-	return faults{shares: maps.Clone(shares), seed: fmt.Sprint(step, seed), seen: map[string]int{}}
+	return faults{fault.NewPlan(allFaults, shares), fmt.Sprint(step, seed), map[string]int{}}
 }
 
-func mustExist(fault Fault) {
-	if fault != None && !slices.Contains(allFaults, fault) {
-		panic(fmt.Sprintf("restfake: there is no fault %q", fault))
-	}
-}
-
-func (f *faults) queue(next []Fault) {
-	for _, fault := range next {
-		mustExist(fault)
-	}
-	f.queued = append(f.queued, next...)
-}
-
-func (f *faults) next(payment string) Fault {
-	if len(f.queued) > 0 {
-		fault := f.queued[0]
-		f.queued = f.queued[1:]
-		return fault
-	}
-	if len(f.shares) == 0 {
-		return None
-	}
-	f.seen[payment]++
-	hash := sha256.Sum256(fmt.Appendln(nil, f.seed, f.seen[payment], payment))
-	draw := float64(binary.BigEndian.Uint32(hash[:])) / (1 << 32)
-	for _, fault := range allFaults {
-		if draw -= f.shares[fault]; draw < 0 {
-			return fault
-		}
-	}
-	return None
+func (f faults) next(payment string) Fault {
+	return f.Next(func() float64 {
+		f.seen[payment]++
+		hash := sha256.Sum256(fmt.Appendln(nil, f.seed, f.seen[payment], payment))
+		return float64(binary.BigEndian.Uint32(hash[:])) / (1 << 32)
+	})
 }
 
 // suffer does a request's work, or not, and answers as the fault says.
-func (p *Provider) suffer(w http.ResponseWriter, r *http.Request, fault Fault, released <-chan struct{}, work func() reply) {
-	if fault == Slow {
+func (p *Provider) suffer(w http.ResponseWriter, r *http.Request, met Fault, released <-chan struct{}, work func() reply) {
+	if met == Slow {
 		select {
 		case <-time.After(p.cfg.SlowBy):
 		case <-released:
 		}
 	}
 	var answer reply
-	if fault != DropRequest && fault != ErrorBefore && fault != Hold && fault != RateLimit {
+	if met != DropRequest && met != ErrorBefore && met != Hold && met != RateLimit {
 		answer = work()
 	}
 	time.Sleep(p.cfg.Latency)
 
-	switch fault {
-	case DropRequest, DropAnswer, Hold:
-		panic(http.ErrAbortHandler)
+	switch met {
 	case ErrorBefore, ErrorAfter:
 		answer = failure(http.StatusInternalServerError, "internal error")
 	case Conflict:
@@ -161,19 +124,6 @@ func (p *Provider) suffer(w http.ResponseWriter, r *http.Request, fault Fault, r
 	case RateLimit:
 		w.Header().Set("Retry-After", "1")
 		answer = failure(http.StatusTooManyRequests, "too many requests")
-	case Truncate:
-		body := answer.bytes()
-		w.Header().Set("Content-Type", "application/json")
-		w.Header().Set("Content-Length", strconv.Itoa(len(body)))
-		w.WriteHeader(answer.code)
-		_, _ = w.Write(body[:len(body)/2])
-		_ = http.NewResponseController(w).Flush()
-		panic(http.ErrAbortHandler)
-	case BadGateway:
-		w.Header().Set("Content-Type", "text/html")
-		w.WriteHeader(http.StatusBadGateway)
-		_, _ = io.WriteString(w, "<html><body><h1>502 Bad Gateway</h1></body></html>\n")
-		return
 	case Hang:
 		select {
 		case <-r.Context().Done():
@@ -181,5 +131,5 @@ func (p *Provider) suffer(w http.ResponseWriter, r *http.Request, fault Fault, r
 		case <-released:
 		}
 	}
-	answer.write(w)
+	fault.Answer(w, met, answer.code, answer.bytes())
 }

@@ -19,6 +19,8 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"github.com/sekali-go/sekali/adapters/internal/fault"
 )
 
 const maxRequestBytes = 16 << 20
@@ -108,12 +110,12 @@ func (p *Provider) serveCall(w http.ResponseWriter, r *http.Request) {
 
 	p.mu.Lock()
 	c.account = p.receive(r.Header.Get("Idempotency-Key"), body, payment)
-	fault, released := None, p.released
+	met, released := None, p.released
 	if valid && p.authorized(r) {
-		fault = p.calls.next(payment)
+		met = p.calls.next(payment)
 	}
-	c.account.faults = append(c.account.faults, fault)
-	if fault == Hold {
+	c.account.faults = append(c.account.faults, met)
+	if met == Hold {
 		p.held = append(p.held, c)
 	}
 	p.mu.Unlock()
@@ -124,7 +126,7 @@ func (p *Provider) serveCall(w http.ResponseWriter, r *http.Request) {
 	case !valid:
 		failure(http.StatusBadRequest, "the body must be a JSON object").write(w)
 	default:
-		p.suffer(w, r, fault, released, func() reply { return p.apply(c) })
+		p.suffer(w, r, met, released, func() reply { return p.apply(c) })
 	}
 }
 
@@ -158,10 +160,10 @@ func (p *Provider) serveLookup(w http.ResponseWriter, r *http.Request) {
 	p.mu.Lock()
 	a := p.account(r.PathValue("reference"))
 	a.lookups++
-	fault, released := p.lookups.next(a.payment), p.released
+	met, released := p.lookups.next(a.payment), p.released
 	p.mu.Unlock()
 
-	p.suffer(w, r, fault, released, func() reply {
+	p.suffer(w, r, met, released, func() reply {
 		visible := p.cfg.Now().Add(-p.cfg.Lag)
 		p.mu.Lock()
 		defer p.mu.Unlock()
@@ -206,8 +208,4 @@ func (r reply) bytes() []byte {
 	return append(body, '\n')
 }
 
-func (r reply) write(w http.ResponseWriter) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(r.code)
-	_, _ = w.Write(r.bytes())
-}
+func (r reply) write(w http.ResponseWriter) { fault.Answer(w, None, r.code, r.bytes()) }

@@ -2,44 +2,42 @@ package stripefake
 
 import (
 	"fmt"
-	"io"
-	"maps"
 	"net/http"
-	"slices"
-	"strconv"
 	"time"
+
+	"github.com/sekali-go/sekali/adapters/internal/fault"
 )
 
 // Fault is a way for one request to go wrong.
-type Fault string
+type Fault = fault.Fault
 
 // The faults. Each 500 is stored under the request's idempotency key.
 const (
 	// None lets a request through.
-	None Fault = ""
+	None = fault.None
 	// DropRequest closes the connection without acting.
-	DropRequest Fault = "drop-request"
+	DropRequest = fault.DropRequest
 	// DropAnswer acts, then closes the connection.
-	DropAnswer Fault = "drop-answer"
+	DropAnswer = fault.DropAnswer
 	// ErrorBefore answers 500 without acting.
-	ErrorBefore Fault = "error-before"
+	ErrorBefore = fault.ErrorBefore
 	// ErrorAfter acts, then answers 500.
-	ErrorAfter Fault = "error-after"
+	ErrorAfter = fault.ErrorAfter
 	// ErrorThenAct answers 500, and acts at the next [Server.Release].
 	ErrorThenAct Fault = "error-then-act"
 	// Hold closes the connection. The request arrives at the next [Server.Release].
-	Hold Fault = "hold"
+	Hold = fault.Hold
 	// Truncate acts, then closes the connection halfway through the body.
-	Truncate Fault = "truncate"
+	Truncate = fault.Truncate
 	// BadGateway acts, then answers 502 with a page of HTML.
-	BadGateway Fault = "bad-gateway"
+	BadGateway = fault.BadGateway
 	// RateLimit answers 429 rate_limit without acting.
-	RateLimit Fault = "rate-limit"
+	RateLimit = fault.RateLimit
 	// LockTimeout answers 429 lock_timeout without acting.
 	LockTimeout Fault = "lock-timeout"
 	// Slow takes the idempotency key, waits for [Config.SlowBy] or
 	// [Server.Release], and then acts, even if the client has left.
-	Slow Fault = "slow"
+	Slow = fault.Slow
 )
 
 // Faults returns every fault but None.
@@ -51,20 +49,19 @@ func Faults() []Fault {
 
 // Fail queues one fault for each of a step's next requests, ahead of [Config.Faults].
 func (s *Server) Fail(step Step, next ...Fault) {
-	for _, fault := range next {
-		mustExist(step, fault)
-	}
+	mustExist(step)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.queued[step] = append(s.queued[step], next...)
+	s.plans[step].Queue(next...)
 }
 
 // Heal drops the queued faults and stops the seeded ones.
 func (s *Server) Heal() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	clear(s.queued)
-	clear(s.shares)
+	for _, plan := range s.plans {
+		plan.Heal()
+	}
 }
 
 // Release lets [Slow] requests go on. Before it returns, it acts on those that
@@ -80,63 +77,33 @@ func (s *Server) Release() {
 	}
 }
 
-func mustExist(step Step, fault Fault) {
-	if _, known := endpoints[step]; !known || fault != None && !slices.Contains(Faults(), fault) {
-		panic(fmt.Sprintf("stripefake: there is no step %q, or no fault %q", step, fault))
+func newPlans(shares map[Step]map[Fault]float64) map[Step]*fault.Plan {
+	for step := range shares {
+		mustExist(step)
 	}
+	plans := map[Step]*fault.Plan{}
+	for step := range endpoints {
+		plans[step] = fault.NewPlan(Faults(), shares[step])
+	}
+	return plans
 }
 
-func checkShares(faults map[Step]map[Fault]float64) map[Step]map[Fault]float64 {
-	copied := map[Step]map[Fault]float64{}
-	for step, shares := range faults {
-		total := 0.0
-		for fault, share := range shares {
-			mustExist(step, fault)
-			// The slack allows for shares that add up to 1 only on paper.
-			if total += share; !(share >= 0 && total < 1.000001) {
-				panic("stripefake: a step's shares of faults must be from 0 to 1, each and in sum")
-			}
-		}
-		copied[step] = maps.Clone(shares)
+func mustExist(step Step) {
+	if _, known := endpoints[step]; !known {
+		panic(fmt.Sprintf("stripefake: there is no step %q", step))
 	}
-	return copied
-}
-
-func (s *Server) nextFault(step Step) Fault {
-	if queued := s.queued[step]; len(queued) > 0 {
-		s.queued[step] = queued[1:]
-		return queued[0]
-	}
-	draw := s.random.Float64()
-	for _, fault := range Faults() {
-		if draw -= s.shares[step][fault]; draw < 0 {
-			return fault
-		}
-	}
-	return None
 }
 
 // suffer does a request's work, or not, and answers as its fault says.
 func (s *Server) suffer(w http.ResponseWriter, c call) {
 	answer := s.act(c)
-	switch c.Fault {
-	case DropRequest, DropAnswer, Hold:
-		panic(http.ErrAbortHandler)
-	case Truncate:
-		w.Header().Set("Content-Type", "application/json")
-		w.Header().Set("Content-Length", strconv.Itoa(len(answer.body)))
-		w.WriteHeader(answer.status)
-		_, _ = w.Write(answer.body[:len(answer.body)/2])
-		_ = http.NewResponseController(w).Flush()
-		panic(http.ErrAbortHandler)
-	case BadGateway:
-		w.WriteHeader(http.StatusBadGateway)
-		_, _ = io.WriteString(w, "<html><body><h1>502 Bad Gateway</h1></body></html>\n")
-		return
-	case RateLimit:
+	if c.Fault == RateLimit {
 		w.Header().Set("Stripe-Rate-Limited-Reason", "global-rate")
 	}
-	answer.write(w)
+	if answer.replayed {
+		w.Header().Set("Idempotent-Replayed", "true")
+	}
+	fault.Answer(w, c.Fault, answer.status, answer.body)
 }
 
 // act holds the lock, so a confirm and a cancel exclude each other.

@@ -18,6 +18,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/sekali-go/sekali/adapters/internal/fault"
 )
 
 // Config holds a fake's settings. The zero value has no faults.
@@ -69,8 +71,7 @@ type Server struct {
 
 	mu        sync.Mutex
 	random    *rand.Rand
-	shares    map[Step]map[Fault]float64
-	queued    map[Step][]Fault
+	plans     map[Step]*fault.Plan
 	late      []func()
 	released  chan struct{}
 	keys      map[[2]string]*usedKey
@@ -122,7 +123,7 @@ func New(cfg Config) *Server {
 	s := &Server{
 		cfg: cfg, mux: http.NewServeMux(),
 		random: rand.New(rand.NewPCG(cfg.Seed, 0)), //nolint:gosec // Faults are meant to be repeatable.
-		shares: checkShares(cfg.Faults), queued: map[Step][]Fault{}, released: make(chan struct{}),
+		plans:  newPlans(cfg.Faults), released: make(chan struct{}),
 		keys: map[[2]string]*usedKey{}, intents: map[string]*intent{}, refunds: map[string]*refund{},
 	}
 	for step := range endpoints {
@@ -165,7 +166,7 @@ func (s *Server) serve(step Step, w http.ResponseWriter, r *http.Request) {
 		c.idempotencyKey = r.Header.Get("Idempotency-Key")
 	}
 	s.mu.Lock()
-	c.Fault = s.nextFault(step)
+	c.Fault = s.plans[step].Next(s.random.Float64)
 	s.requests = append(s.requests, c.Request)
 	s.mu.Unlock()
 
@@ -271,12 +272,4 @@ func invalid(status int, code, param, message string) reply {
 	return failure(status, object{"type": "invalid_request_error", "code": code, "param": param, "message": message})
 }
 
-func (r reply) write(w http.ResponseWriter) {
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("Content-Length", strconv.Itoa(len(r.body)))
-	if r.replayed {
-		w.Header().Set("Idempotent-Replayed", "true")
-	}
-	w.WriteHeader(r.status)
-	_, _ = w.Write(r.body)
-}
+func (r reply) write(w http.ResponseWriter) { fault.Answer(w, None, r.status, r.body) }
