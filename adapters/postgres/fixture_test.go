@@ -1,7 +1,6 @@
 package postgres_test
 
 import (
-	"context"
 	"net/url"
 	"strings"
 	"testing"
@@ -10,8 +9,6 @@ import (
 
 	"github.com/sekali-go/sekali/adapters/postgres"
 	"github.com/sekali-go/sekali/adapters/storetest"
-	"github.com/sekali-go/sekali/engine"
-	"github.com/sekali-go/sekali/operation"
 )
 
 func must(t testing.TB, err error) {
@@ -52,29 +49,4 @@ func value[T any](t testing.TB, source, sql string, args ...any) (v T) {
 	return v
 }
 
-func inserts(store engine.Store, names ...string) []engine.Write {
-	writes := make([]engine.Write, len(names))
-	for i, name := range names {
-		writes[i].New = storetest.Record(store, name)
-	}
-	return storetest.Sorted(writes)
-}
-
-func insert(ctx context.Context, store engine.Store, names ...string) error {
-	_, _, err := store.Write(ctx, inserts(store, names...))
-	return err
-}
-
-// get returns the record that insert stores for name, or nil.
-func get(t testing.TB, store engine.Store, name string) *operation.Record {
-	t.Helper()
-	records, _, err := store.Get(t.Context(), []operation.ID{storetest.Record(store, name).ID})
-	must(t, err)
-	return records[0]
-}
-
-func update(old *operation.Record) engine.Write {
-	next := *old
-	next.Version++
-	return engine.Write{Old: old, New: &next}
-}
+var inserts, insert, get, update = storetest.Inserts, storetest.Insert, storetest.Get, storetest.Update

@@ -9,7 +9,6 @@ import (
 	"github.com/sekali-go/sekali/adapters/sqlite"
 	"github.com/sekali-go/sekali/adapters/storetest"
 	"github.com/sekali-go/sekali/engine"
-	"github.com/sekali-go/sekali/operation"
 )
 
 func must(t testing.TB, err error) {
@@ -41,28 +40,11 @@ func value[T any](t testing.TB, db *sql.DB, query string) (v T) {
 	return v
 }
 
-func insert(ctx context.Context, store engine.Store, name string) error {
-	_, _, err := store.Write(ctx, []engine.Write{{New: storetest.Record(store, name)}})
-	return err
-}
+var insert, get, update = storetest.Insert, storetest.Get, storetest.Update
 
 func insertIn(ctx context.Context, tx *sql.Tx, store engine.Store, name string) error {
 	return sqlite.Tx(tx).Savepoint(ctx, store, func(rows engine.Rows) error {
-		_, _, err := rows.Write(ctx, []engine.Write{{New: storetest.Record(store, name)}})
+		_, _, err := rows.Write(ctx, storetest.Inserts(store, name))
 		return err
 	})
-}
-
-// get returns the record that insert stores for name, or nil.
-func get(t testing.TB, store engine.Store, name string) *operation.Record {
-	t.Helper()
-	records, _, err := store.Get(t.Context(), []operation.ID{storetest.Record(store, name).ID})
-	must(t, err)
-	return records[0]
-}
-
-func update(old *operation.Record) engine.Write {
-	next := *old
-	next.Version++
-	return engine.Write{Old: old, New: &next}
 }
