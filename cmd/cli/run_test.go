@@ -150,6 +150,19 @@ func TestAnUnknownLineIsNeverSentAgain(t *testing.T) {
 	})
 }
 
+func TestTheSummarySaysWhyALookupFails(t *testing.T) {
+	each(t, func(f *fixture) {
+		f.serve(restfake.Config{LookupFaults: map[restfake.Fault]float64{restfake.BadGateway: 1}})
+		f.fake.FailCalls(restfake.ErrorBefore)
+		args := f.runArgs(payments(1), "--wait", "0")
+		f.sekali(exitUnsettled, args...).says("HTTP 500", "; the last lookup failed: HTTP 502")
+
+		f.fake.Heal()
+		f.sekali(exitOK, "ops", "check", f.fake.Ledger()[0].Reference)
+		want(f, "an old failure shows", strings.Contains(f.sekali(exitUnsettled, args...).says("HTTP 500").String(), "502"), false)
+	})
+}
+
 func TestALineThatSettlesAndExpiresMeanwhileIsNotSentAgain(t *testing.T) {
 	each(t, func(f *fixture) {
 		f.configure("retention: 1us", "backoff: {min: 1h}")

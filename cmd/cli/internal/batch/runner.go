@@ -231,7 +231,7 @@ func (r *Runner) learn(e *entry, record *operation.Record, err error) bool {
 		r.counts.add(record, e.attempts == 0)
 		return true
 	}
-	e.reason = reasonOf(err)
+	e.reason = reasonOf(record, err)
 
 	switch {
 	case errors.Is(err, operation.ErrUnavailable):

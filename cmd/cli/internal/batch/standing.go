@@ -1,7 +1,9 @@
 package batch
 
 import (
+	"cmp"
 	"errors"
+	"slices"
 	"strings"
 	"unique"
 
@@ -70,8 +72,8 @@ func newEntry(at place) *entry {
 }
 
 // reasonOf returns an error's text without the operation's kind and ID, so that
-// lines can share it.
-func reasonOf(err error) unique.Handle[string] {
+// lines can share it. If a failing lookup keeps the line open, it says that too.
+func reasonOf(r *operation.Record, err error) unique.Handle[string] {
 	if cause := errors.Unwrap(err); cause != nil {
 		err = cause
 	}
@@ -79,5 +81,23 @@ func reasonOf(err error) unique.Handle[string] {
 	for _, said := range []string{"unresolved: ", "outcome unknown: ", "no effect: "} { // The standing says as much.
 		text = strings.TrimPrefix(text, said)
 	}
-	return unique.Make(operation.Printable(text))
+	text = operation.Printable(text)
+	if why, failed := lookupFailure(r); failed {
+		text += "; the last lookup failed: " + cmp.Or(why, "no reason given")
+	}
+	return unique.Make(text)
+}
+
+// lookupFailure reports whether the last lookup of an unresolved attempt learned
+// nothing, and why. Only the history says so: a record's own reason is the call's.
+func lookupFailure(r *operation.Record) (why string, failed bool) {
+	if r == nil || r.Status.State() != operation.StateCallingExternal {
+		return "", false
+	}
+	for _, entry := range slices.Backward(r.Notes.History) {
+		if verdict, ok := strings.CutPrefix(entry.Event, string(operation.FromLookup)+": "); ok {
+			return entry.Reason, entry.Attempt == r.Attempt && verdict == operation.Unknown.String()
+		}
+	}
+	return "", false
 }
