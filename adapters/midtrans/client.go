@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -47,6 +48,8 @@ type Config struct {
 	ServerKeyFor func(ctx context.Context, scope string) (string, error)
 
 	HTTP sendonce.Config
+	// Logger hears of a hint that [Webhook] could not store. The default is slog.Default().
+	Logger *slog.Logger
 }
 
 // Client is a connection to Midtrans, for [Charges], [Refunds] and [Webhook]. It
@@ -56,6 +59,7 @@ type Client struct {
 	baseURL  string
 	keyFor   func(ctx context.Context, scope string) (string, error)
 	perScope bool
+	log      *slog.Logger
 }
 
 // NewClient checks cfg and returns its client. It sends nothing.
@@ -64,7 +68,7 @@ func NewClient(cfg Config) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("midtrans: %w", err)
 	}
-	c := &Client{http: sendonce.NewClient(cfg.HTTP), baseURL: base, keyFor: cfg.ServerKeyFor, perScope: cfg.ServerKeyFor != nil}
+	c := &Client{http: sendonce.NewClient(cfg.HTTP), baseURL: base, keyFor: cfg.ServerKeyFor, perScope: cfg.ServerKeyFor != nil, log: cfg.Logger}
 	if c.perScope {
 		if cfg.ServerKey != "" {
 			return nil, errors.New("midtrans: set ServerKey or ServerKeyFor, not both")

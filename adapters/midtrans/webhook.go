@@ -39,9 +39,11 @@ func Webhook(e *engine.Engine, client *Client) http.Handler {
 			httpapi.Unavailable.With("There is no key to check the event with.").Write(w)
 			return
 		}
-		webhook.Handler(e, func(_ *http.Request, body []byte) ([]webhook.Mention, error) {
+		receiver := webhook.Handler(e, func(_ *http.Request, body []byte) ([]webhook.Mention, error) {
 			return readNotification(body, key)
-		}).ServeHTTP(w, r)
+		})
+		receiver.Logger = client.log
+		receiver.ServeHTTP(w, r)
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha512"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"strings"
 	"testing"
@@ -95,8 +96,14 @@ func TestAHintThatCannotBeStoredAsksForTheEventAgain(t *testing.T) {
 	f := newFixture(t, midtransfake.Config{})
 	order := f.charge("pay", transfer(), operation.ErrPending).Value.OrderID
 	must(t, f.env.Engine.Close(t.Context()))
-	if code := post(midtrans.Webhook(f.env.Engine, f.client), "/", notification(order, midtransfake.ServerKey)); code != http.StatusServiceUnavailable {
-		t.Errorf("it got %d, want 503", code)
+	var log bytes.Buffer
+	client, err := midtrans.NewClient(midtrans.Config{
+		BaseURL: serve(t, f.fake), ServerKey: midtransfake.ServerKey, Logger: slog.New(slog.NewTextHandler(&log, nil)),
+	})
+	must(t, err)
+	code := post(midtrans.Webhook(f.env.Engine, client), "/", notification(order, midtransfake.ServerKey))
+	if code != http.StatusServiceUnavailable || !bytes.Contains(log.Bytes(), []byte("could not be stored")) {
+		t.Errorf("it got %d and logged %q, want 503 and the cause", code, &log)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"log/slog"
 	"net/http"
 	"strings"
 	"time"
@@ -23,6 +24,8 @@ type WebhookConfig struct {
 	// Tolerance is how far a signature's time may be from now, either way. The
 	// default is 5 minutes.
 	Tolerance time.Duration
+	// Logger hears of a hint that could not be stored. The default is slog.Default().
+	Logger *slog.Logger
 }
 
 // Webhook returns a handler for the events of payments and refunds, of any kind
@@ -43,12 +46,14 @@ func Webhook(e *engine.Engine, cfg WebhookConfig) (http.Handler, error) {
 	case v.tolerance < 0:
 		return nil, errors.New("a webhook's tolerance cannot be negative")
 	}
-	return webhook.Handler(e, func(r *http.Request, body []byte) ([]webhook.Mention, error) {
+	receiver := webhook.Handler(e, func(r *http.Request, body []byte) ([]webhook.Mention, error) {
 		if !v.accepts(r.Header.Get("Stripe-Signature"), body) {
 			return nil, errors.New("the Stripe-Signature header is missing, wrong or out of date")
 		}
 		return mentions(body)
-	}), nil
+	})
+	receiver.Logger = cfg.Logger
+	return receiver, nil
 }
 
 type verifier struct {

@@ -1,6 +1,7 @@
 package stripe_test
 
 import (
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -93,6 +94,17 @@ func TestEventIsOnlyAHint(t *testing.T) {
 	s.Drain()
 	equal(t, "looked up", len(s.fake.Requests(stripefake.Retrieve)) > 0, true)
 	equal(t, "status", s.record("k").Status, operation.StatusPending)
+}
+
+func TestHintThatCannotBeStoredIsLoggedAndAskedForAgain(t *testing.T) {
+	s := newShop(t, shopConfig{})
+	s.paid("k", stripefake.Pays)
+	noError(t, s.Engine.Close(t.Context()))
+	var log lockedLog
+	handler := must(stripe.Webhook(s.Engine, stripe.WebhookConfig{Secrets: []string{"whsec_test"}, Logger: slog.New(slog.NewTextHandler(&log, nil))}))
+	body := string(s.fake.TakeEvents()[1].Body)
+	equal(t, "answer", post(handler, sign("whsec_test", 0, body), body), 503)
+	equal(t, "logged", strings.Contains(log.String(), "could not be stored"), true)
 }
 
 func TestRefundThatFailsLaterIsAConflict(t *testing.T) {

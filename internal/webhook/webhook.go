@@ -2,6 +2,7 @@
 package webhook
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -29,34 +30,43 @@ type Mention struct {
 // sender, so it must give nothing away.
 type Read func(r *http.Request, body []byte) ([]Mention, error)
 
-// Handler answers 400 to an event that read refuses, 503 if a hint could not be
-// stored, which providers retry, and 200 to all else.
-func Handler(e *engine.Engine, read Read) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Method != http.MethodPost {
-			w.Header().Set("Allow", http.MethodPost)
-			httpapi.WrongMethod.With("A webhook is a POST.").Write(w)
+// Receiver answers 400 to an event that its [Read] refuses, 503 if a hint could
+// not be stored, which providers retry, and 200 to all else.
+type Receiver struct {
+	// Logger hears of a hint that could not be stored. The default is slog.Default().
+	Logger *slog.Logger
+
+	engine *engine.Engine
+	read   Read
+}
+
+// Handler returns the receiver that gives e a hint for all that read mentions.
+func Handler(e *engine.Engine, read Read) *Receiver { return &Receiver{engine: e, read: read} }
+
+func (h *Receiver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.Method != http.MethodPost {
+		w.Header().Set("Allow", http.MethodPost)
+		httpapi.WrongMethod.With("A webhook is a POST.").Write(w)
+		return
+	}
+	body, problem := httpapi.ReadBody(w, r, maxBodyBytes)
+	if problem != nil {
+		problem.Write(w)
+		return
+	}
+	mentions, err := h.read(r, body)
+	if err != nil {
+		httpapi.InvalidRequest.With(err.Error()).Write(w)
+		return
+	}
+	for _, m := range mentions {
+		if err := hint(r.Context(), h.engine, m); err != nil && !errors.Is(err, operation.ErrNotFound) {
+			cmp.Or(h.Logger, slog.Default()).ErrorContext(r.Context(), "a webhook's hint could not be stored", "error", err)
+			httpapi.Unavailable.With("Send the event again.").Write(w)
 			return
 		}
-		body, problem := httpapi.ReadBody(w, r, maxBodyBytes)
-		if problem != nil {
-			problem.Write(w)
-			return
-		}
-		mentions, err := read(r, body)
-		if err != nil {
-			httpapi.InvalidRequest.With(err.Error()).Write(w)
-			return
-		}
-		for _, m := range mentions {
-			if err := hint(r.Context(), e, m); err != nil && !errors.Is(err, operation.ErrNotFound) {
-				slog.ErrorContext(r.Context(), "a webhook's hint could not be stored", "error", err)
-				httpapi.Unavailable.With("Send the event again.").Write(w)
-				return
-			}
-		}
-		w.WriteHeader(http.StatusOK)
-	})
+	}
+	w.WriteHeader(http.StatusOK)
 }
 
 func hint(ctx context.Context, e *engine.Engine, m Mention) error {
