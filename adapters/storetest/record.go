@@ -63,7 +63,7 @@ func (f *fixture) fill(v reflect.Value, count *int) {
 // withFixed returns next with the fields that old got at insert.
 func withFixed(next operation.Record, old *operation.Record) *operation.Record {
 	next.ID, next.Key, next.Kind, next.Subject = old.ID, old.Key, old.Kind, old.Subject
-	next.Fingerprint, next.Retention, next.CreatedAt = old.Fingerprint, old.Retention, old.CreatedAt
+	next.Retention, next.CreatedAt = old.Retention, old.CreatedAt
 	return &next
 }
 

@@ -48,8 +48,7 @@ var (
 	guardColumns = []Column{{Name: "old_version", Type: Bigint}, {Name: "old_owner", Type: Bigint}}
 	fixedColumns = []Column{
 		{Name: "scope", Type: Text, Varies: true}, {Name: "key", Type: Text}, {Name: "key_path", Type: Text},
-		{Name: "kind", Type: Text}, {Name: "subject", Type: Text}, {Name: "fingerprint", Type: Bytes, Varies: true},
-		{Name: "retention", Type: Bigint}, {Name: "created_at", Type: Time},
+		{Name: "kind", Type: Text}, {Name: "subject", Type: Text}, {Name: "retention", Type: Bigint}, {Name: "created_at", Type: Time},
 	}
 
 	// Changing lists the columns that an update sets.
@@ -58,7 +57,7 @@ var (
 		{Name: "attempt", Type: Integer}, {Name: "provider_id", Type: Text}, {Name: "review", Type: Text},
 		{Name: "holds_subject", Type: Boolean}, {Name: "deadline", Type: Time}, {Name: "settled_at", Type: Time},
 		{Name: "expires_at", Type: Time}, {Name: "check_at", Type: Time}, {Name: "dispatch_at", Type: Time},
-		{Name: "hook_at", Type: Time}, {Name: "notes", Type: Bytes},
+		{Name: "hook_at", Type: Time}, {Name: "notes", Type: Bytes}, {Name: "fingerprint", Type: Bytes, Payload: true},
 		{Name: "request", Type: Bytes, Payload: true}, {Name: "result", Type: Bytes, Payload: true},
 	}
 )
@@ -120,8 +119,7 @@ func AppendValues(values []any, w engine.Write, id any) ([]any, error) {
 	values = append(values, int64(w.ID().Bucket()), id)
 	r := w.New
 	if w.Old == nil {
-		values = append(values, r.Key.Scope, r.Key.Name, r.Key.Path, r.Kind, r.Subject, r.Fingerprint[:],
-			int64(r.Retention), Micros(r.CreatedAt))
+		values = append(values, r.Key.Scope, r.Key.Name, r.Key.Path, r.Kind, r.Subject, int64(r.Retention), Micros(r.CreatedAt))
 	} else {
 		values = append(values, w.Old.Version, int64(w.Old.Owner))
 	}
@@ -138,9 +136,13 @@ func AppendValues(values []any, w engine.Write, id any) ([]any, error) {
 		notes = data
 	}
 	old := cmp.Or(w.Old, &noRecord)
+	var fingerprint any
+	if w.Old == nil || old.Fingerprint != r.Fingerprint {
+		fingerprint = r.Fingerprint[:]
+	}
 	return append(values, r.Version, int64(r.Owner), string(r.Status), int64(r.Attempt), r.ProviderID, string(r.Review),
 		r.HoldsSubject, Micros(r.Deadline), Micros(r.SettledAt), Micros(r.ExpiresAt), Micros(r.CheckAt), Micros(r.DispatchAt),
-		Micros(r.HookAt), notes, payload(old.Request, r.Request), payload(old.Result, r.Result)), nil
+		Micros(r.HookAt), notes, fingerprint, payload(old.Request, r.Request), payload(old.Result, r.Result)), nil
 }
 
 var noRecord operation.Record
@@ -177,11 +179,11 @@ func Scan(row Scanner) (*operation.Record, error) {
 		bucket             int16
 		fingerprint, notes []byte
 	)
-	err := row.Scan(&bucket, (*uuid.UUID)(&r.ID), &r.Key.Scope, &r.Key.Name, &r.Key.Path, &r.Kind, &r.Subject, &fingerprint,
+	err := row.Scan(&bucket, (*uuid.UUID)(&r.ID), &r.Key.Scope, &r.Key.Name, &r.Key.Path, &r.Kind, &r.Subject,
 		(*int64)(&r.Retention), (*moment)(&r.CreatedAt),
 		&r.Version, (*int64)(&r.Owner), (*string)(&r.Status), &r.Attempt, &r.ProviderID, (*string)(&r.Review),
 		&r.HoldsSubject, (*moment)(&r.Deadline), (*moment)(&r.SettledAt), (*moment)(&r.ExpiresAt), (*moment)(&r.CheckAt),
-		(*moment)(&r.DispatchAt), (*moment)(&r.HookAt), &notes, &r.Request, &r.Result)
+		(*moment)(&r.DispatchAt), (*moment)(&r.HookAt), &notes, &fingerprint, &r.Request, &r.Result)
 	if err != nil {
 		return nil, err
 	}
