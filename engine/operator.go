@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"iter"
-	"time"
 
 	"github.com/sekali-go/sekali/operation"
 )
@@ -17,46 +15,6 @@ func (e *Engine) Get(ctx context.Context, id operation.ID) (*operation.Record, e
 		s, err := find(e.lanes, id)
 		return answer{snapshot: s, err: err}
 	}))
-}
-
-// listPage is how many records List holds at once.
-const listPage = 128
-
-// List yields the operations that the filter selects, in the order of their IDs.
-// It reads them page by page, and ends after an error.
-func (e *Engine) List(ctx context.Context, filter Filter) iter.Seq2[*operation.Record, error] {
-	return func(yield func(*operation.Record, error) bool) {
-		for s, err := range e.list(ctx, filter) {
-			if !yield(s.Record, err) {
-				return
-			}
-		}
-	}
-}
-
-func (e *Engine) list(ctx context.Context, filter Filter) iter.Seq2[snapshot, error] {
-	return func(yield func(snapshot, error) bool) {
-		for page, listed := filter, 0; filter.Limit <= 0 || listed < filter.Limit; listed += listPage {
-			if page.Limit = listPage; filter.Limit > 0 {
-				page.Limit = min(listPage, filter.Limit-listed)
-			}
-			asked := time.Now()
-			records, clock, err := e.store.List(ctx, page)
-			if err != nil {
-				yield(snapshot{}, err)
-				return
-			}
-			s := newSnapshot(nil, clock, asked)
-			for _, s.Record = range records {
-				if page.After = s.ID; !yield(s, nil) {
-					return
-				}
-			}
-			if len(records) < page.Limit {
-				return
-			}
-		}
-	}
 }
 
 // Check asks the provider about an operation now, and returns it with what was

@@ -27,6 +27,10 @@ type Store interface {
 	// Count counts, for each kind, the unexpired records that the filter
 	// selects. It ignores the filter's Limit.
 	Count(ctx context.Context, filter Filter) (map[string]int, error)
+	// Tally groups the unexpired records that the filter selects. It ignores the
+	// filter's Limit. step is whole seconds, and with zero every Step is zero. A
+	// group may come in several parts.
+	Tally(ctx context.Context, filter Filter, step time.Duration) ([]Tally, time.Time, error)
 	// Purge deletes up to limit expired records, and says how many.
 	Purge(ctx context.Context, limit int) (int, error)
 }
@@ -111,24 +115,16 @@ type Lease struct {
 	Limit int
 }
 
-// Filter selects the records that fit all the fields that are set.
-type Filter struct {
-	Kind       string
-	Scope      string
-	Subject    string
-	ProviderID string
-	// Statuses selects records with any of these.
-	Statuses []operation.Status
-	// Flagged selects records with a review flag, and Unflagged those without.
-	Flagged, Unflagged bool
-	// HoldsSubject selects records that hold their subject.
-	HoldsSubject bool
-	// Due selects records for which this work is due.
-	Due Work
-	// MinAge selects records that were created at least this long ago.
-	MinAge time.Duration
-	// After selects records with a greater ID: the last ID of the page before.
-	After operation.ID
-	// Limit is the most records to return. Zero means all.
-	Limit int
+// Tally is a group of records that are alike in all but the last two fields.
+type Tally struct {
+	Kind         string
+	Status       operation.Status
+	Review       operation.Review
+	PastDeadline bool
+	// Step is the time of their creation, in whole steps since 1970.
+	Step int64
+
+	Count int
+	// Since is the earliest time at which one settled or, if it has not, was created.
+	Since time.Time
 }

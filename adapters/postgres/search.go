@@ -12,10 +12,11 @@ import (
 
 func (r rows) query() table.Query {
 	return table.Query{
-		Param:  func(n int) string { return fmt.Sprintf("$%d", n) },
-		ID:     driverID,
-		Ago:    func(param string) string { return after("statement_timestamp()", "-"+param+"::bigint") },
-		Offset: r.clockOffset(), Installation: r.installation,
+		Param:   func(n int) string { return fmt.Sprintf("$%d", n) },
+		ID:      driverID,
+		Ago:     func(param string) string { return after("statement_timestamp()", "-"+param+"::bigint") },
+		Seconds: "floor(date_part('epoch', created_at))::bigint",
+		Offset:  r.clockOffset(), Installation: r.installation,
 	}
 }
 
@@ -34,4 +35,22 @@ func (s *Store) Count(ctx context.Context, filter engine.Filter) (map[string]int
 	sql, args := s.query().Count(filter)
 	_, err := s.run(ctx, toSearch, statement{sql, args, counts.Scan})
 	return counts, err
+}
+
+// Tally implements [engine.Store].
+func (s *Store) Tally(ctx context.Context, filter engine.Filter, step time.Duration) ([]engine.Tally, time.Time, error) {
+	// Statistics taken during a backlog would have the whole table read long after it.
+	settings := []setting{{"enable_seqscan", "off"}}
+	if filter.MaxAge == 0 && filter.MinAge == 0 {
+		// Each call leaves a dead entry in sekali_check. Only a plain index scan marks
+		// those, so that the next one need not visit their rows.
+		settings = append(settings, setting{"enable_bitmapscan", "off"})
+	}
+	var tallies table.Tallies
+	sql, args := s.query().Tally(filter, step)
+	now, err := s.run(ctx, toSearch, statement{sql: "SELECT " + set(true, settings...)}, statement{sql, args, tallies.Scan})
+	if err != nil {
+		return nil, now, err
+	}
+	return tallies, now, nil
 }

@@ -20,7 +20,7 @@ var (
 		{"enable_seqscan", "off"}, {"enable_bitmapscan", "off"}, {"enable_hashjoin", "off"}, {"enable_mergejoin", "off"},
 	}
 	// A search needs the planner back.
-	searchSettings = []setting{{"plan_cache_mode", "force_custom_plan"}, {"enable_seqscan", "on"}, {"enable_bitmapscan", "on"}}
+	searchSettings = []setting{{"plan_cache_mode", "force_custom_plan"}, {"jit", "off"}, {"enable_seqscan", "on"}, {"enable_bitmapscan", "on"}}
 
 	// A row that a user's transaction has locked must not hold up its batch.
 	lockTimeout = setting{"lock_timeout", "10ms"}

@@ -42,8 +42,8 @@ func TestFiltersUseTheirIndexes(t *testing.T) {
 		index  string
 	}{
 		{engine.Filter{Scope: "shop"}, key + " (bucket=?"},
-		{engine.Filter{Subject: "order:42"}, "sekali_subject (subject=?)"},
-		{engine.Filter{Scope: "shop", Subject: "order:42"}, "sekali_subject (subject=?)"},
+		{engine.Filter{Subject: "order:42"}, "sekali_subject (subject=?"},
+		{engine.Filter{Scope: "shop", Subject: "order:42"}, "sekali_subject (subject=?"},
 		{engine.Filter{Scope: "shop", Subject: "order:42", HoldsSubject: true}, "sekali_exclusive (subject=? AND scope=?)"},
 		{engine.Filter{Kind: "charge", ProviderID: "ch_1"}, "sekali_provider (provider_id=?)"},
 		{engine.Filter{Scope: "shop", ProviderID: "ch_1"}, "sekali_provider (provider_id=?)"},

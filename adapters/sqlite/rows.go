@@ -108,45 +108,6 @@ func (s *Store) getEach(ids []operation.ID, query func(args ...any) *sql.Row) ([
 	return records, s.now(), nil
 }
 
-func (s *Store) query(now time.Time) table.Query {
-	return table.Query{
-		Param: param, ID: driverID, Installation: s.installation, NameIndex: true,
-		Ago: func(param string) string { return fmt.Sprintf("(%d - %s)", now.UnixMicro(), param) },
-	}
-}
-
-// search runs a query that may read the whole table.
-func (s *Store) search(ctx context.Context, db table.Querier, query string, args []any, scan func(table.Scanner) error) error {
-	ctx, cancel := context.WithTimeout(ctx, 6*s.config.Timeout)
-	defer cancel()
-	return table.Each(ctx, db, query, args, scan)
-}
-
-// List implements [engine.Rows].
-func (s *Store) List(ctx context.Context, filter engine.Filter) ([]*operation.Record, time.Time, error) {
-	return s.list(ctx, s.searchers, filter)
-}
-
-func (s *Store) list(ctx context.Context, db table.Querier, filter engine.Filter) ([]*operation.Record, time.Time, error) {
-	var records table.Records
-	now := s.now()
-	query, args := s.query(now).List(filter)
-	if err := s.search(ctx, db, query, args, records.Scan); err != nil {
-		return nil, now, fmt.Errorf("sqlite: %w", err)
-	}
-	return records, now, nil
-}
-
-// Count implements [engine.Store].
-func (s *Store) Count(ctx context.Context, filter engine.Filter) (map[string]int, error) {
-	counts := table.Counts{}
-	query, args := s.query(s.now()).Count(filter)
-	if err := s.search(ctx, s.searchers, query, args, counts.Scan); err != nil {
-		return nil, fmt.Errorf("sqlite: %w", err)
-	}
-	return counts, nil
-}
-
 // exists reports whether a query has a row. Asking first keeps an idle reconciler
 // from taking the writer's lock.
 func (s *Store) exists(ctx context.Context, query string, args ...any) (found bool, err error) {

@@ -37,7 +37,8 @@ func filtersSelectAndCount(f *fixture) {
 	f.add("queued", dueIn(engine.WorkDispatch, 0), dueIn(engine.WorkCheck, 30*time.Minute), func(r *operation.Record) {
 		r.Status, r.Review = operation.StatusQueued, operation.Overdue
 	})
-	bucket := f.record("").ID.Bucket()
+	paid := f.record("paid")
+	bucket := paid.ID.Bucket()
 	for i := 0; ; i++ {
 		r := f.record("neighbour", holding, func(r *operation.Record) { r.Key.Scope, r.ProviderID = fmt.Sprint(i), "ch_2" })
 		if r.ID.Bucket() == bucket {
@@ -46,7 +47,7 @@ func filtersSelectAndCount(f *fixture) {
 		}
 	}
 
-	tested := map[string]bool{"After": true, "Limit": true} // The paging case has these.
+	tested := map[string]bool{"After": true, "Limit": true, "Cursor": true} // The paging case has two, and no store sees a cursor.
 	for _, c := range []struct {
 		filter engine.Filter
 		want   []string
@@ -72,6 +73,28 @@ func filtersSelectAndCount(f *fixture) {
 		{engine.Filter{Due: engine.WorkHook, Kind: "charge", Unflagged: true, MinAge: time.Hour}, []string{"old"}},
 		{engine.Filter{Due: engine.WorkCheck, Flagged: true, Subject: "order:42"}, []string{"refund"}},
 		{engine.Filter{Kind: "refund", ProviderID: "ch_1"}, nil},
+		{engine.Filter{Reference: paid.ID.String()}, []string{"paid"}},
+		{engine.Filter{Reference: paid.Reference(), Kind: "charge"}, []string{"paid"}},
+		{engine.Filter{Reference: operation.ID{}.String()}, nil},
+		{engine.Filter{Reference: "paid"}, nil},
+		{engine.Filter{Key: "paid"}, []string{"paid"}},
+		{engine.Filter{Key: "paid", Scope: "shop", Derived: true}, []string{"paid"}},
+		{engine.Filter{Key: "expired", Scope: "shop"}, nil},
+		{engine.Filter{Text: "order:42"}, []string{"paid", "refund", "neighbour"}},
+		{engine.Filter{Text: "order:42", Kind: "refund"}, []string{"refund"}},
+		{engine.Filter{Text: "ch_1"}, []string{"paid"}},
+		{engine.Filter{Text: paid.Reference()}, []string{"paid"}},
+		{engine.Filter{Text: "old"}, nil},
+		{engine.Filter{Text: "old", Scope: "shop"}, []string{"old"}},
+		{engine.Filter{Text: "old", KeyScopes: []string{"other", "shop", "shop"}}, []string{"old"}},
+		{engine.Filter{Text: "\xff\x00", KeyScopes: []string{"shop"}}, nil},
+		{engine.Filter{Statuses: []operation.Status{operation.StatusQueued, operation.StatusQueued}}, []string{"queued"}},
+		{engine.Filter{Statuses: []operation.Status{operation.StatusInFlight, operation.StatusQueued}, Kind: "refund"}, []string{"refund"}},
+		{engine.Filter{Review: operation.Conflict}, []string{"refund"}},
+		{engine.Filter{OwesHook: true}, []string{"old"}},
+		{engine.Filter{MaxAge: 199 * day}, []string{"paid", "refund", "queued", "neighbour"}},
+		{engine.Filter{MinAge: day, MaxAge: 201 * day}, []string{"old"}},
+		{engine.Filter{MaxAge: operation.Forever, Key: "old"}, []string{"old"}},
 	} {
 		records := f.list(c.filter)
 		f.wantNames(c.filter, records, c.want...)
@@ -83,6 +106,15 @@ func filtersSelectAndCount(f *fixture) {
 		got, err := f.store.Count(f.Context(), c.filter)
 		if f.must(err); !maps.Equal(got, want) {
 			f.Errorf("Count(%+v) = %v, want %v", c.filter, got, want)
+		}
+		tallies, _, err := f.store.Tally(f.Context(), c.filter, 0)
+		f.must(err)
+		clear(got)
+		for _, t := range tallies {
+			got[t.Kind] += t.Count
+		}
+		if !maps.Equal(got, want) {
+			f.Errorf("Tally(%+v) = %v, want %v", c.filter, tallies, want)
 		}
 		for field, value := range reflect.ValueOf(c.filter).Fields() {
 			tested[field.Name] = tested[field.Name] || !value.IsZero()

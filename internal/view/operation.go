@@ -1,5 +1,5 @@
-// Package view holds the JSON form of an operation, which the command line and
-// the gateway share.
+// Package view holds the JSON form of an operation and its story, which the
+// command line, the gateway and the dashboard share.
 package view
 
 import (

@@ -49,3 +49,8 @@ CREATE INDEX sekali_flagged  ON sekali_operations (bucket, id)        WHERE revi
 CREATE INDEX sekali_subject  ON sekali_operations (subject)           WHERE subject <> '';
 CREATE INDEX sekali_provider ON sekali_operations (provider_id)       WHERE provider_id <> '';
 CREATE UNIQUE INDEX sekali_exclusive ON sekali_operations (subject, scope, bucket) WHERE holds_subject;
+
+-- For searches. A call that simply succeeds adds no entry to either.
+CREATE INDEX sekali_status   ON sekali_operations (status, bucket, id)
+    WHERE status <> 'committed' AND status <> 'in-flight' AND status <> 'preparing';
+CREATE INDEX sekali_created  ON sekali_operations USING brin (created_at);

@@ -45,6 +45,11 @@ CREATE INDEX sekali_dispatch ON sekali_operations (kind, dispatch_at) WHERE disp
 CREATE INDEX sekali_hook     ON sekali_operations (kind, hook_at)     WHERE hook_at IS NOT NULL;
 CREATE INDEX sekali_expiry   ON sekali_operations (expires_at)        WHERE expires_at IS NOT NULL;
 CREATE INDEX sekali_flagged  ON sekali_operations (bucket, id)        WHERE review <> '';
-CREATE INDEX sekali_subject  ON sekali_operations (subject)           WHERE subject <> '';
+CREATE INDEX sekali_subject  ON sekali_operations (subject, bucket, id) WHERE subject <> '';
 CREATE INDEX sekali_provider ON sekali_operations (provider_id)       WHERE provider_id <> '';
 CREATE UNIQUE INDEX sekali_exclusive ON sekali_operations (subject, scope) WHERE holds_subject;
+
+-- For searches.
+CREATE INDEX sekali_status   ON sekali_operations (status, bucket, id)
+    WHERE status <> 'committed' AND status <> 'in-flight' AND status <> 'preparing';
+CREATE INDEX sekali_created  ON sekali_operations (created_at);

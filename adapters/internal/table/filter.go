@@ -1,6 +1,7 @@
 package table
 
 import (
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -9,92 +10,11 @@ import (
 	"github.com/sekali-go/sekali/operation"
 )
 
-// Query builds a statement over the records that a filter selects. Every value
-// goes in as an argument.
-type Query struct {
-	// Param spells the nth argument, counting from 1.
-	Param func(n int) string
-	// ID gives an ID as the driver takes it.
-	ID func(operation.ID) any
-	// Ago spells the store's clock less an argument in microseconds.
-	Ago func(param string) string
-	// Offset is how far the store's clock is ahead of what Ago takes it for.
-	Offset       time.Duration
-	Installation operation.Installation
-	// NameIndex tells SQLite which index to use. It has no statistics, and would
-	// read the whole table in ID order to spare itself a sort.
-	NameIndex bool
+// typedPaths are the paths of the keys that a client gave, and that are not derived.
+var typedPaths = []string{"", operation.PathHTTP}
 
-	args []any
-}
-
-// List returns the statement for a store's List.
-func (q Query) List(f engine.Filter) (string, []any) {
-	sql := "SELECT " + Names("") + " FROM " + q.from(f) + " WHERE " + q.where(f) + " ORDER BY bucket, id"
-	if f.Limit > 0 {
-		sql += " LIMIT " + q.arg(int64(f.Limit))
-	}
-	return sql, q.args
-}
-
-// Count returns the statement for a store's Count.
-func (q Query) Count(f engine.Filter) (string, []any) {
-	sql := "SELECT kind, count(*) FROM " + q.from(f) + " WHERE " + q.where(f) + " GROUP BY kind"
-	return sql, q.args
-}
-
-// Counts gathers the rows of a Count statement.
-type Counts map[string]int
-
-// Scan adds one row.
-func (c Counts) Scan(row Scanner) error {
-	var (
-		kind  string
-		count int
-	)
-	err := row.Scan(&kind, &count)
-	c[kind] = count
-	return err
-}
-
-func (q *Query) arg(value any) string {
-	q.args = append(q.args, value)
-	return q.Param(len(q.args))
-}
-
-func (q *Query) ago(d time.Duration) string { return q.Ago(q.arg((d - q.Offset).Microseconds())) }
-
-func (q *Query) from(f engine.Filter) string {
-	if index := narrowestIndex(f); q.NameIndex && index != "" {
-		return "sekali_operations INDEXED BY sekali_" + index
-	}
-	return "sekali_operations"
-}
-
-func narrowestIndex(f engine.Filter) string {
-	switch {
-	case f.Subject != "" && f.HoldsSubject:
-		return "exclusive"
-	case f.ProviderID != "":
-		return "provider"
-	case f.Subject != "":
-		return "subject"
-	case f.Flagged:
-		return "flagged"
-	}
-	return strings.TrimSuffix(DueColumn(f.Due), "_at")
-}
-
-// equals matches nothing for text that no record can hold, which PostgreSQL would
-// refuse as an argument.
-func (q *Query) equals(column, text string) string {
-	if !utf8.ValidString(text) || strings.Contains(text, "\x00") {
-		return column + " = NULL"
-	}
-	return column + " = " + q.arg(text)
-}
-
-// where repeats the condition of each partial index, so that the index is used.
+// where returns the filter's condition, less its Text, which routes has. It repeats
+// the condition of each partial index, so that the index is used.
 func (q *Query) where(f engine.Filter) string {
 	now := q.ago(0)
 	terms := []string{"(expires_at IS NULL OR expires_at > " + now + ")"}
@@ -108,20 +28,21 @@ func (q *Query) where(f engine.Filter) string {
 		bucket := q.Installation.ID(operation.Key{Scope: f.Scope}).Bucket()
 		return "bucket = " + q.arg(int64(bucket)) + " AND " + q.equals("scope", f.Scope)
 	})
-	add(f.Subject != "", func() string { return "subject <> '' AND " + q.equals("subject", f.Subject) })
-	add(f.ProviderID != "", func() string { return "provider_id <> '' AND " + q.equals("provider_id", f.ProviderID) })
-	add(len(f.Statuses) > 0, func() string {
-		params := make([]string, len(f.Statuses))
-		for i, status := range f.Statuses {
-			params[i] = q.arg(string(status))
-		}
-		return "status IN (" + strings.Join(params, ", ") + ")"
-	})
+	add(f.Subject != "", func() string { return q.holds("subject", f.Subject) })
+	add(f.ProviderID != "", func() string { return q.holds("provider_id", f.ProviderID) })
+	add(f.Reference != "", func() string { return q.among(referenceIDs(f.Reference)) })
+	add(f.Key != "", func() string { return q.equals("key", f.Key) })
+	add(f.Key != "" && !f.Derived, func() string { return in(q, "key_path", typedPaths) })
+	add(keyed(f), func() string { return q.among(q.keyIDs(f.Key, f.Scope)) })
+	add(len(f.Statuses) > 0, func() string { return in(q, "status", f.Statuses) })
+	add(f.Review != "", func() string { return q.holds("review", string(f.Review)) })
 	add(f.Flagged, func() string { return "review <> ''" })
 	add(f.Unflagged, func() string { return "review = ''" })
 	add(f.HoldsSubject, func() string { return "holds_subject" })
+	add(f.OwesHook, func() string { return "hook_at IS NOT NULL" })
 	add(f.Due != 0, func() string { return DueColumn(f.Due) + " <= " + now })
 	add(f.MinAge > 0, func() string { return "created_at <= " + q.ago(f.MinAge) })
+	add(f.MaxAge > 0, func() string { return "created_at >= " + q.ago(f.MaxAge) })
 	add(f.After != operation.ID{}, func() string {
 		if f.Scope != "" {
 			// An ID starts with its bucket, and only this form seeks within one.
@@ -130,4 +51,71 @@ func (q *Query) where(f engine.Filter) string {
 		return "(bucket, id) > (" + q.arg(int64(f.After.Bucket())) + ", " + q.arg(q.ID(f.After)) + ")"
 	})
 	return strings.Join(terms, " AND ")
+}
+
+// keyed reports whether the filter's key gives the IDs of all that it can select.
+func keyed(f engine.Filter) bool { return f.Key != "" && f.Scope != "" && !f.Derived }
+
+func (q *Query) keyIDs(name string, scopes ...string) (ids []operation.ID) {
+	for _, scope := range scopes {
+		for _, path := range typedPaths {
+			ids = append(ids, q.Installation.ID(operation.Key{Scope: scope, Name: name, Path: path}))
+		}
+	}
+	return ids
+}
+
+func referenceIDs(text string) []operation.ID {
+	if id, err := operation.ParseID(text); err == nil {
+		return []operation.ID{id}
+	}
+	return nil
+}
+
+// among selects by primary key.
+func (q *Query) among(ids []operation.ID) string {
+	if len(ids) == 0 {
+		return "bucket = NULL"
+	}
+	var buckets []int64
+	values := make([]any, len(ids))
+	for i, id := range ids {
+		if values[i] = q.ID(id); !slices.Contains(buckets, int64(id.Bucket())) {
+			buckets = append(buckets, int64(id.Bucket()))
+		}
+	}
+	return in(q, "bucket", buckets) + " AND " + in(q, "id", values)
+}
+
+func in[T any](q *Query, column string, values []T) string {
+	params := make([]string, len(values))
+	for i, value := range values {
+		params[i] = q.arg(value)
+	}
+	return column + " IN (" + strings.Join(params, ", ") + ")"
+}
+
+// holds is equals for a column whose index leaves out the empty text.
+func (q *Query) holds(column, text string) string {
+	return column + " <> '' AND " + q.equals(column, text)
+}
+
+func (q *Query) equals(column, text string) string {
+	if !storable(text) {
+		return column + " = NULL"
+	}
+	return column + " = " + q.arg(text)
+}
+
+// storable reports whether a record can hold the text. PostgreSQL would refuse any
+// other as an argument.
+func storable(text string) bool { return utf8.ValidString(text) && !strings.Contains(text, "\x00") }
+
+func (q *Query) arg(value any) string {
+	q.args = append(q.args, value)
+	return q.Param(len(q.args))
+}
+
+func (q *Query) ago(d time.Duration) string {
+	return q.Ago(q.arg(d.Microseconds() - q.Offset.Microseconds()))
 }

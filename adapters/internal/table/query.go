@@ -1,0 +1,121 @@
+package table
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/operation"
+)
+
+// Query builds a statement over the records that a filter selects. Every text
+// goes in as an argument.
+type Query struct {
+	// Param spells the nth argument, counting from 1.
+	Param func(n int) string
+	// ID gives an ID as the driver takes it.
+	ID func(operation.ID) any
+	// Ago spells the store's clock less an argument in microseconds.
+	Ago func(param string) string
+	// Seconds spells created_at in whole seconds since 1970.
+	Seconds string
+	// Offset is how far the store's clock is ahead of what Ago takes it for.
+	Offset       time.Duration
+	Installation operation.Installation
+	// NameIndex tells SQLite which index to use. It has no statistics, and would
+	// read the whole table in ID order to spare itself a sort.
+	NameIndex bool
+	// Walk has it do just that.
+	Walk bool
+
+	args []any
+}
+
+// List returns the statement for a store's List.
+func (q Query) List(f engine.Filter) (string, []any) {
+	var limit string
+	if f.Limit > 0 {
+		limit = " LIMIT " + q.arg(int64(f.Limit))
+	}
+	where := q.where(f)
+	var parts []string
+	for _, r := range q.routes(f) {
+		order := " ORDER BY bucket, id"
+		if r.few {
+			order = " ORDER BY bucket + 0, id" // No index has this order.
+		}
+		parts = append(parts, "SELECT "+allNames+q.from(r, where)+order+limit)
+	}
+	if len(parts) == 1 {
+		return parts[0], q.args
+	}
+	return "SELECT * FROM (" + strings.Join(parts, ") AS t UNION ALL SELECT * FROM (") + ") AS t ORDER BY bucket, id" + limit, q.args
+}
+
+var allNames = Names("")
+
+// Count returns the statement for a store's Count.
+func (q Query) Count(f engine.Filter) (string, []any) {
+	return q.group(f, "kind, count(*)", "kind"), q.args
+}
+
+// Tally returns the statement for a store's Tally.
+func (q Query) Tally(f engine.Filter, step time.Duration) (string, []any) {
+	steps, by := "0", "1, 2, 3, 4"
+	if step >= time.Second {
+		steps, by = fmt.Sprintf("%s / %d", q.Seconds, step/time.Second), by+", 5"
+	}
+	columns := "kind, status, review, coalesce(deadline <= " + q.ago(0) + ", false), " + steps +
+		", count(*), min(coalesce(settled_at, created_at))"
+	return q.group(f, columns, by), q.args
+}
+
+// group groups each route by itself, so a group may come in several rows.
+func (q *Query) group(f engine.Filter, columns, by string) string {
+	where := q.where(f)
+	var parts []string
+	for _, r := range q.routes(f) {
+		parts = append(parts, "SELECT "+columns+q.from(r, where)+" GROUP BY "+by)
+	}
+	return strings.Join(parts, " UNION ALL ")
+}
+
+func (q *Query) from(r route, where string) string {
+	sql := " FROM sekali_operations"
+	if q.Walk {
+		r.index = primaryKey
+	}
+	if q.NameIndex && r.index != "" {
+		sql += " INDEXED BY " + r.index
+	}
+	if r.term != "" {
+		where = r.term + " AND " + where
+	}
+	return sql + " WHERE " + where
+}
+
+// Counts gathers the rows of a Count statement.
+type Counts map[string]int
+
+// Scan adds one row.
+func (c Counts) Scan(row Scanner) error {
+	var (
+		kind  string
+		count int
+	)
+	err := row.Scan(&kind, &count)
+	c[kind] += count
+	return err
+}
+
+// Tallies gathers the rows of a Tally statement.
+type Tallies []engine.Tally
+
+// Scan adds one row.
+func (ts *Tallies) Scan(row Scanner) error {
+	var t engine.Tally
+	err := row.Scan(&t.Kind, (*string)(&t.Status), (*string)(&t.Review), &t.PastDeadline, &t.Step, &t.Count, (*moment)(&t.Since))
+	*ts = append(*ts, t)
+	return err
+}

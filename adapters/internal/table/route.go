@@ -1,0 +1,95 @@
+package table
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/operation"
+)
+
+// route is a way to some of the records that a filter selects. No record is on two
+// routes of one filter.
+type route struct {
+	// index is the one to read. With none, that is the database's choice.
+	index string
+	// term narrows the filter to this route's records.
+	term string
+	// few says that the route has few records whatever the table's size, so that
+	// sorting them always beats walking the table in order.
+	few bool
+}
+
+const (
+	primaryKey = "sqlite_autoindex_sekali_operations_1"
+	byAge      = "sekali_created"
+	// uncommon is the condition of sekali_status.
+	uncommon = "status <> 'committed' AND status <> 'in-flight' AND status <> 'preparing'"
+)
+
+// routes returns the narrowest ways to the filter's records.
+func (q *Query) routes(f engine.Filter) []route {
+	switch {
+	case f.Text != "":
+		return q.textRoutes(f)
+	case f.Reference != "", keyed(f):
+		return []route{{index: primaryKey, few: true}}
+	case f.Subject != "" && f.HoldsSubject:
+		return []route{{index: "sekali_exclusive"}}
+	case f.ProviderID != "":
+		return []route{{index: "sekali_provider", few: true}}
+	case f.Subject != "":
+		return []route{{index: "sekali_subject"}}
+	case f.Flagged, f.Review != "":
+		return []route{{index: "sekali_flagged"}}
+	case f.Due != 0:
+		return []route{{index: "sekali_" + strings.TrimSuffix(DueColumn(f.Due), "_at")}}
+	case f.OwesHook:
+		return []route{{index: "sekali_hook"}}
+	case len(f.Statuses) > 0 && !slices.Contains(f.Statuses, operation.StatusCommitted):
+		return q.statusRoutes(f.Statuses)
+	case f.MinAge > 0, f.MaxAge > 0:
+		return []route{{index: byAge, few: f.Key != ""}}
+	}
+	return []route{{few: f.Key != ""}}
+}
+
+// statusRoutes has a route for each status, since only within one is the index in
+// ID order. A record that has an owner is always due for a check, so it needs no
+// entry there, which every call would pay for.
+func (q *Query) statusRoutes(statuses []operation.Status) (routes []route) {
+	for _, status := range slices.Compact(slices.Sorted(slices.Values(statuses))) {
+		is := q.equals("status", string(status))
+		if status == operation.StatusInFlight || status == operation.StatusPreparing {
+			routes = append(routes, route{"sekali_check", "check_at IS NOT NULL AND " + is, true})
+		} else {
+			routes = append(routes, route{"sekali_status", uncommon + " AND " + is, false})
+		}
+	}
+	return routes
+}
+
+func (q *Query) textRoutes(f engine.Filter) []route {
+	if !storable(f.Text) {
+		return []route{{term: q.among(nil)}}
+	}
+	text := q.arg(f.Text)
+	routes := []route{
+		{"sekali_subject", "subject <> '' AND subject = " + text, false},
+		{"sekali_provider", "provider_id <> '' AND provider_id = " + text + " AND subject <> " + text, true},
+	}
+	scopes := f.KeyScopes
+	if f.Scope != "" {
+		scopes = []string{f.Scope}
+	}
+	if ids := append(referenceIDs(f.Text), q.keyIDs(f.Text, scopes...)...); len(ids) > 0 {
+		routes = append(routes, route{primaryKey, q.among(ids) + " AND subject <> " + text + " AND provider_id <> " + text, true})
+	}
+	return routes
+}
+
+// ByAge reports whether age is all that an index can serve of the filter.
+func (q Query) ByAge(f engine.Filter) bool {
+	first := q.routes(f)[0]
+	return first.index == byAge && !first.few
+}

@@ -1,0 +1,91 @@
+package sqlite
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/sekali-go/sekali/adapters/internal/table"
+	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/operation"
+)
+
+func (s *Store) query(now time.Time) table.Query {
+	return table.Query{
+		Param: param, ID: driverID, Seconds: "created_at / 1000000", Installation: s.installation, NameIndex: true,
+		Ago: func(param string) string { return fmt.Sprintf("(%d - %s)", now.UnixMicro(), param) },
+	}
+}
+
+// search runs a query that may read the whole table.
+func (s *Store) search(ctx context.Context, db table.Querier, query string, args []any, scan func(table.Scanner) error) error {
+	ctx, cancel := context.WithTimeout(ctx, 6*s.config.Timeout)
+	defer cancel()
+	if err := table.Each(ctx, db, query, args, scan); err != nil {
+		return fmt.Errorf("sqlite: %w", err)
+	}
+	return nil
+}
+
+// List implements [engine.Rows].
+func (s *Store) List(ctx context.Context, filter engine.Filter) ([]*operation.Record, time.Time, error) {
+	return s.list(ctx, s.searchers, filter)
+}
+
+func (s *Store) list(ctx context.Context, db table.Querier, filter engine.Filter) (_ []*operation.Record, now time.Time, err error) {
+	now = s.now()
+	q := s.query(now)
+	if filter.Limit > 0 && q.ByAge(filter) {
+		if q.Walk, err = s.commonAge(ctx, db, filter, now); err != nil {
+			return nil, now, err
+		}
+	}
+	var records table.Records
+	query, args := q.List(filter)
+	if err := s.search(ctx, db, query, args, records.Scan); err != nil {
+		return nil, now, err
+	}
+	return records, now, nil
+}
+
+// ageStatement estimates how many records were created between two times, and how
+// many there are, from their rowids, which rise with each insert.
+const ageStatement = `SELECT coalesce(
+	(SELECT rowid FROM sekali_operations WHERE created_at <= ?2 ORDER BY created_at DESC LIMIT 1) -
+	(SELECT rowid FROM sekali_operations WHERE created_at >= ?1 ORDER BY created_at LIMIT 1), 0),
+	coalesce((SELECT max(rowid) FROM sekali_operations) - (SELECT min(rowid) FROM sekali_operations), 0)`
+
+// commonAge reports whether so many records have the filter's age that a walk in ID
+// order fills a page sooner than sorting them all would.
+func (s *Store) commonAge(ctx context.Context, db table.Querier, filter engine.Filter, now time.Time) (bool, error) {
+	from := int64(math.MinInt64)
+	if filter.MaxAge > 0 {
+		from = now.Add(-filter.MaxAge).UnixMicro()
+	}
+	var ofAge, all float64
+	err := s.search(ctx, db, ageStatement, []any{from, now.Add(-filter.MinAge).UnixMicro()},
+		func(row table.Scanner) error { return row.Scan(&ofAge, &all) })
+	return ofAge > 0 && float64(filter.Limit)*all/ofAge < ofAge, err
+}
+
+// Count implements [engine.Store].
+func (s *Store) Count(ctx context.Context, filter engine.Filter) (map[string]int, error) {
+	counts := table.Counts{}
+	query, args := s.query(s.now()).Count(filter)
+	if err := s.search(ctx, s.searchers, query, args, counts.Scan); err != nil {
+		return nil, err
+	}
+	return counts, nil
+}
+
+// Tally implements [engine.Store].
+func (s *Store) Tally(ctx context.Context, filter engine.Filter, step time.Duration) ([]engine.Tally, time.Time, error) {
+	var tallies table.Tallies
+	now := s.now()
+	query, args := s.query(now).Tally(filter, step)
+	if err := s.search(ctx, s.searchers, query, args, tallies.Scan); err != nil {
+		return nil, now, err
+	}
+	return tallies, now, nil
+}

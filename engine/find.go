@@ -1,0 +1,88 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"time"
+
+	"github.com/sekali-go/sekali/operation"
+)
+
+const (
+	defaultPage = 100
+	maxPage     = 1000
+	// listPage is how many records List holds at once.
+	listPage = 128
+)
+
+// Page is some of the operations that a filter selects, in the order of their IDs.
+type Page struct {
+	Records []*operation.Record
+	// Next is the Cursor of the next page, or empty if this is the last.
+	Next string
+	// Now is the database's clock, which the records' times are on.
+	Now time.Time
+}
+
+// Find returns a page of the unexpired operations that the filter selects, of any
+// kind. A page holds the filter's Limit: 100 by default, and never over 1,000. A
+// filter that makes no sense fails with [operation.ErrInvalid].
+func (e *Engine) Find(ctx context.Context, filter Filter) (Page, error) {
+	filter, err := filter.forStore()
+	if err != nil {
+		return Page{}, err
+	}
+	size := min(cmp.Or(filter.Limit, defaultPage), maxPage)
+	filter.Limit = size + 1 // One more tells whether this page is the last.
+	records, now, err := e.store.List(ctx, filter)
+	if err != nil {
+		return Page{}, err
+	}
+	if len(records) <= size {
+		return Page{Records: records, Now: now}, nil
+	}
+	return Page{Records: records[:size], Next: records[size-1].ID.String(), Now: now}, nil
+}
+
+// List yields what all the pages of [Engine.Find] would hold, or the first Limit
+// of it. It reads them one by one, and ends after an error.
+func (e *Engine) List(ctx context.Context, filter Filter) iter.Seq2[*operation.Record, error] {
+	return func(yield func(*operation.Record, error) bool) {
+		filter, err := filter.forStore()
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		for s, err := range e.list(ctx, filter) {
+			if !yield(s.Record, err) {
+				return
+			}
+		}
+	}
+}
+
+func (e *Engine) list(ctx context.Context, filter Filter) iter.Seq2[snapshot, error] {
+	return func(yield func(snapshot, error) bool) {
+		for page, listed := filter, 0; filter.Limit <= 0 || listed < filter.Limit; listed += listPage {
+			if page.Limit = listPage; filter.Limit > 0 {
+				page.Limit = min(listPage, filter.Limit-listed)
+			}
+			asked := time.Now()
+			records, clock, err := e.store.List(ctx, page)
+			if err != nil {
+				yield(snapshot{}, err)
+				return
+			}
+			s := newSnapshot(nil, clock, asked)
+			for _, s.Record = range records {
+				if page.After = s.ID; !yield(s, nil) {
+					return
+				}
+			}
+			if len(records) < page.Limit {
+				return
+			}
+		}
+	}
+}

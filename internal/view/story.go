@@ -1,0 +1,233 @@
+package view
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sekali-go/sekali/operation"
+)
+
+// Story is what a person on call needs to know of an operation. It holds no
+// payload. Its reasons are anyone's text, and have to be escaped.
+type Story struct {
+	// Summary says in a sentence whether the call took effect.
+	Summary string `json:"summary"`
+	// Timeline is oldest first.
+	Timeline []Event `json:"timeline"`
+	// LastError is the latest call, lookup or cancel that the adapter got no
+	// answer to, or could not make.
+	LastError *Event `json:"last_error"`
+	// Hooks are those that the operation wants.
+	Hooks []Hook `json:"hooks"`
+	// Next is what is still to happen: first what waits for someone, then by time.
+	Next []Next `json:"next"`
+}
+
+// Source says where an event came from.
+type Source string
+
+// The sources. A cancel is from an operator, whoever asked for it.
+const (
+	FromEngine   Source = "engine"
+	FromProvider Source = "provider"
+	FromOperator Source = "operator"
+	FromHook     Source = "hook"
+)
+
+// Event is a line of a timeline.
+type Event struct {
+	At time.Time `json:"at"`
+	// Attempt is 0 before the first.
+	Attempt int    `json:"attempt"`
+	Source  Source `json:"source"`
+	// Event says what happened, such as "lookup: absent".
+	Event  string `json:"event"`
+	Reason string `json:"reason"`
+	// Times is how often it happened in a row, the last time at At.
+	Times int `json:"times"`
+}
+
+// Hook is the state of one hook.
+type Hook struct {
+	// Name is OnSettled, OnReview or Notify.
+	Name string `json:"name"`
+	// State is "waiting" for its cause, "owed", "failing" or "done".
+	State string `json:"state"`
+	// Error is why the last run of the operation's hooks failed, while it is failing.
+	Error string `json:"error"`
+}
+
+// Next is something that is still to happen.
+type Next struct {
+	Work operation.Work `json:"work"`
+	// What says it in words.
+	What string `json:"what"`
+	// At is nil if it waits for a person or a caller.
+	At *time.Time `json:"at"`
+	// When is At in words, such as "in 4m10s" or "due 2h ago". It is empty with no At.
+	When string `json:"when"`
+}
+
+// StoryOf tells a record's story as of now, on the database's clock.
+func StoryOf(r *operation.Record, now time.Time) Story {
+	s := Story{Summary: summary(r, now), Timeline: timeline(r), Hooks: hooks(r), Next: []Next{}}
+	for _, e := range s.Timeline {
+		if _, verdict, _ := strings.Cut(e.Event, ": "); e.Source == FromProvider &&
+			(strings.HasPrefix(verdict, operation.Unknown.String()) || strings.HasPrefix(verdict, operation.NoEffect.String())) {
+			s.LastError = &e
+		}
+	}
+	for _, due := range r.Upcoming(now) {
+		s.Next = append(s.Next, Next{due.Work, workWords[due.Work], Time(due.At), when(due.At, now)})
+	}
+	return s
+}
+
+var workWords = map[operation.Work]string{
+	operation.WorkReview:   "a person has to look at it",
+	operation.WorkRetry:    "a caller may try the same key again",
+	operation.WorkCall:     "a dispatcher sends the call",
+	operation.WorkDeadline: "the attempt reaches its deadline, and is checked if it has no answer",
+	operation.WorkLookup:   "a reconciler looks it up at the provider",
+	operation.WorkClose:    "a reconciler looks it up, and closes it at the provider if it can",
+	operation.WorkRecheck:  "a reconciler looks again for a call that was never found",
+	operation.WorkCheck:    "a reconciler flags, cancels or ends it if it has waited too long",
+	operation.WorkHook:     "the hooks that are owed run",
+	operation.WorkExpiry:   "it expires, and the key is free again",
+}
+
+var statusWords = map[operation.Status]string{
+	operation.StatusQueued:    "The call waits to be sent, and has had no effect.",
+	operation.StatusPreparing: "The call is being prepared, and has not been sent.",
+	operation.StatusInFlight:  "The call is under way.",
+	operation.StatusUnknown:   "The call may have taken effect: no answer has settled it yet.",
+	operation.StatusPending:   "The provider holds the call, and has not finished it.",
+	operation.StatusCommitted: "The call took effect.",
+	operation.StatusDeclined:  "The call was declined, for good.",
+	operation.StatusCancelled: "It was cancelled, and no call took effect.",
+	operation.StatusNoEffect:  "The last attempt had no effect.",
+}
+
+func summary(r *operation.Record, now time.Time) string {
+	text := statusWords[r.Status.Standing(!r.InProgress(now))]
+	switch {
+	case r.Review == operation.Conflict:
+		text = "It is recorded as " + string(r.Status) + ", but the evidence conflicts."
+	case r.Notes.Tombstone:
+		text = "The key was cancelled before any request came."
+	case r.Status == operation.StatusNoEffect && r.Notes.Presumed:
+		text = "The call was never found at the provider, and is presumed to have had no effect."
+	}
+	if r.Notes.CancelAsked && !r.Status.Settled() {
+		text += " A cancel was asked for, so no further call will be sent."
+	}
+	if r.Notes.Redacted {
+		text += " Its payloads and history have been erased."
+	}
+	return text
+}
+
+// timeline adds to the history what the happy path does not write there.
+func timeline(r *operation.Record) []Event {
+	event := func(at time.Time, attempt int, what string) Event {
+		return Event{At: at.UTC(), Attempt: attempt, Source: FromEngine, Event: what, Times: 1}
+	}
+	events := []Event{event(r.CreatedAt, 0, "created")}
+	switch {
+	case r.Notes.Submitted: // When its first attempt started is not stored.
+		events[0].Event = "created and queued"
+	case r.Attempt > 0:
+		events = append(events, event(r.CreatedAt, 1, "attempt started"))
+	}
+	for _, e := range r.Notes.History {
+		events = append(events, Event{e.At.UTC(), e.Attempt, sourceOf(e), e.Event, e.Reason, e.Repeats + 1})
+	}
+	if r.Status.Settled() {
+		i := slices.IndexFunc(events, func(e Event) bool { return e.At.After(r.SettledAt) })
+		if i < 0 {
+			i = len(events)
+		}
+		events = slices.Insert(events, i, event(r.SettledAt, r.Attempt, "settled as "+string(r.Status)))
+	}
+	return events
+}
+
+func sourceOf(e operation.Entry) Source {
+	switch first, _, _ := strings.Cut(e.Event, " "); {
+	case strings.HasSuffix(first, ":"): // A verdict.
+		return FromProvider
+	case first == "hook":
+		return FromHook
+	case first == "resolved", first == "redacted", e.Event == "cancel asked" && e.Reason == "":
+		return FromOperator
+	}
+	return FromEngine
+}
+
+func hooks(r *operation.Record) []Hook {
+	var lastError string
+	for _, e := range r.Notes.History {
+		if e.Event == "hook failed" {
+			lastError = e.Reason
+		}
+	}
+	states := []Hook{}
+	for _, h := range []struct {
+		which  operation.Hooks
+		name   string
+		caused bool
+	}{
+		{operation.HookSettled, "OnSettled", r.Status.Settled()},
+		{operation.HookReview, "OnReview", r.Review != ""},
+		{operation.HookNotify, "Notify", r.Status.Settled()},
+	} {
+		switch owed := r.Notes.HooksOwed&h.which != 0; {
+		case r.Notes.Hooks&h.which == 0:
+		case owed && r.Notes.HookFailures > 0:
+			states = append(states, Hook{h.name, "failing", lastError})
+		case owed:
+			states = append(states, Hook{Name: h.name, State: "owed"})
+		case h.caused:
+			states = append(states, Hook{Name: h.name, State: "done"})
+		default:
+			states = append(states, Hook{Name: h.name, State: "waiting"})
+		}
+	}
+	return states
+}
+
+func when(at, now time.Time) string {
+	switch d := at.Sub(now); {
+	case at.IsZero():
+		return ""
+	case d >= time.Second:
+		return "in " + Span(d)
+	case d <= -time.Second:
+		return "due " + Span(-d) + " ago"
+	}
+	return "now"
+}
+
+// Span spells a length of time in its two largest units, such as "3d4h" or "59s".
+func Span(d time.Duration) string {
+	const day = 24 * time.Hour
+	spell := func(large time.Duration, largeUnit string, small time.Duration, smallUnit string) string {
+		text := fmt.Sprintf("%d%s", d/large, largeUnit)
+		if rest := d % large / small; rest > 0 {
+			text += fmt.Sprintf("%d%s", rest, smallUnit)
+		}
+		return text
+	}
+	switch d = d.Round(time.Second); {
+	case d >= day:
+		return spell(day, "d", time.Hour, "h")
+	case d >= time.Hour:
+		return spell(time.Hour, "h", time.Minute, "m")
+	}
+	if d >= time.Minute {
+		return spell(time.Minute, "m", time.Second, "s")
+	}
+	return d.String()
+}
