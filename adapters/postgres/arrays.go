@@ -1,34 +1,29 @@
 package postgres
 
 import (
-	"bytes"
-	"slices"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/sekali-go/sekali/adapters/internal/table"
 )
 
-// varies reports whether the values that are width apart differ.
-func varies(values []any, width int) bool {
-	first, isBytes := values[0].([]byte)
-	for i := width; i < len(values); i += width {
-		if other, ok := values[i].([]byte); ok != isBytes || isBytes && !bytes.Equal(first, other) || !isBytes && values[i] != values[0] {
-			return true
+// arguments returns the parameters of a shape's statement. shift moves the times of
+// an insert.
+func arguments(s shape, rows []*table.Row, shift int64) []any {
+	args := make([]any, 0, s.Sent.Len())
+	for c := range s.Sent.All() {
+		if s.arrays.Has(c) {
+			args = append(args, &columnArray{column: c, rows: rows, shift: shift})
+			continue
 		}
-	}
-	return false
-}
-
-// transpose turns the values of count rows into one argument for each column.
-func transpose(values []any, count int, s shape) []any {
-	width := len(values) / count
-	args := append(make([]any, 0, width+1), values[:width]...)
-	room := 0
-	for column := width - 1; column >= 0; column-- {
-		if s.isArray(column) {
-			array := columnArray{values: values[column:], width: width, count: count}
-			room += array.size()
-			array.room = room
-			args[column] = array
+		switch v := rows[0].Value(c, shift); {
+		case c.Type == table.UUID:
+			args = append(args, driverID([16]byte(v.Bytes)))
+		case c.Type == table.Time && s.Verb != table.Insert && !v.Null:
+			args = append(args, time.UnixMicro(v.Int).UTC())
+		default:
+			args = append(args, c.Arg(v))
 		}
 	}
 	return args
@@ -36,57 +31,50 @@ func transpose(values []any, count int, s shape) []any {
 
 // columnArray shows pgx one column of a batch as an array, without a copy.
 type columnArray struct {
-	values       []any
-	width, count int
-	// room is about how many bytes it takes on the wire, with the arrays after it.
-	room int
+	column *table.Column
+	rows   []*table.Row
+	shift  int64
+	// element is the one that pgx is encoding.
+	element element
 }
 
-var _ pgtype.ArrayGetter = columnArray{}
+var _ pgtype.ArrayGetter = (*columnArray)(nil)
 
-func (a columnArray) Index(i int) any { return a.values[i*a.width] }
-func (columnArray) IndexType() any    { return nil }
-
-func (a columnArray) Dimensions() []pgtype.ArrayDimension {
-	return []pgtype.ArrayDimension{{Length: int32(a.count), LowerBound: 1}} //nolint:gosec // A batch is small.
+func (a *columnArray) Index(i int) any {
+	a.element = element(a.rows[i].Value(a.column, a.shift))
+	return &a.element
 }
 
-func (a columnArray) size() int {
-	const header, length, fixed = 20, 4, 16
-	size := header + a.count*length
-	for i := range a.count {
-		switch value := a.Index(i).(type) {
-		case string:
-			size += len(value)
-		case []byte:
-			size += len(value)
-		default:
-			size += fixed
-		}
+func (a *columnArray) IndexType() any { return &a.element }
+
+func (a *columnArray) Dimensions() []pgtype.ArrayDimension {
+	return []pgtype.ArrayDimension{{Length: int32(len(a.rows)), LowerBound: 1}} //nolint:gosec // A batch is small.
+}
+
+// element gives pgx a value as whichever type it asks for.
+type element table.Value
+
+func (e *element) TextValue() (pgtype.Text, error) {
+	return pgtype.Text{String: e.Text, Valid: true}, nil
+}
+func (e *element) BoolValue() (pgtype.Bool, error) {
+	return pgtype.Bool{Bool: e.Int != 0, Valid: true}, nil
+}
+func (e *element) Int64Value() (pgtype.Int8, error) {
+	return pgtype.Int8{Int64: e.Int, Valid: !e.Null}, nil
+}
+
+func (e *element) UUIDValue() (pgtype.UUID, error) {
+	return pgtype.UUID{Bytes: [16]byte(e.Bytes), Valid: true}, nil
+}
+
+func (e *element) TimestamptzValue() (pgtype.Timestamptz, error) {
+	return pgtype.Timestamptz{Time: time.UnixMicro(e.Int), Valid: !e.Null}, nil
+}
+
+func (e *element) BytesValue() ([]byte, error) {
+	if e.Null {
+		return nil, nil
 	}
-	return size
-}
-
-// reserveRoom makes a connection size its buffer for a whole batch at the first
-// array, the buckets. Growing it step by step makes a fifth of a call's garbage.
-func reserveRoom(types *pgtype.Map) {
-	if buckets, ok := types.TypeForOID(pgtype.Int2ArrayOID); ok {
-		types.RegisterType(&pgtype.Type{Name: buckets.Name, OID: buckets.OID, Codec: roomyCodec{buckets.Codec}})
-	}
-}
-
-type roomyCodec struct{ pgtype.Codec }
-
-func (c roomyCodec) PlanEncode(m *pgtype.Map, oid uint32, format int16, value any) pgtype.EncodePlan {
-	if plan := c.Codec.PlanEncode(m, oid, format, value); plan != nil {
-		return roomyPlan{plan}
-	}
-	return nil
-}
-
-type roomyPlan struct{ pgtype.EncodePlan }
-
-func (p roomyPlan) Encode(value any, buf []byte) ([]byte, error) {
-	array, _ := value.(columnArray)
-	return p.EncodePlan.Encode(value, slices.Grow(buf, array.room))
+	return e.Bytes, nil
 }

@@ -85,11 +85,7 @@ func Open(ctx context.Context, url string, config Config) (*Store, error) {
 		p, _ := pgxpool.NewWithConfig(context.WithoutCancel(ctx), sized)
 		return p
 	}
-	keepWriteSettings := keepSettings(writeSettings)
-	s.writes = open(writeConnections, func(ctx context.Context, conn *pgx.Conn) error {
-		reserveRoom(conn.TypeMap())
-		return keepWriteSettings(ctx, conn)
-	})
+	s.writes = open(writeConnections, keepSettings(writeSettings))
 	s.others = open(otherConnections, keepSettings(probeSettings))
 	s.hooks = open(cmp.Or(config.HookConnections, 8), nil)
 	s.sqlHooks = stdlib.OpenDBFromPool(s.hooks)
@@ -183,7 +179,7 @@ func (s *Store) migrator(ctx context.Context) table.Migrator {
 		Read: func() (table.Schema, error) { return read(s.others) },
 		Locked: func(migrate func(func() (table.Schema, error), func(string) error) error) error {
 			return pgx.BeginTxFunc(ctx, s.others, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(tx pgx.Tx) error {
-				if _, err := tx.Exec(ctx, "SELECT pg_advisory_xact_lock($1), "+setDurable, migrationLock); err != nil {
+				if _, err := tx.Exec(ctx, "SELECT pg_advisory_xact_lock($1), "+durable, migrationLock); err != nil {
 					return err
 				}
 				return migrate(

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgtype"
@@ -39,84 +38,53 @@ func driverID(id operation.ID) any { return pgtype.UUID{Bytes: id, Valid: true} 
 
 // Write implements [engine.Rows].
 func (r rows) Write(ctx context.Context, writes []engine.Write) (made []bool, now time.Time, err error) {
-	made = make([]bool, len(writes))
-	var (
-		id         pgtype.UUID
-		insertedAt time.Time
-		statements []statement
-	)
-	buffer, _ := valueBuffers.Get().(*[]any)
-	values := slices.Grow(*buffer, len(writes)*table.MaxColumns)
-	defer func() {
-		clear(values)
-		*buffer = values[:0]
-		valueBuffers.Put(buffer)
-	}()
-	for _, verb := range table.Verbs {
-		var st statement
-		st, values, err = writeStatement(verb, writes, values)
-		if err != nil {
-			return nil, now, err
-		}
-		if st.sql == "" {
-			continue
-		}
-		returned := []any{&id}
-		if verb == table.Insert {
-			st.args = append(st.args, r.clockOffset().Microseconds())
-			returned = append(returned, &insertedAt)
-		}
-		st.row = func(row table.Scanner) error {
-			if err := row.Scan(returned...); err != nil {
-				return err
-			}
-			i, _ := slices.BinarySearchFunc(writes, id.Bytes, func(w engine.Write, id [16]byte) int {
-				other := w.ID()
-				return bytes.Compare(other[:], id[:])
-			})
-			made[i] = true
-			return nil
-		}
-		statements = append(statements, st)
-	}
-	if now, err = r.run(ctx, toWrite, statements...); err != nil {
+	all, err := table.Rows(writes)
+	if err != nil {
 		return nil, now, err
 	}
-	if !insertedAt.IsZero() {
-		now = insertedAt.UTC()
+	made = make([]bool, len(all))
+	var (
+		id    pgtype.UUID
+		clock pgtype.Timestamptz
+		// Inserts come first, so this is their time if any was made.
+		returned = []any{&id, &clock}
+	)
+	note := func(row table.Scanner) error {
+		if err := row.Scan(returned...); err != nil {
+			return err
+		}
+		if now.IsZero() {
+			now = clock.Time
+		}
+		i, _ := slices.BinarySearchFunc(writes, id.Bytes, func(w engine.Write, id [16]byte) int {
+			other := w.ID()
+			return bytes.Compare(other[:], id[:])
+		})
+		made[i] = true
+		return nil
+	}
+
+	offset := r.clockOffset()
+	statements, byVerb := make([]statement, 0, len(table.Verbs)), make([]*table.Row, 0, len(all))
+	for _, verb := range table.Verbs {
+		byVerb = byVerb[len(byVerb):]
+		for i := range all {
+			if all[i].Verb == verb {
+				byVerb = append(byVerb, &all[i])
+			}
+		}
+		if len(byVerb) > 0 {
+			s, sql := statementFor(shapeOf(byVerb))
+			statements = append(statements, statement{sql, arguments(s, byVerb, offset.Microseconds()), note})
+		}
+	}
+	if _, err := r.trip(ctx, toWrite, statements...); err != nil {
+		return nil, time.Time{}, err
+	}
+	if !now.IsZero() {
+		now = now.Add(offset).UTC()
 	}
 	return made, now, nil
-}
-
-var valueBuffers = sync.Pool{New: func() any { return new([]any) }}
-
-// writeStatement returns the statement for the writes that need verb, if any do. Its
-// arguments point into buffer, which it extends.
-func writeStatement(verb table.Verb, writes []engine.Write, buffer []any) (st statement, _ []any, _ error) {
-	start, count := len(buffer), 0
-	for _, w := range writes {
-		if table.VerbOf(w) != verb {
-			continue
-		}
-		extended, err := table.AppendValues(buffer, w, driverID(w.ID()))
-		if err != nil {
-			return st, buffer, err
-		}
-		buffer, count = extended, count+1
-	}
-	if count == 0 {
-		return st, buffer, nil
-	}
-	values := buffer[start:]
-	want := shape{verb: verb}
-	for i, c := range verb.Columns() {
-		if count > 1 && (c.Varies || varies(values[i:], len(values)/count)) {
-			want.arrays |= 1 << i
-		}
-	}
-	want, st.sql = statementFor(want)
-	st.args = transpose(values, count, want)
-	return st, buffer, nil
 }
 
 // collect returns a statement that gathers the records which sql returns.
@@ -126,15 +94,15 @@ func collect(into *[]*operation.Record, sql string, args ...any) statement {
 
 // Get implements [engine.Rows].
 func (r rows) Get(ctx context.Context, ids []operation.ID) ([]*operation.Record, time.Time, error) {
-	args := make([]any, 0, 2*len(ids))
-	for _, id := range ids {
-		args = append(args, int64(id.Bucket()), driverID(id))
-	}
-	sql := getOne
-	if len(ids) == 0 {
-		args = []any{int64(0), nil}
+	sql, args := getOne, []any{int64(0), nil}
+	if len(ids) == 1 {
+		args = []any{int64(ids[0].Bucket()), driverID(ids[0])}
 	} else if len(ids) > 1 {
-		sql, args = getMany, transpose(args, len(ids), shape{arrays: 0b11})
+		buckets, uuids := make([]int16, len(ids)), make(pgtype.FlatArray[pgtype.UUID], len(ids))
+		for i, id := range ids {
+			buckets[i], uuids[i] = int16(id.Bucket()), pgtype.UUID{Bytes: id, Valid: true}
+		}
+		sql, args = getMany, []any{buckets, uuids}
 	}
 	var found []*operation.Record
 	now, err := r.run(ctx, toGet, collect(&found, sql, args...))

@@ -28,8 +28,9 @@ var (
 	writeSettings = append([]setting{lockTimeout, {"client_min_messages", "warning"}}, probeSettings...)
 )
 
-// setDurable is asked each time, since the server's setting can change.
-const setDurable = `CASE WHEN current_setting('synchronous_commit') = 'off' THEN set_config('synchronous_commit', 'on', true) END`
+// durable makes a transaction's commit wait for its flush, and is always true. It is
+// asked each time, since the server's setting can change.
+const durable = `(current_setting('synchronous_commit') <> 'off' OR set_config('synchronous_commit', 'on', true) = 'on')`
 
 // Stricter levels fail writers that only race. Unlike SET TRANSACTION, setIsolation
 // draws no warning outside a transaction block.
@@ -51,11 +52,11 @@ func opening(expressions ...string) string {
 }
 
 // openings holds the statement that starts each trip: on a session that a pooler
-// may share, and on one that keepSettings has set up.
+// may share, and on one that keepSettings has set up. A standby refuses a write by itself.
 var openings = [...]struct{ shared, own string }{
-	toWrite:  {opening(setDurable, set(true, writeSettings...)), opening(setDurable)},
+	toWrite:  {opening(set(true, writeSettings...)), ""},
 	toGet:    {opening(set(true, probeSettings...)), opening()},
-	toTend:   {opening(setDurable, set(true, probeSettings...)), opening(setDurable)},
+	toTend:   {opening(durable, set(true, probeSettings...)), opening(durable)},
 	toSearch: {opening(set(true, searchSettings...)), opening(set(true, searchSettings...))},
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -35,7 +36,7 @@ const (
 var errStandby = errors.New("the server is a standby, which may lack the latest operations; connect to the primary")
 
 // trip runs statements in one round trip and one transaction, and returns the
-// database's clock.
+// database's clock unless they are writes, which return it themselves.
 func (s *Store) trip(ctx context.Context, why purpose, statements ...statement) (now time.Time, err error) {
 	pool, timeout := s.others, s.timeout
 	switch why {
@@ -60,11 +61,13 @@ func (s *Store) trip(ctx context.Context, why purpose, statements ...statement) 
 		}
 		return errStandby
 	}}
-	all := make([]statement, 0, len(statements)+2)
 	if own, _ := conn.Conn().PgConn().CustomData()[ownSession].(bool); !own {
-		all, begin.sql = append(all, statement{sql: setIsolation}), openings[why].shared
+		begin.sql = openings[why].shared
+		statements = slices.Insert(statements, 0, statement{sql: setIsolation}, begin)
+	} else if begin.sql != "" {
+		statements = slices.Insert(statements, 0, begin)
 	}
-	err = sendBatch(tripCtx, conn, append(append(all, begin), statements...))
+	err = sendBatch(tripCtx, conn, statements)
 	if err == nil {
 		err = checkReplicated(conn.Conn().PgConn())
 	}
@@ -80,11 +83,21 @@ func (s *Store) trip(ctx context.Context, why purpose, statements ...statement) 
 	return now, classify(err)
 }
 
-type batchSender interface {
+// sender is a connection or a transaction.
+type sender interface {
+	Query(context.Context, string, ...any) (pgx.Rows, error)
 	SendBatch(context.Context, *pgx.Batch) pgx.BatchResults
 }
 
-func sendBatch(ctx context.Context, conn batchSender, statements []statement) error {
+func sendBatch(ctx context.Context, conn sender, statements []statement) error {
+	if len(statements) == 1 {
+		rows, err := conn.Query(ctx, statements[0].sql, statements[0].args...)
+		if err != nil {
+			return err
+		}
+		defer rows.Close()
+		return table.EachRow(rows, statements[0].row)
+	}
 	batch := pgx.Batch{QueuedQueries: make([]*pgx.QueuedQuery, 0, len(statements))}
 	for _, st := range statements {
 		batch.Queue(st.sql, st.args...).Query(func(rows pgx.Rows) error { return table.EachRow(rows, st.row) })

@@ -99,8 +99,7 @@ func (send transaction) checkDatabase(ctx context.Context, s *Store) error {
 
 // A write in a transaction shortens the lock timeout and then puts the caller's back.
 var (
-	openTxWrite = `SELECT clock_timestamp(), concat(` + setDurable +
-		`, set_config('sekali.lock_timeout', current_setting('lock_timeout'), true), ` + set(true, lockTimeout) + `)`
+	openTxWrite  = `SELECT clock_timestamp(), concat(set_config('sekali.lock_timeout', current_setting('lock_timeout'), true), ` + set(true, lockTimeout) + `)`
 	closeTxWrite = `SELECT set_config('lock_timeout', current_setting('sekali.lock_timeout'), true)`
 	openTxRead   = `SELECT clock_timestamp(), ''`
 )

@@ -21,7 +21,7 @@ func (s *Store) Searches(filter engine.Filter) (list, count string) {
 func Statements() map[string]string {
 	const key = "sqlite_autoindex_sekali_operations_1 (bucket=? AND id=?)"
 	statements := map[string]string{
-		getStatement: key, writeStatements[table.Update]: key, writeStatements[table.Delete]: key,
+		getStatement: key, writeStatement(table.Update.Widest()): key, writeStatement(table.Delete.Widest()): key,
 		expiredStatement: "sekali_expiry (expires_at<?)", purgeStatement: "sekali_expiry (expires_at<?)",
 	}
 	for _, work := range []string{"check", "dispatch", "hook"} {

@@ -14,7 +14,7 @@ import (
 func wantPlan(t *testing.T, store *sqlite.Store, what any, statement, index string) {
 	t.Helper()
 	var plan string
-	must(t, table.Each(t.Context(), store.DB(), "EXPLAIN QUERY PLAN "+statement, make([]any, table.MaxColumns), func(row table.Scanner) error {
+	must(t, table.Each(t.Context(), store.DB(), "EXPLAIN QUERY PLAN "+statement, make([]any, table.Stored.Len()), func(row table.Scanner) error {
 		var step string
 		err := row.Scan(new(int), new(int), new(int), &step)
 		plan += step + "\n"

@@ -18,17 +18,21 @@ import (
 
 // Write implements [engine.Rows].
 func (s *Store) Write(ctx context.Context, writes []engine.Write) (made []bool, now time.Time, err error) {
+	if err := s.CanWrite(ctx); err != nil {
+		return nil, now, err
+	}
+	rows, err := table.Rows(writes)
+	if err == nil {
+		err = s.prepare(ctx, rows)
+	}
+	if err != nil {
+		return nil, now, err
+	}
 	// Past the wait for the writer, the work is short and local. The driver would
 	// start a goroutine for each statement to watch a context that can end.
 	steady := context.WithoutCancel(ctx)
 	err = s.transact(ctx, steady, func(tx *sql.Tx) error {
-		var prepared [len(table.Verbs)]*sql.Stmt
-		made, now, err = s.write(writes, func(verb table.Verb, args []any) (sql.Result, error) {
-			if prepared[verb] == nil {
-				prepared[verb] = tx.StmtContext(steady, s.writes[verb])
-			}
-			return prepared[verb].ExecContext(steady, args...)
-		})
+		made, now, err = s.write(rows, s.execRow(steady, tx))
 		return err
 	})
 	if err != nil {
@@ -37,18 +41,16 @@ func (s *Store) Write(ctx context.Context, writes []engine.Write) (made []bool, 
 	return made, now, nil
 }
 
-func (s *Store) write(writes []engine.Write, exec func(table.Verb, []any) (sql.Result, error)) (made []bool, now time.Time, err error) {
-	made, now = make([]bool, len(writes)), s.now()
-	args := make([]any, 0, table.MaxColumns+1)
-	for i, w := range writes {
-		if args, err = table.AppendValues(args[:0], w, driverID(w.ID())); err != nil {
-			return nil, now, err
+func (s *Store) write(rows []table.Row, exec func(table.Shape, []any) (sql.Result, error)) (made []bool, now time.Time, err error) {
+	made, now = make([]bool, len(rows)), s.now()
+	args := make([]any, 0, table.Stored.Len())
+	for i := range rows {
+		row := &rows[i]
+		args = args[:0]
+		for c := range row.Sent.All() {
+			args = append(args, c.Arg(row.Value(c, now.UnixMicro())))
 		}
-		verb := table.VerbOf(w)
-		if verb == table.Insert {
-			args = append(args, now.UnixMicro())
-		}
-		changed, err := rowsAffected(exec(verb, args))
+		changed, err := rowsAffected(exec(row.Shape, args))
 		if err != nil {
 			return nil, now, classify(err)
 		}

@@ -45,7 +45,7 @@ type Store struct {
 	// readers find rows by index, and never wait behind a search.
 	readers, searchers, app *sql.DB
 
-	writes       [len(table.Verbs)]*sql.Stmt
+	writes       prepared
 	get          *sql.Stmt
 	config       Config
 	installation operation.Installation
@@ -88,7 +88,7 @@ func open(ctx context.Context, path string, config Config) (*Store, error) {
 		return nil, err
 	}
 
-	s := &Store{config: config}
+	s := &Store{config: config, writes: prepared{stmts: map[table.Shape]*sql.Stmt{}}}
 	for db, wait := range map[**sql.DB]time.Duration{
 		&s.writer: writerTurn, &s.readers: config.Timeout, &s.searchers: config.Timeout, &s.app: config.Timeout,
 	} {
@@ -159,13 +159,6 @@ func (s *Store) setUp(ctx context.Context) error {
 		},
 	}.Open(s.config.SkipMigrations)
 	s.installation = schema.Installation
-
-	for i := 0; err == nil && i < len(s.writes); i++ {
-		err = s.retryBusy(ctx, func(context.Context) (err error) {
-			s.writes[i], err = s.writer.PrepareContext(ctx, writeStatements[i])
-			return err
-		})
-	}
 	if err == nil {
 		s.get, err = s.readers.PrepareContext(ctx, getStatement)
 	}

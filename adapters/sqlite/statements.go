@@ -6,38 +6,28 @@ import (
 	"github.com/sekali-go/sekali/adapters/internal/table"
 )
 
-var (
-	getStatement = "SELECT " + table.Names("") + " FROM sekali_operations WHERE bucket = ?1 AND id = ?2" //nolint:gosec // The names are constants.
-
-	// Each takes its verb's columns, and an insert then takes the clock.
-	writeStatements = [...]string{
-		table.Insert: "INSERT INTO sekali_operations (" + table.Names("") + ") VALUES (" +
-			table.Join(table.Insert.Columns(), insertValue) + ") ON CONFLICT DO NOTHING",
-		table.Update: "UPDATE sekali_operations SET " + table.Join(table.Changing, assignment) + guard,
-		table.Delete: "DELETE FROM sekali_operations" + guard,
-	}
-)
-
-const (
-	guard       = " WHERE bucket = ?1 AND id = ?2 AND version = ?3 AND owner = ?4"
-	guardParams = 4
-)
+var getStatement = "SELECT " + table.Names("") + " FROM sekali_operations WHERE bucket = ?1 AND id = ?2" //nolint:gosec // The names are constants.
 
 func param(n int) string { return fmt.Sprintf("?%d", n) }
 
-func insertValue(i int, c table.Column) string {
-	if c.Type == table.Time {
-		return param(i+1) + " + " + param(table.MaxColumns+1)
+// writeStatement takes the columns that the shape sends.
+func writeStatement(s table.Shape) string {
+	value := func(c *table.Column) string {
+		if s.Sent.Has(c) {
+			return param(s.Sent.Place(c))
+		}
+		return c.Zero()
 	}
-	return param(i + 1)
-}
-
-func assignment(i int, c table.Column) string {
-	value := param(guardParams + i + 1)
-	if c.Payload {
-		value = "coalesce(" + value + ", " + c.Name + ")"
+	guard := " WHERE bucket = ?1 AND id = ?2 AND (version, owner) = (" + table.Join(table.Guard, value) + ")"
+	switch s.Verb {
+	case table.Insert:
+		return "INSERT INTO sekali_operations (" + table.Names("") + ") VALUES (" + table.Join(table.Stored, value) + ") ON CONFLICT DO NOTHING"
+	case table.Update:
+		assign := func(c *table.Column) string { return c.Name + " = " + value(c) }
+		return "UPDATE sekali_operations SET " + table.Join(s.Sent&table.Changing, assign) + guard
+	default:
+		return "DELETE FROM sekali_operations" + guard
 	}
-	return c.Name + " = " + value
 }
 
 // dueStatement takes the kind, the time to be due by and the limit.

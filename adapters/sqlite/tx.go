@@ -154,9 +154,13 @@ func (t transaction) atomically(work func() error) error {
 func (t transaction) Write(ctx context.Context, writes []engine.Write) (made []bool, now time.Time, err error) {
 	// SQLite rolls the whole transaction back if a write in it is interrupted.
 	ctx = context.WithoutCancel(ctx)
+	rows, err := table.Rows(writes)
+	if err != nil {
+		return nil, now, err
+	}
 	write := func() (err error) {
-		made, now, err = t.store.write(writes, func(verb table.Verb, args []any) (sql.Result, error) {
-			return t.tx.ExecContext(ctx, writeStatements[verb], args...)
+		made, now, err = t.store.write(rows, func(shape table.Shape, args []any) (sql.Result, error) {
+			return t.tx.ExecContext(ctx, writeStatement(shape), args...)
 		})
 		return err
 	}

@@ -15,6 +15,7 @@ var writeCases = []testCase{
 	{"InsertNeverReplaces", insertNeverReplaces},
 	{"WriteNeedsVersionAndOwner", writeNeedsVersionAndOwner},
 	{"MixedBatchReportsEachWrite", mixedBatchReportsEachWrite},
+	{"UpdateReplacesALease", updateReplacesALease},
 	{"DeletedKeyInheritsNothing", deletedKeyInheritsNothing},
 	{"SubjectHasOneHolder", subjectHasOneHolder},
 	{"FailedBatchWritesNothing", failedBatchWritesNothing},
@@ -93,6 +94,18 @@ func mixedBatchReportsEachWrite(f *fixture) {
 		f.wantStored(append(stored, fresh...)...)
 		f.wantAbsent(gone...)
 	}
+}
+
+// A writer that read the record before a lease has not seen the time that it set.
+func updateReplacesALease(f *fixture) {
+	due := f.add("a", func(r *operation.Record) { r.CheckAt = in(-time.Minute) })
+	leased, _, err := f.store.Lease(f.Context(), engine.Lease{Work: engine.WorkCheck, Kind: due.Kind, For: time.Hour, Limit: 1})
+	if f.must(err); len(leased) != 1 {
+		f.Fatalf("%d records were leased", len(leased))
+	}
+	w := change(due, committed)
+	f.apply(w)
+	f.wantStored(w.New)
 }
 
 func deletedKeyInheritsNothing(f *fixture) {

@@ -130,16 +130,16 @@ var mutations = []mutation{
 	},
 	{
 		name: "compare and set without the owner, in PostgreSQL",
-		file: "adapters/postgres/statements.go",
-		old:  " AND o.owner = t.old_owner",
-		new:  "",
+		file: "adapters/postgres/shape.go",
+		old:  `o.version, o.owner) = (" + table.Join(table.Key|table.Guard, value)`,
+		new:  `o.version, true) = (" + table.Join(table.Key|table.Guard, value) + " IS NOT NULL"`,
 		pkg:  "adapters/postgres", test: storeContract + "WriteNeedsVersionAndOwner",
 	},
 	{
 		name: "compare and set without the owner, in SQLite",
 		file: "adapters/sqlite/statements.go",
-		old:  " AND owner = ?4",
-		new:  " AND ?4 IS NOT NULL",
+		old:  `(version, owner) = (" + table.Join(table.Guard, value)`,
+		new:  `(version, true) = (" + table.Join(table.Guard, value) + " IS NOT NULL"`,
 		pkg:  "adapters/sqlite", test: storeContract + "WriteNeedsVersionAndOwner",
 	},
 

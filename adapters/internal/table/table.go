@@ -3,15 +3,11 @@ package table
 
 import (
 	"bytes"
-	"cmp"
-	"fmt"
-	"reflect"
+	"iter"
+	"math/bits"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/go-json-experiment/json"
-	"github.com/google/uuid"
 
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/operation"
@@ -20,7 +16,7 @@ import (
 // Type is a column's type, as PostgreSQL names it.
 type Type string
 
-// The types. A value of Time travels as microseconds since the origin.
+// The types.
 const (
 	UUID     Type = "uuid"
 	Smallint Type = "smallint"
@@ -32,200 +28,175 @@ const (
 	Time     Type = "timestamptz"
 )
 
+// Value is one column of one row. Int also holds a boolean, and a time in Unix
+// microseconds.
+type Value struct {
+	Text  string
+	Bytes []byte
+	Int   int64
+	Null  bool
+}
+
+// Equal reports whether two values of one column are the same.
+func (v Value) Equal(other Value) bool {
+	return v.Int == other.Int && v.Null == other.Null && v.Text == other.Text && bytes.Equal(v.Bytes, other.Bytes)
+}
+
+func blob(data []byte) Value { return Value{Bytes: data, Null: len(data) == 0} }
+
+func boolean(is bool) Value {
+	if is {
+		return Value{Int: 1}
+	}
+	return Value{}
+}
+
+func micros(t time.Time) Value {
+	if t.IsZero() {
+		return Value{Null: true}
+	}
+	return Value{Int: t.UnixMicro()}
+}
+
+// Micros returns a time as an argument, or NULL for the zero time.
+func Micros(t time.Time) any { return (&Column{Type: Time}).Arg(micros(t)) }
+
 // Column is a value that a statement takes.
 type Column struct {
 	Name string
 	Type Type
-	// Payload marks a column that an update leaves alone when given NULL.
-	Payload bool
-	// Varies marks a column that seldom has one value for a whole batch.
-	Varies bool
+	of   func(*operation.Record) Value
+	// index is its bit in a set of Columns.
+	index int
 }
 
-var (
-	keyColumns = []Column{{Name: "bucket", Type: Smallint, Varies: true}, {Name: "id", Type: UUID, Varies: true}}
-	// guardColumns hold what a compare-and-set expects.
-	guardColumns = []Column{{Name: "old_version", Type: Bigint}, {Name: "old_owner", Type: Bigint}}
-	fixedColumns = []Column{
-		{Name: "scope", Type: Text, Varies: true}, {Name: "key", Type: Text}, {Name: "key_path", Type: Text},
-		{Name: "kind", Type: Text}, {Name: "subject", Type: Text}, {Name: "retention", Type: Bigint}, {Name: "created_at", Type: Time},
-	}
-
-	// Changing lists the columns that an update sets.
-	Changing = []Column{
-		{Name: "version", Type: Bigint}, {Name: "owner", Type: Bigint}, {Name: "status", Type: Text},
-		{Name: "attempt", Type: Integer}, {Name: "provider_id", Type: Text}, {Name: "review", Type: Text},
-		{Name: "holds_subject", Type: Boolean}, {Name: "deadline", Type: Time}, {Name: "settled_at", Type: Time},
-		{Name: "expires_at", Type: Time}, {Name: "check_at", Type: Time}, {Name: "dispatch_at", Type: Time},
-		{Name: "hook_at", Type: Time}, {Name: "notes", Type: Bytes}, {Name: "fingerprint", Type: Bytes, Payload: true},
-		{Name: "request", Type: Bytes, Payload: true}, {Name: "result", Type: Bytes, Payload: true},
-	}
-)
-
-// Verb is the statement that a write needs.
-type Verb int
-
-// The verbs, in the order that a batch runs them.
-const (
-	Insert Verb = iota
-	Update
-	Delete
-)
-
-// MaxColumns is the most values that a statement takes for one write.
-var MaxColumns = len(Insert.Columns())
-
-// Verbs lists every verb.
-var Verbs = [...]Verb{Insert, Update, Delete}
-
-// VerbOf returns the statement that w needs.
-func VerbOf(w engine.Write) Verb {
+// Arg returns a value as database/sql takes it.
+func (c *Column) Arg(v Value) any {
 	switch {
-	case w.Old == nil:
-		return Insert
-	case w.New == nil:
-		return Delete
+	case v.Null:
+		return nil
+	case c.Type == Text:
+		return v.Text
+	case c.Type == Bytes, c.Type == UUID:
+		return v.Bytes
+	case c.Type == Boolean:
+		return v.Int != 0
 	}
-	return Update
+	return v.Int
 }
 
-// Columns lists the values that the verb's statement takes. Those of Insert are
-// also what Scan reads.
-func (v Verb) Columns() []Column { return verbColumns[v] }
+// Zero spells the column's value in an empty record.
+func (c *Column) Zero() string {
+	switch c.Type {
+	case Text:
+		return "''"
+	case Bytes, UUID, Time:
+		return "NULL"
+	case Boolean:
+		return "false"
+	default:
+		return "0"
+	}
+}
 
-var verbColumns = [...][]Column{
-	Insert: slices.Concat(keyColumns, fixedColumns, Changing),
-	Update: slices.Concat(keyColumns, guardColumns, Changing),
-	Delete: slices.Concat(keyColumns, guardColumns),
+type record = operation.Record
+
+// columns is in the order of Scan, and then has what a compare-and-set expects.
+var columns = numbered([]*Column{
+	{Name: "bucket", Type: Smallint, of: func(r *record) Value { return Value{Int: int64(r.ID.Bucket())} }},
+	{Name: "id", Type: UUID, of: func(r *record) Value { return blob(r.ID[:]) }},
+	{Name: "scope", Type: Text, of: func(r *record) Value { return Value{Text: r.Key.Scope} }},
+	{Name: "key", Type: Text, of: func(r *record) Value { return Value{Text: r.Key.Name} }},
+	{Name: "key_path", Type: Text, of: func(r *record) Value { return Value{Text: r.Key.Path} }},
+	{Name: "kind", Type: Text, of: func(r *record) Value { return Value{Text: r.Kind} }},
+	{Name: "subject", Type: Text, of: func(r *record) Value { return Value{Text: r.Subject} }},
+	{Name: "retention", Type: Bigint, of: func(r *record) Value { return Value{Int: int64(r.Retention)} }},
+	{Name: "created_at", Type: Time, of: func(r *record) Value { return micros(r.CreatedAt) }},
+	{Name: "fingerprint", Type: Bytes, of: func(r *record) Value { return blob(r.Fingerprint[:]) }},
+	{Name: "version", Type: Bigint, of: func(r *record) Value { return Value{Int: r.Version} }},
+	{Name: "owner", Type: Bigint, of: func(r *record) Value { return Value{Int: int64(r.Owner)} }},
+	{Name: "status", Type: Text, of: func(r *record) Value { return Value{Text: string(r.Status)} }},
+	{Name: "attempt", Type: Integer, of: func(r *record) Value { return Value{Int: int64(r.Attempt)} }},
+	{Name: "provider_id", Type: Text, of: func(r *record) Value { return Value{Text: r.ProviderID} }},
+	{Name: "review", Type: Text, of: func(r *record) Value { return Value{Text: string(r.Review)} }},
+	{Name: "holds_subject", Type: Boolean, of: func(r *record) Value { return boolean(r.HoldsSubject) }},
+	{Name: "deadline", Type: Time, of: func(r *record) Value { return micros(r.Deadline) }},
+	{Name: "settled_at", Type: Time, of: func(r *record) Value { return micros(r.SettledAt) }},
+	{Name: "expires_at", Type: Time, of: func(r *record) Value { return micros(r.ExpiresAt) }},
+	{Name: "check_at", Type: Time, of: func(r *record) Value { return micros(r.CheckAt) }},
+	{Name: "dispatch_at", Type: Time, of: func(r *record) Value { return micros(r.DispatchAt) }},
+	{Name: "hook_at", Type: Time, of: func(r *record) Value { return micros(r.HookAt) }},
+	{Name: "notes", Type: Bytes}, // A Row has them encoded.
+	{Name: "request", Type: Bytes, of: func(r *record) Value { return blob(r.Request) }},
+	{Name: "result", Type: Bytes, of: func(r *record) Value { return blob(r.Result) }},
+	{Name: "old_version", Type: Bigint, of: func(r *record) Value { return Value{Int: r.Version} }},
+	{Name: "old_owner", Type: Bigint, of: func(r *record) Value { return Value{Int: int64(r.Owner)} }},
+})
+
+func numbered(list []*Column) []*Column {
+	for i, c := range list {
+		c.index = i
+	}
+	return list
+}
+
+// Columns is a set of columns.
+type Columns uint32
+
+// Sets of columns.
+var (
+	// Key is the primary key.
+	Key = Named("bucket", "id")
+	// Guard is what a compare-and-set expects.
+	Guard = Named("old_version", "old_owner")
+	// Stored is the table's own columns.
+	Stored = Columns(1<<len(columns)-1) &^ Guard
+	// Changing is what an update can set.
+	Changing = Stored &^ Key &^ Named("scope", "key", "key_path", "kind", "subject", "retention", "created_at")
+
+	leased      = Named("check_at", "dispatch_at", "hook_at")
+	notes       = Named("notes")
+	fingerprint = Named("fingerprint")
+)
+
+// Named returns the columns that have these names.
+func Named(names ...string) (set Columns) {
+	for _, c := range columns {
+		if slices.Contains(names, c.Name) {
+			set = set.With(c)
+		}
+	}
+	return set
+}
+
+// Has reports whether c is in the set.
+func (set Columns) Has(c *Column) bool { return set>>c.index&1 == 1 }
+
+// With returns the set with c in it.
+func (set Columns) With(c *Column) Columns { return set | 1<<c.index }
+
+// Len returns how many columns the set has.
+func (set Columns) Len() int { return bits.OnesCount32(uint32(set)) }
+
+// Place returns where c comes in the set, counting from 1.
+func (set Columns) Place(c *Column) int { return (set & (1<<c.index - 1)).Len() + 1 }
+
+// All yields the set's columns in order.
+func (set Columns) All() iter.Seq[*Column] {
+	return func(yield func(*Column) bool) {
+		for rest := uint32(set); rest != 0 && yield(columns[bits.TrailingZeros32(rest)]); {
+			rest &= rest - 1
+		}
+	}
 }
 
 // Join returns what format makes of each column, with commas between.
-func Join(columns []Column, format func(i int, c Column) string) string {
-	parts := make([]string, len(columns))
-	for i, c := range columns {
-		parts[i] = format(i, c)
+func Join(set Columns, format func(*Column) string) string {
+	var parts []string
+	for c := range set.All() {
+		parts = append(parts, format(c))
 	}
 	return strings.Join(parts, ", ")
-}
-
-// Names lists the columns that Scan reads, each after prefix.
-func Names(prefix string) string {
-	return Join(Insert.Columns(), func(_ int, c Column) string { return prefix + c.Name })
-}
-
-// AppendValues appends the values of w, in the order of its verb's columns. id is
-// w's ID as the driver takes it.
-func AppendValues(values []any, w engine.Write, id any) ([]any, error) {
-	values = append(values, int64(w.ID().Bucket()), id)
-	r := w.New
-	if w.Old == nil {
-		values = append(values, r.Key.Scope, r.Key.Name, r.Key.Path, r.Kind, r.Subject, int64(r.Retention), Micros(r.CreatedAt))
-	} else {
-		values = append(values, w.Old.Version, int64(w.Old.Owner))
-	}
-	if r == nil {
-		return values, nil
-	}
-
-	var notes any
-	if !reflect.ValueOf(&r.Notes).Elem().IsZero() {
-		data, err := json.Marshal(&r.Notes)
-		if err != nil {
-			return nil, fmt.Errorf("%w: the notes of operation %s cannot be written as JSON", engine.ErrBadRow, r.ID)
-		}
-		notes = data
-	}
-	old := cmp.Or(w.Old, &noRecord)
-	var fingerprint any
-	if w.Old == nil || old.Fingerprint != r.Fingerprint {
-		fingerprint = r.Fingerprint[:]
-	}
-	return append(values, r.Version, int64(r.Owner), string(r.Status), int64(r.Attempt), r.ProviderID, string(r.Review),
-		r.HoldsSubject, Micros(r.Deadline), Micros(r.SettledAt), Micros(r.ExpiresAt), Micros(r.CheckAt), Micros(r.DispatchAt),
-		Micros(r.HookAt), notes, fingerprint, payload(old.Request, r.Request), payload(old.Result, r.Result)), nil
-}
-
-var noRecord operation.Record
-
-// payload returns NULL for a payload that has not changed, so that it is not
-// sent and stored again.
-func payload(old, next []byte) any {
-	switch {
-	case bytes.Equal(old, next):
-		return nil
-	case next == nil:
-		return []byte{}
-	}
-	return next
-}
-
-// Micros returns a time as it travels, or NULL for the zero time.
-func Micros(t time.Time) any {
-	if t.IsZero() {
-		return nil
-	}
-	return t.UnixMicro()
-}
-
-// Scanner is a row, of pgx or of database/sql.
-type Scanner interface {
-	Scan(dest ...any) error
-}
-
-// Scan reads a record from the columns that Names lists.
-func Scan(row Scanner) (*operation.Record, error) {
-	var (
-		r                  operation.Record
-		bucket             int16
-		fingerprint, notes []byte
-	)
-	err := row.Scan(&bucket, (*uuid.UUID)(&r.ID), &r.Key.Scope, &r.Key.Name, &r.Key.Path, &r.Kind, &r.Subject,
-		(*int64)(&r.Retention), (*moment)(&r.CreatedAt),
-		&r.Version, (*int64)(&r.Owner), (*string)(&r.Status), &r.Attempt, &r.ProviderID, (*string)(&r.Review),
-		&r.HoldsSubject, (*moment)(&r.Deadline), (*moment)(&r.SettledAt), (*moment)(&r.ExpiresAt), (*moment)(&r.CheckAt),
-		(*moment)(&r.DispatchAt), (*moment)(&r.HookAt), &notes, &fingerprint, &r.Request, &r.Result)
-	if err != nil {
-		return nil, err
-	}
-	copy(r.Fingerprint[:], fingerprint)
-	if len(r.Request) == 0 {
-		r.Request = nil
-	}
-	if len(r.Result) == 0 {
-		r.Result = nil
-	}
-	if len(notes) > 0 && json.Unmarshal(notes, &r.Notes) != nil {
-		return nil, fmt.Errorf("the notes of operation %s are damaged", r.ID)
-	}
-	return &r, nil
-}
-
-// Records gathers rows.
-type Records []*operation.Record
-
-// Scan adds one row.
-func (rs *Records) Scan(row Scanner) error {
-	record, err := Scan(row)
-	if err == nil {
-		*rs = append(*rs, record)
-	}
-	return err
-}
-
-// moment scans a time from either database.
-type moment time.Time
-
-func (m *moment) Scan(value any) error {
-	switch v := value.(type) {
-	case nil:
-	case time.Time:
-		*m = moment(v.UTC())
-	case int64:
-		*m = moment(time.UnixMicro(v).UTC())
-	default:
-		return fmt.Errorf("a time is stored as a %T", value)
-	}
-	return nil
 }
 
 // DueColumn returns the column that says when the work is due.

@@ -1,0 +1,77 @@
+package table
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/google/uuid"
+
+	"github.com/sekali-go/sekali/operation"
+)
+
+// Names lists the columns that Scan reads, each after prefix.
+func Names(prefix string) string {
+	return Join(Stored, func(c *Column) string { return prefix + c.Name })
+}
+
+// Scanner is a row, of pgx or of database/sql.
+type Scanner interface {
+	Scan(dest ...any) error
+}
+
+// Scan reads a record from the columns that Names lists.
+func Scan(row Scanner) (*operation.Record, error) {
+	var (
+		r                  operation.Record
+		bucket             int16
+		fingerprint, notes []byte
+	)
+	err := row.Scan(&bucket, (*uuid.UUID)(&r.ID), &r.Key.Scope, &r.Key.Name, &r.Key.Path, &r.Kind, &r.Subject,
+		(*int64)(&r.Retention), (*moment)(&r.CreatedAt), &fingerprint,
+		&r.Version, (*int64)(&r.Owner), (*string)(&r.Status), &r.Attempt, &r.ProviderID, (*string)(&r.Review),
+		&r.HoldsSubject, (*moment)(&r.Deadline), (*moment)(&r.SettledAt), (*moment)(&r.ExpiresAt), (*moment)(&r.CheckAt),
+		(*moment)(&r.DispatchAt), (*moment)(&r.HookAt), &notes, &r.Request, &r.Result)
+	if err != nil {
+		return nil, err
+	}
+	copy(r.Fingerprint[:], fingerprint)
+	if len(r.Request) == 0 {
+		r.Request = nil
+	}
+	if len(r.Result) == 0 {
+		r.Result = nil
+	}
+	if len(notes) > 0 && json.Unmarshal(notes, &r.Notes) != nil {
+		return nil, fmt.Errorf("the notes of operation %s are damaged", r.ID)
+	}
+	return &r, nil
+}
+
+// Records gathers rows.
+type Records []*operation.Record
+
+// Scan adds one row.
+func (rs *Records) Scan(row Scanner) error {
+	record, err := Scan(row)
+	if err == nil {
+		*rs = append(*rs, record)
+	}
+	return err
+}
+
+// moment scans a time from either database.
+type moment time.Time
+
+func (m *moment) Scan(value any) error {
+	switch v := value.(type) {
+	case nil:
+	case time.Time:
+		*m = moment(v.UTC())
+	case int64:
+		*m = moment(time.UnixMicro(v).UTC())
+	default:
+		return fmt.Errorf("a time is stored as a %T", value)
+	}
+	return nil
+}
