@@ -29,7 +29,7 @@ type row struct {
 	record *operation.Record
 	now    time.Time
 	err    error
-	done   chan struct{}
+	done   sync.WaitGroup
 }
 
 // shareable reports whether one trip to the store can answer several such rows,
@@ -60,7 +60,7 @@ type batcher struct {
 
 // do returns when r has its answer.
 func (b *batcher) do(r *row) {
-	r.done = make(chan struct{})
+	r.done.Add(1)
 	b.mu.Lock()
 	b.queue = append(b.queue, r)
 	batch := b.open()
@@ -73,7 +73,7 @@ func (b *batcher) do(r *row) {
 			go b.lane(batch)
 		}
 	}
-	<-r.done
+	r.done.Wait()
 }
 
 func (b *batcher) lane(batch []*row) {
@@ -152,8 +152,8 @@ func (b *batcher) finish(batch []*row, now time.Time, err error) {
 		r.now, r.err = now, err
 		for _, f := range r.followers {
 			f.record, f.now, f.err = r.record, now, err
-			close(f.done)
+			f.done.Done()
 		}
-		close(r.done)
+		r.done.Done()
 	}
 }

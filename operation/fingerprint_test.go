@@ -5,6 +5,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/go-json-experiment/json/jsontext"
+	"pgregory.net/rapid"
+
 	op "github.com/sekali-go/sekali/operation"
 )
 
@@ -90,4 +93,41 @@ func TestBrokenOrAmbiguousRequestsAreRefusedWithoutBeingQuoted(t *testing.T) {
 		matches(t, err, op.ErrInvalid)
 		fingerprint(t, `{"secret":1}`) // A refusal leaves nothing behind.
 	}
+}
+
+// jsontext's own canonical form is the reference for which documents are the same.
+func TestFingerprintsAgreeWithCanonicalJSON(t *testing.T) {
+	text := rapid.SampledFrom([]string{`"a"`, `"\u0061"`, `"a!"`, `"é"`, `"\u00e9"`, `"/"`, `"\/"`, `"\n"`, `"\u000a"`, `"😀"`, `"\ud83d\ude00"`, `""`})
+	var value func(t *rapid.T, depth int) string
+	value = func(t *rapid.T, depth int) string {
+		sort := rapid.IntRange(0, min(depth, 1)*2+1).Draw(t, "sort")
+		if sort < 2 {
+			return []string{text.Draw(t, "text"), "1.0"}[sort]
+		}
+		parts := make([]string, rapid.IntRange(0, 3).Draw(t, "length"))
+		for i := range parts {
+			if parts[i] = value(t, depth-1); sort == 3 {
+				parts[i] = text.Draw(t, "name") + " : " + parts[i]
+			}
+		}
+		return map[int]string{2: "[", 3: "{"}[sort] + strings.Join(parts, " ,") + map[int]string{2: "]", 3: "}"}[sort]
+	}
+	seen := map[op.Fingerprint]string{}
+	rapid.Check(t, func(t *rapid.T) {
+		request := value(t, 3)
+		got, err := op.NewFingerprint("charge", []byte(request), nil)
+		canonical := jsontext.Value(request)
+		if refused := canonical.Canonicalize(jsontext.CanonicalizeRawFloats(false)); (refused != nil) != (err != nil) {
+			t.Fatalf("%s gave %v, and the reference %v", request, err, refused)
+		} else if refused != nil {
+			return
+		}
+		if want, _ := op.NewFingerprint("charge", canonical, nil); got != want {
+			t.Fatalf("%s differs from %s", request, canonical)
+		}
+		if other, known := seen[got]; known && other != string(canonical) {
+			t.Fatalf("%s is taken for %s", canonical, other)
+		}
+		seen[got] = string(canonical)
+	})
 }
