@@ -11,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"runtime"
 	"sync"
 	"time"
 
@@ -62,6 +61,7 @@ type Engine struct {
 	closing context.Context
 	close   context.CancelFunc
 	running sync.WaitGroup
+	workers workers
 }
 
 // New returns an engine on store. It starts nothing in the background.
@@ -114,6 +114,7 @@ func (e *Engine) Close(ctx context.Context) error {
 	drained := make(chan struct{})
 	go func() {
 		e.running.Wait()
+		e.workers.dismiss()
 		close(drained)
 	}()
 	select {
@@ -153,52 +154,6 @@ type answer struct {
 	// value is the record's Result decoded, if that is at hand.
 	value any
 	err   error
-}
-
-// write is detach for work that writes.
-func (e *Engine) write(ctx context.Context, work func() answer) answer {
-	if err := e.store.CanWrite(ctx); err != nil {
-		return answer{err: err}
-	}
-	return e.detach(ctx, work)
-}
-
-// detach runs work to its end, but lets the caller leave when ctx ends.
-func (e *Engine) detach(ctx context.Context, work func() answer) answer {
-	if err := e.enter(ctx); err != nil {
-		return answer{err: err}
-	}
-	if ctx.Done() == nil {
-		defer e.running.Done()
-		return work()
-	}
-	done := make(chan answer, 1)
-	go func() {
-		defer e.running.Done()
-		done <- onRoomyStack(work)
-	}()
-	select {
-	case a := <-done:
-		return a
-	case <-ctx.Done():
-		return answer{err: unresolved(ctx.Err())}
-	}
-}
-
-// onRoomyStack grows a new goroutine's stack in one step, while there is little to
-// copy, and keeps enough of it in use that the collector does not shrink it again.
-// Left alone, the copying costs a tenth of a Do.
-func onRoomyStack(work func() answer) answer {
-	var inUse [2 << 10]byte
-	defer runtime.KeepAlive(&inUse)
-	growStack(0)
-	return work()
-}
-
-//go:noinline
-func growStack(i int) byte {
-	var room [10 << 10]byte
-	return room[i]
 }
 
 // unresolved marks an error that says nothing about the outcome.
