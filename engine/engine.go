@@ -44,12 +44,16 @@ type Config struct {
 	WriteRetry time.Duration
 	// Notifier is optional.
 	Notifier Notifier
+	// EncryptionKeys, if there are any, encrypt stored requests and results. The
+	// first encrypts, and all decrypt. An operation whose key is missing answers
+	// [operation.ErrUnreadable]. See [Engine.Reencrypt] for retiring one.
+	EncryptionKeys []EncryptionKey
 }
 
 // Engine runs the operations of its kinds. It keeps no state that matters, so
 // any number of engines can share a store. It is safe for concurrent use.
 type Engine struct {
-	store  Store
+	store  sealedStore
 	config Config
 	log    *slog.Logger
 	lanes  *lanes
@@ -81,11 +85,15 @@ func New(store Store, config Config) (*Engine, error) {
 	if config.MaxPayloadBytes > maxPayloadBytes {
 		return nil, fmt.Errorf("engine: MaxPayloadBytes is over %d", maxPayloadBytes)
 	}
+	sealed := sealedStore{Store: store}
+	if sealed.keys, err = newKeyring(config.EncryptionKeys); err != nil {
+		return nil, fmt.Errorf("engine: %w", err)
+	}
 	e := &Engine{
-		store:  store,
+		store:  sealed,
 		config: config,
 		log:    cmp.Or(config.Logger, slog.Default()),
-		lanes:  newLanes(store),
+		lanes:  newLanes(sealed),
 		kinds:  map[string]*kind{},
 	}
 	e.closing, e.close = context.WithCancel(context.Background())

@@ -27,8 +27,8 @@ func (e *Engine) inTx(ctx context.Context, tx Tx, work func(path) answer) (a ans
 		return answer{err: err}
 	}
 	defer e.running.Done()
-	err := tx.Savepoint(ctx, e.store, func(rows Rows) error {
-		a = work(txPath{ctx, rows})
+	err := tx.Savepoint(ctx, e.store.Store, func(rows Rows) error {
+		a = work(e.txPath(ctx, rows))
 		return a.err
 	})
 	if err != nil && a.err == nil {
@@ -48,10 +48,14 @@ func lockedAsInProgress(err error) error {
 
 type txPath struct {
 	ctx  context.Context
-	rows Rows
+	rows sealedRows
 }
 
-func (p txPath) get(id operation.ID) (*operation.Record, time.Time, error) {
+func (e *Engine) txPath(ctx context.Context, rows Rows) *txPath {
+	return &txPath{ctx, sealedRows{rows, e.store.keys}}
+}
+
+func (p *txPath) get(id operation.ID) (*operation.Record, time.Time, error) {
 	records, now, err := p.rows.Get(p.ctx, []operation.ID{id})
 	if err != nil {
 		return nil, now, err
@@ -59,9 +63,9 @@ func (p txPath) get(id operation.ID) (*operation.Record, time.Time, error) {
 	return records[0], now, nil
 }
 
-func (p txPath) write(w Write) (bool, time.Time, error) { return writeOne(p.ctx, p.rows, w) }
+func (p *txPath) write(w Write) (bool, time.Time, error) { return writeOne(p.ctx, &p.rows, w) }
 
-func (p txPath) list(filter Filter) ([]*operation.Record, time.Time, error) {
+func (p *txPath) list(filter Filter) ([]*operation.Record, time.Time, error) {
 	return p.rows.List(p.ctx, filter)
 }
 

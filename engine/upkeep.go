@@ -42,6 +42,14 @@ func (u Upkeep) Check(ctx context.Context, kindName string, report func(before, 
 		group.SetLimit(maxChecks)
 		lease := Lease{Work: WorkCheck, Kind: kindName, For: 2 * k.lookupTimeout}
 		return u.engine.drain(ctx, lease, func(s snapshot) error {
+			if s.Unreadable() != nil {
+				group.Go(func() error {
+					after, err := u.engine.passUnreadable(s)
+					report(s.Record, after)
+					return err
+				})
+				return nil
+			}
 			// The turn is taken here, so that a backlog queues in the database and
 			// not in front of the lookups that callers are waiting for.
 			lookUp, leave := asker(k.askInTurn), func() {}
@@ -69,6 +77,13 @@ func (u Upkeep) Check(ctx context.Context, kindName string, report func(before, 
 			return nil
 		})
 	})
+}
+
+// passUnreadable treats a leased record as it would one of a kind that it lacks. The
+// lease runs out, and a process that has the key can take it.
+func (e *Engine) passUnreadable(s snapshot) (*operation.Record, error) {
+	e.log.Error("could not check an operation", "id", s.ID, "kind", s.Kind, "error", s.Unreadable())
+	return e.flagIfOverdue(s)
 }
 
 // Bounds on one kind's hooks that a reconciler runs at once. Notifications wait
@@ -158,7 +173,6 @@ func (u Upkeep) FlagOverdue(ctx context.Context) (flagged int, lacking map[strin
 }
 
 func (e *Engine) flagOverdue(ctx context.Context, filter Filter) (int, error) {
-	policy := operation.Policy{ReviewAfter: e.config.ReviewAfter, ReviewPendingAfter: e.config.ReviewPendingAfter}
 	var flagged atomic.Int64
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(listPage)
@@ -167,24 +181,34 @@ func (e *Engine) flagOverdue(ctx context.Context, filter Filter) (int, error) {
 			if err != nil {
 				return err
 			}
-			next := operation.FlagOverdue(s.Record, s.now(), policy)
-			if next == nil {
-				return nil
-			}
-			// A record that is locked or has changed is being worked on.
-			made, _, err := e.lanes.write(Write{Old: s.Record, New: next})
-			if made {
+			after, err := e.flagIfOverdue(s)
+			if after != s.Record {
 				flagged.Add(1)
-				e.logFlag(s.Record, next)
-			}
-			if errors.Is(err, ErrLocked) {
-				return nil
 			}
 			return err
 		})
 	}
 	err := group.Wait()
 	return int(flagged.Load()), err
+}
+
+// flagIfOverdue returns the record that it flagged, or else the one that it was given.
+func (e *Engine) flagIfOverdue(s snapshot) (*operation.Record, error) {
+	policy := operation.Policy{ReviewAfter: e.config.ReviewAfter, ReviewPendingAfter: e.config.ReviewPendingAfter}
+	next := operation.FlagOverdue(s.Record, s.now(), policy)
+	if next == nil {
+		return s.Record, nil
+	}
+	// A record that is locked or has changed is being worked on.
+	made, _, err := e.lanes.write(Write{Old: s.Record, New: next})
+	if made {
+		e.logFlag(s.Record, next)
+		return next, nil
+	}
+	if errors.Is(err, ErrLocked) {
+		err = nil
+	}
+	return s.Record, err
 }
 
 // Purge deletes up to limit expired records, and says how many.

@@ -44,9 +44,15 @@ func (r *Record) Next(now time.Time, p Policy) Step {
 }
 
 // Answer returns what the record says to a caller: nil if it is committed, and
-// otherwise one of this package's errors.
+// otherwise, or if its result cannot be had, one of this package's errors.
 func (r *Record) Answer(now time.Time) error {
 	switch {
+	case r.Notes.Redacted:
+		return r.redactedAnswer()
+	case r.Unreadable() != nil && r.Status.Unresolved():
+		return fmt.Errorf("%w: %w", ErrUnresolved, r.Unreadable())
+	case r.Unreadable() != nil:
+		return r.Unreadable()
 	case r.Status == StatusCommitted:
 		return nil
 	case r.Status == StatusDeclined:

@@ -27,13 +27,22 @@ var (
 	ErrUnavailable = fmt.Errorf("%w: provider unavailable", ErrNoEffect)
 )
 
+// ErrUnreadable means that the operation exists, but that this process cannot
+// decrypt it. It says nothing of the outcome: ask again with the same key, once the
+// process has the encryption key that the error names.
+var ErrUnreadable = errors.New("unreadable")
+
 // Errors that asking again does not change.
 var (
+	// ErrRedacted means that the key's request and result have been erased. An
+	// answer with it also matches ErrCommitted, ErrDeclined or ErrCancelled.
+	ErrRedacted = errors.New("redacted")
 	// ErrDeclined means that the provider refused the call for good.
 	ErrDeclined = errors.New("declined")
 	// ErrCancelled means that the operation was cancelled and took no effect.
 	ErrCancelled = errors.New("cancelled")
-	// ErrCommitted means that the operation took effect and cannot be cancelled.
+	// ErrCommitted means that the operation took effect, and so cannot be cancelled
+	// or, if it is redacted, replayed.
 	ErrCommitted = errors.New("already committed")
 	// ErrMismatch means that the key was used before with another request.
 	ErrMismatch = errors.New("the key was used with another request")
@@ -55,7 +64,7 @@ func Retryable(err error) bool {
 		return true
 	}
 	for _, final := range []error{
-		ErrDeclined, ErrCancelled, ErrCommitted, ErrMismatch, ErrSubjectTaken, ErrInvalid, ErrNotFound, ErrRefused,
+		ErrDeclined, ErrCancelled, ErrCommitted, ErrMismatch, ErrSubjectTaken, ErrInvalid, ErrNotFound, ErrRefused, ErrRedacted,
 	} {
 		if errors.Is(err, final) {
 			return false

@@ -19,7 +19,8 @@ func (r *Record) Target() Target {
 }
 
 // LookupTarget returns the call to look up now: the latest, unless a recheck is
-// due for one that had another reference. It reports false if no call was made.
+// due for one that had another reference. It reports false if no call was made,
+// or its request has been redacted.
 func (r *Record) LookupTarget(now time.Time) (Target, bool) {
 	n := &r.Notes
 	if len(n.Rechecks) > 0 && r.Status.State() != StateCallingExternal {
@@ -27,13 +28,13 @@ func (r *Record) LookupTarget(now time.Time) (Target, bool) {
 			return Target{Reference: r.reference(c.Retired), Handle: c.Handle}, true
 		}
 	}
-	return r.Target(), r.Attempt > 0 && r.Status != StatusPreparing
+	return r.Target(), r.Attempt > 0 && r.Status != StatusPreparing && !n.Redacted
 }
 
 func (r *Record) isCurrent(t Target) bool { return r.Attempt > 0 && t.Owner == r.Owner }
 
-// Finding is a verdict about one call. It is never refused, and it is safe to
-// apply again.
+// Finding is a verdict about one call. Only an unreadable record refuses it, and
+// it is safe to apply again.
 type Finding struct {
 	Target  Target
 	Source  Source
@@ -55,6 +56,11 @@ type Finding struct {
 
 func (f Finding) apply(r *Record, now time.Time, p Policy) error { //nolint:unparam // Event has this signature.
 	f.Verdict = r.read(f)
+	if r.Notes.Redacted { // The verdict was on its way meanwhile, and its text has to go too.
+		if f.Reason = ""; f.Mismatch != "" {
+			f.Mismatch = "redacted"
+		}
+	}
 	if ValidateName("provider id", f.ProviderID) != nil {
 		f.ProviderID = ""
 	}
@@ -258,6 +264,9 @@ func (r *Record) doubtPending(f Finding, ended, now time.Time) {
 type Undecodable struct{}
 
 func (Undecodable) apply(r *Record, now time.Time, p Policy) error { //nolint:unparam // Event has this signature.
+	if r.Notes.Redacted {
+		return nil
+	}
 	r.flag(now, Conflict, "the stored request no longer decodes")
 	r.countLookup(Finding{StartedAt: now}, now, p)
 	return nil

@@ -14,6 +14,10 @@ type Hint struct {
 }
 
 func (h Hint) apply(r *Record, now time.Time, _ Policy) error { //nolint:unparam // Event has this signature.
+	if r.Notes.Redacted {
+		r.hintRedacted(h, now)
+		return nil
+	}
 	for retired := 0; h.Reference != "" && retired < r.Notes.Retired; retired++ {
 		if r.reference(retired) == h.Reference {
 			r.hintEarlier(now, retired, h.Handle)
@@ -27,6 +31,9 @@ func (h Hint) apply(r *Record, now time.Time, _ Policy) error { //nolint:unparam
 }
 
 func (r *Record) hint(now time.Time) {
+	if r.Notes.Redacted {
+		return
+	}
 	r.Notes.HintedAt = r.afterLastLookup(now)
 	r.Notes.Checks = 0
 }

@@ -125,9 +125,11 @@ type Record struct {
 	// Deadline is the time after which the owner sends nothing.
 	Deadline time.Time
 
-	// Request and Result are JSON.
-	Request    []byte
-	Result     []byte
+	// Request and Result are JSON. A redacted or an unreadable record has neither.
+	Request []byte
+	Result  []byte
+	// Sealed is the engine's, and nil unless a payload is stored encrypted. No store sees it.
+	Sealed     *Sealed `json:"-"`
 	ProviderID string
 	SettledAt  time.Time
 	ExpiresAt  time.Time

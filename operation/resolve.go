@@ -19,7 +19,7 @@ type Resolution struct {
 	// Reason says how the operator knows. It goes into the history.
 	Reason string
 	// Result is the JSON that callers get from now on. Committed needs one,
-	// unless the record is committed already.
+	// unless the record is committed already. A redacted record takes none.
 	Result []byte
 	// ProviderID is optional.
 	ProviderID string
@@ -87,7 +87,7 @@ func (e Resolve) check(r *Record, now time.Time) error {
 		return fmt.Errorf("%w: an operation is resolved as committed, declined, cancelled or no-effect", ErrInvalid)
 	case strings.TrimSpace(e.Reason) == "":
 		return fmt.Errorf("%w: a resolution needs a reason", ErrInvalid)
-	case e.Status == StatusCommitted && r.Status != StatusCommitted && e.Result == nil:
+	case e.Status == StatusCommitted && r.Status != StatusCommitted && e.Result == nil && !r.Notes.Redacted:
 		return fmt.Errorf("%w: committed needs a result, which callers will get", ErrInvalid)
 	case e.Result != nil && e.Status != StatusCommitted && e.Status != StatusDeclined:
 		return fmt.Errorf("%w: only committed and declined have a result", ErrInvalid)
@@ -97,6 +97,8 @@ func (e Resolve) check(r *Record, now time.Time) error {
 		return fmt.Errorf("%w: the operation is at version %d, not %d; look at it again", ErrRefused, r.Version, e.Version)
 	case r.Notes.Tombstone:
 		return fmt.Errorf("%w: the key was cancelled before any request came", ErrRefused)
+	case r.Notes.Redacted && e.checkRedacted(r) != nil:
+		return e.checkRedacted(r)
 	case now.Before(r.Deadline):
 		return fmt.Errorf("%w: the call may still be on its way for %s", ErrRefused, r.Deadline.Sub(now).Round(time.Second/10))
 	case e.contradicted(r):
