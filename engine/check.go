@@ -24,6 +24,9 @@ func (k *kind) check(ctx context.Context, s snapshot, when urgency) (snapshot, *
 type asker func(context.Context, operation.Source, snapshot, operation.Target, any) (operation.Finding, error)
 
 func (k *kind) checkWith(ctx context.Context, s snapshot, when urgency, lookUp asker) (snapshot, *operation.Finding, error) {
+	if err := s.CanLookUp(); err != nil {
+		return s, nil, err
+	}
 	target, ok := k.lookupTarget(s, when)
 	if !ok {
 		s, err := k.update(s, briefly)

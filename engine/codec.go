@@ -160,6 +160,9 @@ func (k *kind) refingerprint(r *operation.Record) (fingerprint operation.Fingerp
 	if !slices.Contains(k.names, r.Kind) {
 		return fingerprint, false
 	}
+	if r.Notes.Redacted {
+		return r.Fingerprint, true
+	}
 	value, ok := k.codec.request(r.Request, true)
 	if !ok {
 		return fingerprint, false

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -195,6 +196,9 @@ func result[Res any](k *kind, key operation.Key, a answer) (Result[Res], error) 
 	if r := a.Record; r != nil {
 		res.Replayed = !a.fresh
 		res.Hooked = r.Status.Settled() && (r.Notes.Hooks&^r.Notes.HooksOwed)&operation.HookSettled != 0
+		if len(r.Result) == 0 && errors.Is(a.err, operation.ErrCommitted) && !errors.Is(a.err, operation.ErrRedacted) {
+			a.err = fmt.Errorf("%w: %w", a.err, cmp.Or(r.Unreadable(), operation.ErrRedacted)) // Cancel owes its result.
+		}
 		if len(r.Result) > 0 && (r.Status.Settled() || r.Status == operation.StatusPending) {
 			var ok bool
 			if res.Value, ok = a.value.(Res); !ok {

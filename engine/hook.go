@@ -67,7 +67,7 @@ func addHook[Req, Res any](k *kind, name string, which operation.Hooks, typed Ho
 	if typed == nil {
 		return nil
 	}
-	if err := typed.Fits(k.engine.store); err != nil {
+	if err := typed.Fits(k.engine.store.Store); err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	k.hooks = append(k.hooks, hook{name, which, func(ctx context.Context, r *operation.Record, clearDebt func(Rows) error) error {
@@ -80,7 +80,7 @@ func addHook[Req, Res any](k *kind, name string, which operation.Hooks, typed Ho
 		if which == operation.HookSettled && (!requestFits || !valueFits) {
 			return errors.New("the stored request or result no longer decodes")
 		}
-		return typed.Run(ctx, k.engine.store, settled, clearDebt)
+		return typed.Run(ctx, k.engine.store.Store, settled, clearDebt)
 	}})
 	return nil
 }
@@ -149,6 +149,9 @@ var errHookRaced = errors.New("the record changed, or another process is running
 
 // runHook runs one hook for exactly the version of the record that s holds.
 func (k *kind) runHook(ctx context.Context, s snapshot, h hook) (snapshot, error) {
+	if err := s.Unreadable(); err != nil && h.which != operation.HookReview {
+		return s, err
+	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), k.policy.Timeout)
 	defer cancel()
 	cleared, err := operation.Apply(s.Record, s.now(), k.policy, operation.HookRan{Hook: h.which})
@@ -160,7 +163,7 @@ func (k *kind) runHook(ctx context.Context, s snapshot, h hook) (snapshot, error
 		return h.run(ctx, s.Record, func(rows Rows) error {
 			var via path = k.engine.lanes
 			if rows != nil {
-				via = txPath{ctx, rows}
+				via = k.engine.txPath(ctx, rows)
 			}
 			asked := time.Now()
 			made, clock, err := via.write(Write{Old: s.Record, New: cleared})

@@ -92,7 +92,8 @@ func (h *Handle[Req, Res]) SubmitMany(ctx context.Context, submissions []Submiss
 				return nil
 			}
 			err = fmt.Errorf("submission %d: %w", i, err)
-			if a.Record == nil && operation.Retryable(err) && !errors.Is(err, operation.ErrInProgress) && !aboutOneRecord(err) {
+			if a.Record == nil && operation.Retryable(err) && !errors.Is(err, operation.ErrInProgress) && !aboutOneRecord(err) &&
+				!errors.Is(err, operation.ErrUnreadable) {
 				return err // The store has failed, and would fail the rest.
 			}
 			errs[i] = err
@@ -148,7 +149,7 @@ func (k *kind) submit(via path, c *claim) answer {
 
 		requeued, err := operation.Apply(s.Record, s.now(), k.policy, event)
 		switch {
-		case errors.Is(err, operation.ErrRefused) && (s.Status == operation.StatusNoEffect && !s.Notes.Submitted || s.Notes.Tombstone):
+		case errors.Is(err, operation.ErrRefused) && (s.Status == operation.StatusNoEffect && !s.Notes.Submitted || s.Notes.Tombstone || s.Notes.Redacted):
 			// A ticket would promise a dispatch, a flag or a hook that is not going to come.
 			return answer{snapshot: s, err: fmt.Errorf("not queued: %w", s.Answer(s.now()))}
 		case errors.Is(err, operation.ErrRefused):

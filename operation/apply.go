@@ -20,6 +20,9 @@ func Apply(r *Record, now time.Time, p Policy, events ...Event) (*Record, error)
 	next := *r
 	next.advance(now, p)
 	for _, event := range events {
+		if err := r.Unreadable(); err != nil && needsPayloads(event) {
+			return nil, err
+		}
 		if err := event.apply(&next, now, p); err != nil {
 			return nil, err
 		}

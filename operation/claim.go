@@ -60,8 +60,12 @@ func (r *Record) Admits(c *Claim, refingerprint func(*Record) (Fingerprint, bool
 	if r.Notes.Tombstone {
 		return nil
 	}
+	if err := r.Unreadable(); err != nil {
+		return err
+	}
 	if r.Fingerprint != c.Fingerprint {
-		if today, ok := refingerprint(r); !ok || today != c.Fingerprint {
+		// A redacted record takes any request of its kind: a mismatch would invite a new key.
+		if today, ok := refingerprint(r); !ok || today != c.Fingerprint && !r.Notes.Redacted {
 			return ErrMismatch
 		}
 	}
