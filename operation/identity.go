@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"hash"
 	"net/url"
+	"strconv"
 	"strings"
 	"sync"
 	"unicode"
@@ -163,7 +164,8 @@ func (r *Record) reference(retired int) string {
 	if r.Retention != Forever {
 		window = r.CreatedAt.UnixMicro() / max(r.Retention.Microseconds()/2, 1)
 	}
-	generation := sha256.Sum256(fmt.Appendf(make([]byte, 0, 48), "%d %d", int64(r.Retention), window))
+	retention := strconv.AppendInt(make([]byte, 0, 48), int64(r.Retention), 10)
+	generation := sha256.Sum256(strconv.AppendInt(append(retention, ' '), window, 10))
 	// The count is added after hashing, so two attempts can never collide.
 	digits := binary.BigEndian.AppendUint32(nil, binary.BigEndian.Uint32(generation[:])+uint32(retired)) //nolint:gosec // Wrapping is intended.
 
