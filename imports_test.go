@@ -92,7 +92,7 @@ func TestOperationImportsNothingThatDoesIO(t *testing.T) {
 
 func TestAStoreLinksNoOtherAdapterAndNoCLI(t *testing.T) {
 	// Each is a part of an import path.
-	neither := []string{"stripe", "midtrans", "adapters/rest", "spf13/cobra", "progressbar", "yaml", module + "cmd"}
+	neither := []string{"stripe", "midtrans", "adapters/rest", "spf13/cobra", "progressbar", "yaml", "opentelemetry", "prometheus", module + "cmd"}
 	for store, driver := range map[string]struct{ own, other string }{
 		"./adapters/postgres": {own: "jackc/pgx", other: "sqlite"},
 		"./adapters/sqlite":   {own: "sqlite", other: "jackc/pgx"},
