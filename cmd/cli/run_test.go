@@ -53,6 +53,8 @@ func TestOneBadLineStopsTheWholeFile(t *testing.T) {
 		"the key is empty":             `{"key":"",` + request + `}`,
 		"the limit is 255":             `{"key":"` + strings.Repeat("k", 256) + `",` + request + `}`,
 		"subject has a control":        `{"key":"k","subject":"\n",` + request + `}`,
+		"a JSON array":                 `[{"key":"k",` + request + `}]`,
+		"a carriage return alone":      `{"key":"k",` + request + "}\r" + `{"key":"l",` + request + `}`,
 		"not UTF-8":                    `{"key":"` + "\xe9" + `",` + request + `}`,
 		`lacks "amount"`:               `{"key":"k","request":{}}`,
 		"same name, ignoring case":     `{"key":"k","request":{"amount":1,"Amount":9}}`,

@@ -27,7 +27,10 @@ func parseLine(text []byte) (l line, err error) {
 	}
 	// The engine says more about a name that a request repeats.
 	in := jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true))
-	if start, err := in.ReadToken(); err != nil || start.Kind() != '{' {
+	switch start, err := in.ReadToken(); {
+	case err == nil && start.Kind() == '[':
+		return l, errors.New("a JSON array, not a JSON object; put each " + lineShape + " on a line of its own, with no commas between them")
+	case err != nil || start.Kind() != '{':
 		return l, errors.New("not a JSON object; each line must be one whole " + lineShape)
 	}
 	var seen []string
@@ -53,6 +56,8 @@ func parseLine(text []byte) (l line, err error) {
 		return l, brokenJSON(err)
 	}
 	switch _, err := in.ReadToken(); {
+	case !errors.Is(err, io.EOF) && bytes.ContainsRune(bytes.TrimSpace(text), '\r'):
+		return l, errors.New("lines end with a carriage return alone; save the file with LF or CRLF")
 	case !errors.Is(err, io.EOF):
 		return l, errors.New("there is more after the object; put each operation on a line of its own")
 	case !slices.Contains(seen, "key"):
