@@ -9,8 +9,7 @@ import (
 	"github.com/sekali-go/sekali/operation"
 )
 
-// DefaultMaxAnswerBytes is the default of [Config.MaxAnswerBytes].
-const DefaultMaxAnswerBytes = 1 << 20
+const defaultMaxAnswerBytes = 1 << 20
 
 // Config describes a provider's API. It mirrors the keys of the config file.
 //

@@ -43,7 +43,7 @@ func New(cfg Config) (*Provider, error) {
 		client:         sendonce.NewClient(cfg.HTTP),
 		absentValues:   slices.Clone(cfg.Lookup.Absent.Values),
 		credentials:    credentials(cfg.Call.Headers, cfg.Lookup.Headers),
-		maxAnswerBytes: cmp.Or(cfg.MaxAnswerBytes, DefaultMaxAnswerBytes),
+		maxAnswerBytes: cmp.Or(cfg.MaxAnswerBytes, defaultMaxAnswerBytes),
 	}
 	var err error
 	if p.call, p.lookup, err = cfg.endpoints(); err != nil {
