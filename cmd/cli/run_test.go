@@ -161,7 +161,7 @@ func TestTheSummarySaysWhyALookupFails(t *testing.T) {
 
 		f.fake.Heal()
 		f.sekali(exitOK, "ops", "check", f.fake.Ledger()[0].Reference)
-		want(f, "an old failure shows", strings.Contains(f.sekali(exitUnsettled, args...).says("HTTP 500").String(), "502"), false)
+		want(f, "a failure shows after a lookup worked", strings.Contains(f.sekali(exitUnsettled, args...).says("HTTP 500").String(), "lookup failed"), false)
 	})
 }
 
