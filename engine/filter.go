@@ -57,9 +57,8 @@ type Filter struct {
 	Limit int
 }
 
-// forStore returns the filter with its Cursor as After. It refuses what would
-// select something other than was meant.
-func (f Filter) forStore() (Filter, error) {
+// Validate reports, as [operation.ErrInvalid], why the filter makes no sense.
+func (f Filter) Validate() error {
 	var problem string
 	switch {
 	case f.Limit < 0:
@@ -78,16 +77,21 @@ func (f Filter) forStore() (Filter, error) {
 		problem = "a review flag is overdue or conflict"
 	case slices.ContainsFunc(f.Statuses, func(s operation.Status) bool { return s.State() == "" }):
 		problem = fmt.Sprint("the statuses are ", operation.Statuses())
-	case f.Cursor != "":
-		after, err := operation.ParseID(f.Cursor)
-		if f.After, f.Cursor = after, ""; err != nil {
-			problem = "the cursor is not one that a page gave"
-		}
+	case f.Cursor != "" && !isID(f.Cursor):
+		problem = "the cursor is not one that a page gave"
+	default:
+		return nil
 	}
-	if problem != "" {
-		return f, fmt.Errorf("%w: %s", operation.ErrInvalid, problem)
+	return fmt.Errorf("%w: %s", operation.ErrInvalid, problem)
+}
+
+// forStore returns a valid filter with its Cursor as After.
+func (f Filter) forStore() (_ Filter, err error) {
+	if err = f.Validate(); err == nil && f.Cursor != "" {
+		f.After, err = operation.ParseID(f.Cursor)
+		f.Cursor = ""
 	}
-	return f, nil
+	return f, err
 }
 
 func isID(text string) bool {

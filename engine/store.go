@@ -13,7 +13,8 @@ import (
 //
 // Each method is safe for concurrent use, and ends at a deadline of the store's
 // own if ctx has none. The times that methods return are the database's clock,
-// read during the call.
+// read during the call. A record that is preparing or in flight always has a
+// CheckAt, so a store can find it by that.
 type Store interface {
 	Rows
 	// Installation returns the value that the first migration stored.

@@ -155,8 +155,18 @@ func TestStatementsProbeIndexesWhateverTheTablesSize(t *testing.T) {
 		{Limit: 10}, {Limit: 10, After: operation.ID{0xf0}}, {Limit: 10, Scope: "shop", After: storetest.Record(store, "").ID},
 		{Subject: "order:7", Limit: 500}, {Scope: "shop", Subject: "order:7", HoldsSubject: true}, {ProviderID: "ch_7", Limit: 500},
 		{Flagged: true, Limit: 500}, {Due: engine.WorkHook, Unflagged: true, MinAge: time.Hour, Limit: 500},
+		{Key: "7", Scope: "shop", Limit: 500}, {Text: "ch_7", KeyScopes: []string{"a", "b"}, Limit: 500}, {OwesHook: true, Limit: 500},
+		{Statuses: []operation.Status{operation.StatusUnknown, operation.StatusDeclined}, Limit: 500},
 	} {
 		_, _, err := store.List(ctx, filter)
 		check("large", fmt.Sprintf("%+v", filter), err)
 	}
+
+	// The statistics still tell of a backlog that is over.
+	testdb.Exec(t, plain, `UPDATE sekali_operations SET status = 'queued', check_at = now(), hook_at = now(), review = 'overdue';
+		ANALYZE sekali_operations; UPDATE sekali_operations SET status = 'committed', check_at = NULL, hook_at = NULL, review = ''`)
+	eng, err := engine.New(store, engine.Config{})
+	must(t, err)
+	_, err = eng.Stats(ctx)
+	check("drained", "Stats", err)
 }

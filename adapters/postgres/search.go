@@ -17,6 +17,7 @@ func (r rows) query() table.Query {
 		Ago:     func(param string) string { return after("statement_timestamp()", "-"+param+"::bigint") },
 		Seconds: "floor(date_part('epoch', created_at))::bigint",
 		Offset:  r.clockOffset(), Installation: r.installation,
+		CommonAge: true, // The planner finds out if it is not.
 	}
 }
 

@@ -37,7 +37,7 @@ func (s *Store) list(ctx context.Context, db table.Querier, filter engine.Filter
 	now = s.now()
 	q := s.query(now)
 	if filter.Limit > 0 && q.ByAge(filter) {
-		if q.Walk, err = s.commonAge(ctx, db, filter, now); err != nil {
+		if q.CommonAge, err = s.commonAge(ctx, db, filter, now); err != nil {
 			return nil, now, err
 		}
 	}
@@ -56,6 +56,10 @@ const ageStatement = `SELECT coalesce(
 	(SELECT rowid FROM sekali_operations WHERE created_at >= ?1 ORDER BY created_at LIMIT 1), 0),
 	coalesce((SELECT max(rowid) FROM sekali_operations) - (SELECT min(rowid) FROM sekali_operations), 0)`
 
+// walkCost is about how many times more a row costs in ID order, which is random,
+// than in the order of age.
+const walkCost = 10
+
 // commonAge reports whether so many records have the filter's age that a walk in ID
 // order fills a page sooner than sorting them all would.
 func (s *Store) commonAge(ctx context.Context, db table.Querier, filter engine.Filter, now time.Time) (bool, error) {
@@ -66,7 +70,7 @@ func (s *Store) commonAge(ctx context.Context, db table.Querier, filter engine.F
 	var ofAge, all float64
 	err := s.search(ctx, db, ageStatement, []any{from, now.Add(-filter.MinAge).UnixMicro()},
 		func(row table.Scanner) error { return row.Scan(&ofAge, &all) })
-	return ofAge > 0 && float64(filter.Limit)*all/ofAge < ofAge, err
+	return ofAge > 0 && walkCost*float64(filter.Limit)*all/ofAge < ofAge, err
 }
 
 // Count implements [engine.Store].

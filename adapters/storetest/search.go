@@ -1,6 +1,7 @@
 package storetest
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"reflect"
@@ -14,6 +15,7 @@ import (
 var searchCases = []testCase{
 	{"FiltersSelectAndCount", filtersSelectAndCount},
 	{"PagesCoverEveryRecordOnce", pagesCoverEveryRecordOnce},
+	{"TalliesGroupWhatIsAlike", talliesGroupWhatIsAlike},
 }
 
 func (f *fixture) list(filter engine.Filter) []*operation.Record {
@@ -128,17 +130,24 @@ func filtersSelectAndCount(f *fixture) {
 }
 
 func pagesCoverEveryRecordOnce(f *fixture) {
-	records := make([]*operation.Record, 60)
+	statuses := []operation.Status{operation.StatusInFlight, operation.StatusUnknown, operation.StatusDeclined}
+	records := make([]*operation.Record, 100)
 	for i := range records {
 		records[i] = f.record(fmt.Sprint(i), released, dueIn(engine.WorkCheck, -time.Duration(i)*time.Second), func(r *operation.Record) {
-			r.Key.Scope, r.Review = fmt.Sprint("shop ", i%4), operation.Overdue
+			r.Key.Scope, r.Review, r.Status = fmt.Sprint("shop ", i%4), operation.Overdue, statuses[i%3]
+			if i%5 == 0 {
+				r.Subject, r.ProviderID = "", r.Subject
+			}
 		})
 	}
 	f.insert(records...)
-	for _, filter := range []engine.Filter{{}, {Scope: "shop 1"}, {Subject: "order:42"}, {Flagged: true}, {Due: engine.WorkCheck}} {
+	for _, filter := range []engine.Filter{
+		{}, {Scope: "shop 1"}, {Subject: "order:42"}, {Flagged: true}, {Due: engine.WorkCheck},
+		{Text: "order:42"}, {Statuses: statuses}, {Statuses: statuses, Scope: "shop 1"}, {MaxAge: day},
+	} {
 		var want []string
 		for _, r := range records {
-			if filter.Scope == "" || filter.Scope == r.Key.Scope {
+			if cmp.Or(filter.Scope, r.Key.Scope) == r.Key.Scope && cmp.Or(filter.Subject, r.Subject) == r.Subject {
 				want = append(want, r.Key.Name)
 			}
 		}
@@ -151,5 +160,28 @@ func pagesCoverEveryRecordOnce(f *fixture) {
 			got = append(got, page...)
 		}
 		f.wantNames(filter, append(got, f.list(filter)...), want...)
+	}
+}
+
+func talliesGroupWhatIsAlike(f *fixture) {
+	calling := func(r *operation.Record) { r.Deadline, r.CheckAt = in(time.Hour), in(time.Hour) }
+	late := f.add("late", calling)
+	settled := f.add("settled", committed, func(r *operation.Record) { r.SettledAt, r.Review = in(time.Minute), operation.Conflict })
+	f.db.Advance(2 * day)
+	first, second := f.record("first", calling), f.record("second", calling)
+	f.insert(first, second)
+
+	tally := func(r *operation.Record, pastDeadline bool, count int, since time.Time) engine.Tally {
+		return engine.Tally{
+			Kind: r.Kind, Status: r.Status, Review: r.Review, PastDeadline: pastDeadline,
+			Step: r.CreatedAt.Unix() / 3600, Count: count, Since: since,
+		}
+	}
+	got, now, err := f.store.Tally(f.Context(), engine.Filter{}, time.Hour)
+	f.must(err)
+	slices.SortFunc(got, func(a, b engine.Tally) int { return cmp.Or(cmp.Compare(a.Status, b.Status), a.Since.Compare(b.Since)) })
+	want := []engine.Tally{tally(settled, false, 1, settled.SettledAt), tally(late, true, 1, late.CreatedAt), tally(first, false, 2, first.CreatedAt)}
+	if !slices.Equal(got, want) || now.Before(first.CreatedAt) {
+		f.Errorf("at %v, the tallies are %+v, want %+v", now, got, want)
 	}
 }

@@ -1,20 +1,56 @@
 package cli
 
 import (
+	"context"
+	"errors"
+	"fmt"
+
 	"github.com/spf13/cobra"
 
 	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/operation"
 )
 
 func (p *program) cancelCommand() *cobra.Command {
-	return p.onOperation(&cobra.Command{
-		Use:   "cancel ID",
-		Short: "Bar any further call, and end an operation if possible",
+	var reason string
+	cmd := &cobra.Command{
+		Use:   "cancel {ID | FILTERS [--confirm CODE]}",
+		Short: "Bar any further call, and end operations if possible",
 		Long: `Bar any further call under the operation's key, and end it if that can be done
 safely. It never undoes a payment.
 
 Only exit code 0 means that no money moved. With 5 it is committed. With 3 it is
 too early to say: checks go on, and cancel can be run again.`,
-		Example: "  sekali ops cancel " + exampleID,
-	}, (*engine.Engine).Cancel)
+		Example: "  sekali ops cancel " + exampleID + "\n  sekali ops cancel --subject payroll:march --reason \"the wrong file\"",
+	}
+	cmd.Flags().StringVar(&reason, "reason", "", "why; it goes into the history")
+	p.onOperation(cmd, func(e *engine.Engine, ctx context.Context, id operation.ID) (*operation.Record, error) {
+		return e.CancelWith(ctx, id, operation.Cancel{Reason: reason})
+	})
+	return p.orOnMany(cmd, bulk{verb: "cancel", needsFilter: true,
+		act: func(ctx context.Context, s selection, r *operation.Record) (*operation.Record, error) {
+			return cancelSelected(ctx, s, r, reason)
+		}})
+}
+
+// maxCancelTries bounds how often a cancel starts over because its record changed.
+const maxCancelTries = 8
+
+// cancelSelected cancels a record only at a version that the selection has.
+func cancelSelected(ctx context.Context, s selection, r *operation.Record, reason string) (*operation.Record, error) {
+	for try := 1; ; try++ {
+		after, err := s.engine.CancelWith(ctx, r.ID, operation.Cancel{Version: r.Version, Reason: reason})
+		if !errors.Is(err, operation.ErrRefused) || after == nil || after.Version == r.Version || try == maxCancelTries {
+			return after, err
+		}
+		s.filter.Reference = r.ID.String()
+		page, err := s.page(ctx, "")
+		if err != nil {
+			return after, err
+		}
+		if len(page.Records) == 0 {
+			return after, fmt.Errorf("%w: it has changed and no longer fits the filter, so it was left alone", operation.ErrRefused)
+		}
+		r = page.Records[0]
+	}
 }

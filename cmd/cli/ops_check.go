@@ -1,18 +1,38 @@
 package cli
 
 import (
+	"context"
+	"errors"
+
 	"github.com/spf13/cobra"
 
 	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/view"
+	"github.com/sekali-go/sekali/operation"
 )
 
 func (p *program) checkCommand() *cobra.Command {
-	return p.onOperation(&cobra.Command{
-		Use:   "check ID",
-		Short: "Ask the provider about an operation now",
+	cmd := p.onOperation(&cobra.Command{
+		Use:   "check {ID | FILTERS [--confirm CODE]}",
+		Short: "Ask the provider about operations now",
 		Long: `Look the operation up at its provider now, store what that shows, and print it.
-It never sends the call. It exits 0 whatever the provider says; the history ends
-with its answer.`,
-		Example: "  sekali ops check " + exampleID,
+It never sends the call. It exits 0 whatever the provider says; the timeline has
+its answer.`,
+		Example: "  sekali ops check " + exampleID + "\n  sekali ops check --kind charge --state calling-external",
 	}, (*engine.Engine).Check)
+	return p.orOnMany(cmd, bulk{verb: "check", act: checkSelected})
+}
+
+// checkSelected also fails for a lookup that got no answer, which among many would
+// otherwise pass for one that found nothing new.
+func checkSelected(ctx context.Context, s selection, r *operation.Record) (*operation.Record, error) {
+	started := s.clock()
+	after, err := s.engine.Check(ctx, r.ID)
+	if err != nil {
+		return after, err
+	}
+	if e := view.StoryOf(after, started).LastError; e != nil && e.At.After(started) {
+		return after, errors.New(explained(e.Event, e.Reason))
+	}
+	return after, nil
 }

@@ -2,11 +2,11 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"iter"
-	"slices"
+	"math"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -16,136 +16,112 @@ import (
 )
 
 func (p *program) listCommand() *cobra.Command {
-	var (
-		filter          engine.Filter
-		states, details []string
-	)
 	cmd := &cobra.Command{
-		Use:   "list",
-		Short: "List operations",
+		Use:   "list [TEXT]",
+		Short: "Find operations",
 		Long: `List the operations that fit every filter, or all of them, in the order of their
-IDs. Expired ones are left out. With --json it prints one object a line.`,
-		Example: `  sekali ops list --flagged
-  sekali ops list --state claimed,calling-external
-  sekali ops list --scope shop --subject order:42
-  sekali ops list --kind charge --detail declined --json`,
-		Args: takes(),
-	}
-	flags := cmd.Flags()
-	flags.Var(nameFlag{&filter.Kind}, "kind", "only this kind")
-	flags.Var(nameFlag{&filter.Scope}, "scope", "only this scope")
-	flags.Var(nameFlag{&filter.Subject}, "subject", "only this subject")
-	flags.Var(nameFlag{&filter.ProviderID}, "provider-id", "only this id at the provider")
-	flags.StringSliceVar(&states, "state", nil, "only these `states`: "+strings.Join(spellings(spellState), ", "))
-	flags.StringSliceVar(&details, "detail", nil, "only these `details`: "+strings.Join(spellings(operation.Status.Detail), ", "))
-	flags.BoolVar(&filter.Flagged, "flagged", false, "only those that are flagged for review")
-	flags.IntVar(&filter.Limit, "limit", 0, "list at most this many (default all)")
+IDs. Expired ones are left out. With --json it prints one object a line.
 
-	cmd.RunE = p.action(func(ctx context.Context, _ []string) error {
-		var err error
-		if filter.Statuses, err = statusesOf(states, details); err != nil {
-			return badInput(err)
+TEXT finds what has it as its subject, provider id, reference or ID, or as its
+key in --scope or in the scope of one of the config's clients.`,
+		Example: `  sekali ops list ch_81
+  sekali ops list --flagged
+  sekali ops list --state claimed,calling-external --min-age 10m
+  sekali ops list --scope shop --key pay-1001
+  sekali ops list --kind charge --detail declined --max-age 24h --json`,
+		Args: optional("TEXT"),
+	}
+	selection := addFilterFlags(cmd)
+	cmd.Flags().IntVar(&selection.given.Limit, "limit", 0, "list at most this many, and say how to go on (default all)")
+	cmd.Flags().Var(nameFlag{&selection.given.Cursor}, "cursor", "go on from where --limit stopped")
+
+	cmd.RunE = p.action(func(ctx context.Context, args []string) error {
+		filter, err := selection.filter()
+		if err != nil {
+			return err
 		}
-		if filter.Limit < 0 {
-			return badInput(errors.New("--limit cannot be negative"))
-		}
-		return p.withEngine(ctx, func(e *engine.Engine) error {
-			if p.json {
-				return p.printListJSON(e.List(ctx, filter))
+		if len(args) > 0 {
+			filter.Text = strings.TrimSpace(args[0]) // It is often pasted.
+			if err := operation.ValidateName("text", filter.Text); err != nil {
+				return err
 			}
-			return p.printList(e.List(ctx, filter))
+		}
+		return p.withInstance(ctx, func(in *instance, scopes []string) error {
+			filter.KeyScopes = scopes[:min(len(scopes), engine.MaxKeyScopes)]
+			return p.list(ctx, in.engine, filter)
 		})
 	})
 	return cmd
 }
 
-// nameFlag refuses an empty value, such as an unset shell variable, which would
-// select everything.
-type nameFlag struct{ value *string }
-
-func (f nameFlag) Set(text string) error {
-	*f.value = text
-	return operation.ValidateName("value", text)
-}
-func (f nameFlag) String() string { return *f.value }
-func (nameFlag) Type() string     { return "string" }
-
-func spellState(s operation.Status) string { return string(s.State()) }
-
-// spellings returns the states or the details that exist.
-func spellings(spell func(operation.Status) string) (words []string) {
-	for _, status := range operation.Statuses() {
-		if word := spell(status); word != "" && !slices.Contains(words, word) {
-			words = append(words, word)
+// optional accepts one argument, or none.
+func optional(name string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return nil
 		}
+		return takes(name)(cmd, args)
 	}
-	return words
 }
 
-// statusesOf returns the statuses that have one of the states and one of the
-// details. A nil list is a flag that was not given.
-func statusesOf(states, details []string) (statuses []operation.Status, err error) {
-	if states == nil && details == nil {
-		return nil, nil
-	}
-	statuses = operation.Statuses()
-	for _, by := range []struct {
-		flag  string
-		words []string
-		spell func(operation.Status) string
-	}{{"--state", states, spellState}, {"--detail", details, operation.Status.Detail}} {
-		if by.words == nil {
-			continue
-		}
-		known := spellings(by.spell)
-		if len(by.words) == 0 || slices.ContainsFunc(by.words, func(word string) bool { return !slices.Contains(known, word) }) {
-			return nil, fmt.Errorf("%s takes: %s", by.flag, strings.Join(known, ", "))
-		}
-		statuses = slices.DeleteFunc(statuses, func(s operation.Status) bool { return !slices.Contains(by.words, by.spell(s)) })
-	}
-	if len(statuses) == 0 {
-		return nil, errors.New("no operation can have that --state with that --detail")
-	}
-	return statuses, nil
-}
-
-func (p *program) printListJSON(records iter.Seq2[*operation.Record, error]) error {
-	out := bufio.NewWriter(p.stdout)
-	for record, err := range records {
-		if err == nil {
-			err = printJSON(out, newListed(record))
-		}
-		if err != nil {
-			_ = out.Flush()
-			return err
-		}
-	}
-	return out.Flush()
-}
-
-// alignedRows is how many rows are held to line their columns up.
+// alignedRows is how many operations are held at once, and have their columns lined up.
 const alignedRows = 200
 
-func (p *program) printList(records iter.Seq2[*operation.Record, error]) error {
-	out := bufio.NewWriter(p.stdout)
-	t, rows := newTable(out), 0
-	flush := func() error { return errors.Join(t.Flush(), out.Flush()) }
-	for r, err := range records {
+func (p *program) list(ctx context.Context, e *engine.Engine, filter engine.Filter) error {
+	out := bufio.NewWriterSize(p.stdout, 64<<10)
+	limit := cmp.Or(filter.Limit, math.MaxInt)
+	for listed := 0; ; {
+		filter.Limit = min(alignedRows, limit-listed)
+		page, err := e.Find(ctx, filter)
 		if err != nil {
-			return errors.Join(err, flush())
+			return err
 		}
-		if rows == 0 {
-			t.row("ID", "KIND", "SCOPE", "STATE", "REVIEW", "CREATED", "KEY")
+		if err := errors.Join(p.printPage(out, page.Records, listed == 0), out.Flush()); err != nil {
+			return err
 		}
-		t.row(r.ID, r.Kind, r.Key.Scope, stateOf(r), orDash(string(r.Review)), stamp(r.CreatedAt), strings.TrimSuffix(r.Key.Name+" "+r.Key.Path, " "))
-		if rows++; rows%alignedRows == 0 {
-			if err := flush(); err != nil {
+		listed, filter.Cursor = listed+len(page.Records), page.Next
+		switch {
+		case listed == 0 && !p.json:
+			fmt.Fprintln(p.stderr, "no operations"+whereElse(filter))
+			return nil
+		case page.Next == "":
+			return nil
+		case listed == limit:
+			fmt.Fprintln(p.stderr, "there are more: add --cursor", page.Next)
+			return nil
+		}
+	}
+}
+
+// whereElse names the slower search that could find what a filter did not.
+func whereElse(filter engine.Filter) string {
+	switch {
+	case filter.Text != "":
+		return "; if it is a key, --key with --derived finds it in any scope, by reading them all"
+	case filter.Key != "" && !filter.Derived:
+		return "; --derived also finds the keys derived from it"
+	}
+	return ""
+}
+
+func (p *program) printPage(out *bufio.Writer, records []*operation.Record, first bool) error {
+	if p.json {
+		for _, r := range records {
+			if err := printJSON(out, newListed(r)); err != nil {
 				return err
 			}
 		}
+		return nil
 	}
-	if rows == 0 {
-		fmt.Fprintln(p.stderr, "no operations")
+	t := newTable(out)
+	if first && len(records) > 0 {
+		t.row("ID", "KIND", "SCOPE", "STATE", "REVIEW", "CREATED", "SUBJECT", "PROVIDER_ID", "KEY")
 	}
-	return flush()
+	for _, r := range records {
+		t.row(r.ID, r.Kind, r.Key.Scope, stateOf(r), orDash(string(r.Review)), stamp(r.CreatedAt),
+			orDash(r.Subject), orDash(r.ProviderID), keyOf(r))
+	}
+	return t.Flush()
 }
+
+func keyOf(r *operation.Record) string { return strings.TrimSuffix(r.Key.Name+" "+r.Key.Path, " ") }

@@ -3,7 +3,6 @@ package cli
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -17,9 +16,10 @@ const exampleID = "5f0c9a1e-7b42-8d13-9c55-0e6a41d2b7f8"
 
 func (p *program) showCommand() *cobra.Command {
 	return p.onOperation(&cobra.Command{
-		Use:     "show ID",
-		Short:   "Print an operation, its history and what is due next",
-		Long:    "Print an operation, its version, its history and what is due next.",
+		Use:   "show ID",
+		Short: "Tell an operation's story",
+		Long: `Print whether an operation took effect, its version, the adapter's last error,
+its hooks, what happens next and when, and its timeline.`,
 		Example: "  sekali ops show " + exampleID + "\n  sekali ops show 5f0c9a1e7b428d139c550e6a41d2b7f8-3ac901 --payloads",
 	}, (*engine.Engine).Get)
 }
@@ -44,46 +44,28 @@ func newListed(r *operation.Record) listed {
 // shown is an operation as the commands that take an ID print it.
 type shown struct {
 	listed
+	view.Story
 	CancelAsked bool            `json:"cancel_asked"`
-	Next        []due           `json:"next"`
-	History     []event         `json:"history"`
 	Request     json.RawMessage `json:"request,omitempty"`
-}
-
-type due struct {
-	Work string    `json:"work"`
-	At   time.Time `json:"at"`
-}
-
-type event struct {
-	At      time.Time `json:"at"`
-	Attempt int       `json:"attempt"`
-	Event   string    `json:"event"`
-	Reason  *string   `json:"reason"`
-	Repeats int       `json:"repeats"`
-}
-
-func newShown(r *operation.Record, payloads bool) shown {
-	s := shown{listed: newListed(r), CancelAsked: r.Notes.CancelAsked, History: []event{}}
-	s.Next = slices.DeleteFunc(
-		[]due{{"check", r.CheckAt.UTC()}, {"call", r.DispatchAt.UTC()}, {"hook", r.HookAt.UTC()}, {"expiry", r.ExpiresAt.UTC()}},
-		func(d due) bool { return d.At.IsZero() })
-	slices.SortStableFunc(s.Next, func(a, b due) int { return a.At.Compare(b.At) })
-	for _, e := range r.Notes.History {
-		s.History = append(s.History, event{e.At.UTC(), e.Attempt, e.Event, view.Text(e.Reason), e.Repeats})
-	}
-	if payloads {
-		s.Request = r.Request
-	}
-	return s
+	// Result hides that of listed.
+	Result json.RawMessage `json:"result,omitempty"`
 }
 
 func (p *program) printOperation(r *operation.Record, payloads bool) error {
-	s := newShown(r, payloads)
+	return p.printStory(r, time.Now(), payloads)
+}
+
+func (p *program) printStory(r *operation.Record, now time.Time, payloads bool) error {
+	s := shown{listed: newListed(r), Story: view.StoryOf(r, now), CancelAsked: r.Notes.CancelAsked}
+	if payloads {
+		s.Request, s.Result = r.Request, s.Operation.Result
+	}
 	if p.json {
 		return printJSON(p.stdout, s)
 	}
 	t := newTable(p.stdout)
+	t.row(s.Summary)
+	t.row()
 	t.row("id", r.ID)
 	t.row("reference", s.Reference)
 	t.row("kind", r.Kind)
@@ -91,41 +73,52 @@ func (p *program) printOperation(r *operation.Record, payloads bool) error {
 	t.row("key", r.Key.Name)
 	t.optional("key path", r.Key.Path)
 	t.optional("subject", r.Subject)
+	t.optional("provider id", r.ProviderID)
 	t.row("state", stateOf(r))
 	t.optional("reason", r.Notes.Reason)
 	if r.Review != "" {
-		t.row("review", fmt.Sprintf("%s: %s", r.Review, r.Notes.ReviewReason))
+		t.row("review", explained(string(r.Review), r.Notes.ReviewReason))
 	}
-	if s.CancelAsked && !r.Status.Settled() {
-		t.row("cancel", "asked for; no further call will be sent")
-	}
-	t.row("attempt", r.Attempt)
-	t.optional("provider id", r.ProviderID)
+	t.row("attempts", r.Attempt)
 	t.row("version", r.Version)
-	t.row("created", stamp(r.CreatedAt))
-	t.optional("settled", stamp(r.SettledAt))
-	for _, d := range s.Next {
-		t.row("next", d.Work+" at "+stamp(d.At))
+	if e := s.LastError; e != nil {
+		t.row("last error", explained(e.Event+" at "+stamp(e.At), e.Reason))
+	}
+	for _, h := range s.Hooks {
+		t.row("hook", explained(h.Name+" is "+h.State, h.Error))
+	}
+	for _, next := range s.Next {
+		if next.At != nil {
+			next.What += fmt.Sprintf(", %s (%s)", next.When, stamp(*next.At))
+		}
+		t.row("next", next.What)
 	}
 	if len(s.Next) == 0 {
 		t.row("next", "nothing is due")
 	}
-	if payloads {
+	if err := r.Unreadable(); err != nil {
+		t.row("payloads", err)
+	} else if payloads {
 		t.row("request", orDash(string(safeJSON(s.Request))))
 		t.row("result", orDash(string(safeJSON(s.Result))))
 	}
 
-	if len(s.History) > 0 {
-		t.row()
-		t.row("TIME", "ATTEMPT", "EVENT", "REASON")
-	}
-	for _, e := range r.Notes.History {
-		if e.Repeats > 0 {
-			e.Event += fmt.Sprintf(" (%d times)", e.Repeats+1)
+	t.row()
+	t.row("TIME", "ATTEMPT", "FROM", "EVENT", "REASON")
+	for _, e := range s.Timeline {
+		if e.Times > 1 {
+			e.Event += fmt.Sprintf(" (%d times)", e.Times)
 		}
-		t.row(stamp(e.At), e.Attempt, e.Event, orDash(e.Reason))
+		t.row(stamp(e.At), e.Attempt, e.Source, e.Event, e.Reason)
 	}
 	return t.Flush()
+}
+
+func explained(what, why string) string {
+	if why == "" {
+		return what
+	}
+	return what + ": " + why
 }
 
 // stateOf spells a state with its detail, such as "failed/declined".

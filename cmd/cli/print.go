@@ -17,6 +17,9 @@ import (
 // safe spells out the characters that could move a terminal's cursor, reorder
 // its line or hide in it.
 func safe(text string) string {
+	if isPlain(text) {
+		return text
+	}
 	var out strings.Builder
 	for _, c := range text {
 		if unicode.IsGraphic(c) {
@@ -28,9 +31,22 @@ func safe(text string) string {
 	return out.String()
 }
 
+// isPlain reports whether text is all printable ASCII, as nearly all is.
+func isPlain[T string | []byte](text T) bool {
+	for i := range len(text) {
+		if text[i] < ' ' || text[i] > '~' {
+			return false
+		}
+	}
+	return true
+}
+
 // safeJSON is [safe] for compact JSON, whose meaning it keeps: such characters
 // can only be inside its strings.
 func safeJSON(text []byte) []byte {
+	if isPlain(text) {
+		return text
+	}
 	out := make([]byte, 0, len(text))
 	for _, c := range string(text) {
 		if unicode.IsGraphic(c) || c == '\n' {

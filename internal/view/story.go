@@ -28,7 +28,7 @@ type Story struct {
 // Source says where an event came from.
 type Source string
 
-// The sources. A cancel is from an operator, whoever asked for it.
+// The sources. A cancel that the application asked for is from an operator too.
 const (
 	FromEngine   Source = "engine"
 	FromProvider Source = "provider"
@@ -126,6 +126,9 @@ func summary(r *operation.Record, now time.Time) string {
 	if r.Notes.Redacted {
 		text += " Its payloads and history have been erased."
 	}
+	if r.Unreadable() != nil {
+		text += " This process cannot decrypt its payloads."
+	}
 	return text
 }
 
@@ -160,7 +163,8 @@ func sourceOf(e operation.Entry) Source {
 		return FromProvider
 	case first == "hook":
 		return FromHook
-	case first == "resolved", first == "redacted", e.Event == "cancel asked" && e.Reason == "":
+	case first == "resolved", first == "redacted",
+		e.Event == "cancel asked" && e.Reason != "cancelled by age" && e.Reason != "every attempt had no effect":
 		return FromOperator
 	}
 	return FromEngine
@@ -225,8 +229,7 @@ func Span(d time.Duration) string {
 		return spell(day, "d", time.Hour, "h")
 	case d >= time.Hour:
 		return spell(time.Hour, "h", time.Minute, "m")
-	}
-	if d >= time.Minute {
+	case d >= time.Minute:
 		return spell(time.Minute, "m", time.Second, "s")
 	}
 	return d.String()

@@ -26,8 +26,9 @@ type Query struct {
 	// NameIndex tells SQLite which index to use. It has no statistics, and would
 	// read the whole table in ID order to spare itself a sort.
 	NameIndex bool
-	// Walk has it do just that.
-	Walk bool
+	// CommonAge says that too many records may have a filter's age to sort them all
+	// for each page.
+	CommonAge bool
 
 	args []any
 }
@@ -83,9 +84,6 @@ func (q *Query) group(f engine.Filter, columns, by string) string {
 
 func (q *Query) from(r route, where string) string {
 	sql := " FROM sekali_operations"
-	if q.Walk {
-		r.index = primaryKey
-	}
 	if q.NameIndex && r.index != "" {
 		sql += " INDEXED BY " + r.index
 	}

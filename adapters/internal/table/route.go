@@ -29,7 +29,7 @@ const (
 
 // routes returns the narrowest ways to the filter's records.
 func (q *Query) routes(f engine.Filter) []route {
-	switch {
+	switch aged := f.MinAge > 0 || f.MaxAge > 0; {
 	case f.Text != "":
 		return q.textRoutes(f)
 	case f.Reference != "", keyed(f):
@@ -46,12 +46,14 @@ func (q *Query) routes(f engine.Filter) []route {
 		return []route{{index: "sekali_" + strings.TrimSuffix(DueColumn(f.Due), "_at")}}
 	case f.OwesHook:
 		return []route{{index: "sekali_hook"}}
+	case aged && !q.CommonAge:
+		return []route{{index: byAge, few: f.Key != ""}}
 	case len(f.Statuses) > 0 && !slices.Contains(f.Statuses, operation.StatusCommitted):
 		return q.statusRoutes(f.Statuses)
-	case f.MinAge > 0, f.MaxAge > 0:
-		return []route{{index: byAge, few: f.Key != ""}}
+	case f.Key != "":
+		return []route{{few: true}}
 	}
-	return []route{{few: f.Key != ""}}
+	return []route{{index: primaryKey}}
 }
 
 // statusRoutes has a route for each status, since only within one is the index in
@@ -88,8 +90,5 @@ func (q *Query) textRoutes(f engine.Filter) []route {
 	return routes
 }
 
-// ByAge reports whether age is all that an index can serve of the filter.
-func (q Query) ByAge(f engine.Filter) bool {
-	first := q.routes(f)[0]
-	return first.index == byAge && !first.few
-}
+// ByAge reports whether CommonAge would change the way to the filter's records.
+func (q Query) ByAge(f engine.Filter) bool { return q.routes(f)[0].index == byAge }
