@@ -94,10 +94,6 @@ func (e *Engine) selectedBy(ctx context.Context, which Redaction) iter.Seq2[snap
 			yield(find(e.lanes, which.ID))
 			return
 		}
-		for s, err := range e.list(ctx, Filter{Scope: which.Scope, Subject: which.Subject}) {
-			if (err != nil || which.Key == "" || s.Key.Name == which.Key) && !yield(s, err) {
-				return
-			}
-		}
+		e.list(ctx, Filter{Scope: which.Scope, Subject: which.Subject, Key: which.Key, Derived: which.Key != ""})(yield)
 	}
 }

@@ -112,6 +112,10 @@ func (x *exchange) answer(result engine.Result[response], err error) {
 func (x *exchange) problem(record *operation.Record, err error) *httpapi.Problem {
 	const sameKey = "Send the same request with the same key again, never with a new key."
 	switch {
+	case errors.Is(err, operation.ErrRedacted) && record != nil:
+		return httpapi.Redacted(record)
+	case errors.Is(err, operation.ErrUnreadable):
+		// It is this server's trouble, and says nothing of the outcome.
 	case errors.Is(err, operation.ErrMismatch):
 		return httpapi.Mismatch.With("Send the first request unchanged, or use a new key for a new request.")
 	case errors.Is(err, operation.ErrInProgress):

@@ -35,6 +35,7 @@ func (p *program) checkConfig(context.Context, []string) error {
 	case p.json:
 		return printJSON(p.stdout, map[string]any{
 			"valid": true, "database": cfg.Database.String(), "kinds": cfg.KindNames(), "clients": len(cfg.Clients),
+			"encryption_keys": cfg.EncryptionKeyIDs(),
 		})
 	}
 	fmt.Fprintf(p.stdout, "%s is valid\n", safe(p.configPath))
@@ -42,6 +43,7 @@ func (p *program) checkConfig(context.Context, []string) error {
 	t.row("  database", cfg.Database)
 	t.row("  kinds", kindList(cfg.KindNames()))
 	t.optional("  clients", len(cfg.Clients))
+	t.optional("  encryption keys", strings.Join(cfg.EncryptionKeyIDs(), ", "))
 	return t.Flush()
 }
 

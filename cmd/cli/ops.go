@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -12,7 +13,7 @@ import (
 
 func (p *program) opsCommand() *cobra.Command {
 	return group("ops", "Find operations, and act on one",
-		p.listCommand(), p.showCommand(), p.checkCommand(), p.cancelCommand(), p.resolveCommand())
+		p.listCommand(), p.showCommand(), p.checkCommand(), p.cancelCommand(), p.resolveCommand(), p.redactCommand(), p.reencryptCommand())
 }
 
 // act is what a command does to one operation. It returns the record as it is
@@ -27,14 +28,21 @@ func (p *program) onOperation(cmd *cobra.Command, do act) *cobra.Command {
 	cmd.Long += "\n\nID is the operation's ID, or the reference that the provider has for it."
 	cmd.Args = takes("ID")
 	cmd.RunE = p.action(func(ctx context.Context, args []string) error {
-		id, err := operation.ParseID(args[0])
+		id, err := parseID(args[0])
 		if err != nil {
-			return badInput(fmt.Errorf(`%q is not an operation's ID or reference; "sekali ops list" shows the ID of each key`, args[0]))
+			return err
 		}
 		return p.withEngine(ctx, func(e *engine.Engine) error {
 			record, err := do(e, ctx, id)
 			if record == nil {
 				return err
+			}
+			if unreadable := record.Unreadable(); unreadable != nil && !errors.Is(err, operation.ErrUnreadable) {
+				if payloads && err == nil {
+					err = unreadable
+				} else {
+					defer fmt.Fprintln(p.stderr, "sekali: note:", unreadable)
+				}
 			}
 			if printErr := p.printOperation(record, payloads); err == nil {
 				return printErr
@@ -43,4 +51,12 @@ func (p *program) onOperation(cmd *cobra.Command, do act) *cobra.Command {
 		})
 	})
 	return cmd
+}
+
+func parseID(text string) (operation.ID, error) {
+	id, err := operation.ParseID(text)
+	if err != nil {
+		return id, badInput(fmt.Errorf(`%q is not an operation's ID or reference; "sekali ops list" shows the ID of each key`, text))
+	}
+	return id, nil
 }

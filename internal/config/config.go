@@ -91,6 +91,7 @@ func read(root value, dir string, setup Setup) *Config {
 		set(&c.Engine.ReviewAfter, s.get("review_after"), value.duration, probe)
 		set(&c.Engine.ReviewPendingAfter, s.get("review_pending_after"), value.duration, probe)
 		set(&c.Engine.WriteRetry, s.get("write_retry"), value.duration, probe)
+		c.readEncryptionKeys(s.get("encryption_keys"), probe)
 
 		s.get("reconcile").section(func(s *section) {
 			set(&c.Reconcile.Schedule, s.get("schedule"), value.text,

@@ -15,10 +15,15 @@ import (
 // document is an operation as the gateway sends it.
 type document struct {
 	view.Operation
+	// Redacted and Unreadable say why there is no result.
+	Redacted     bool            `json:"redacted,omitempty"`
+	Unreadable   bool            `json:"unreadable,omitempty"`
 	Instructions json.RawMessage `json:"instructions,omitempty"`
 }
 
-func documentOf(r *operation.Record) document { return document{Operation: view.Of(r)} }
+func documentOf(r *operation.Record) document {
+	return document{Operation: view.Of(r), Redacted: r.Notes.Redacted, Unreadable: r.Unreadable() != nil}
+}
 
 func jsonReply(status int, value any) reply {
 	var body bytes.Buffer
@@ -57,7 +62,7 @@ const instructionsTimeout = 5 * time.Second
 // instructions if the customer should go on and they can be had.
 func (g *gateway) instructed(x *exchange, r *operation.Record) document {
 	d := documentOf(r)
-	if r.Status != operation.StatusPending || r.Notes.CancelAsked || r.Review == operation.Conflict {
+	if r.Status != operation.StatusPending || r.Notes.CancelAsked || r.Review == operation.Conflict || d.Unreadable {
 		return d
 	}
 	kind, err := g.engine.JSON(r.Kind)

@@ -3,7 +3,8 @@ info:
   title: sekali gateway
   version: "1"
   description: |
-    Makes calls that must happen once. A POST has taken effect only if it is answered 200.
+    Makes calls that must happen once. A POST has taken effect only if it is answered 200,
+    or, once its record has been erased, with the problem `redacted` and the outcome `committed`.
     After a 202, a 503, a problem with `retry` or no answer at all, send the same request
     with the same key again, never with a new one.
 security:
@@ -86,7 +87,9 @@ paths:
               schema: {$ref: "#/components/schemas/Problem"}
         "404": {$ref: "#/components/responses/NotFound"}
         "409":
-          description: Another request with this key is in flight (`in-progress`), or another operation holds the subject (`subject-taken`).
+          description: >-
+            Another request with this key is in flight (`in-progress`), another operation holds the subject
+            (`subject-taken`), or the key's answer has been erased (`redacted`, whose `outcome` says how it ended).
           content: *problem
         "413": {$ref: "#/components/responses/TooLarge"}
         "415":
@@ -341,6 +344,14 @@ components:
               description: Why a person has to look at it.
               type: [string, "null"]
               enum: [overdue, conflict, null]
+            redacted:
+              description: Present if the result has been erased. The state still holds.
+              type: boolean
+              enum: [true]
+            unreadable:
+              description: Present if this server lacks the key to decrypt the result. Asking for such an operation alone gives 503.
+              type: boolean
+              enum: [true]
             instructions:
               description: What the customer needs to finish a pending operation, for kinds that have such. It is never stored, and may hold a secret.
     Page:
@@ -377,6 +388,7 @@ components:
             - in-progress
             - subject-taken
             - committed
+            - redacted
             - too-large
             - wrong-media-type
             - mismatch
@@ -386,3 +398,7 @@ components:
         retry:
           description: Whether the same request with the same key may get another answer.
           type: boolean
+        outcome:
+          description: With `redacted`, how the key's first request ended. After `committed`, never send it again under a new key.
+          type: string
+          enum: [committed, declined, cancelled]

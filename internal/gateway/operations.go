@@ -9,7 +9,6 @@ import (
 
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/internal/httpapi"
-	"github.com/sekali-go/sekali/internal/view"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -45,7 +44,13 @@ func (g *gateway) withPathRecord(x *exchange, answer func(*operation.Record) rep
 }
 
 func (g *gateway) show(x *exchange) func(*operation.Record) reply {
-	return func(r *operation.Record) reply { return jsonReply(http.StatusOK, g.instructed(x, r)) }
+	return func(r *operation.Record) reply {
+		// A client that polls would take the missing result for the final one.
+		if err := r.Unreadable(); err != nil {
+			return unavailable(err)
+		}
+		return jsonReply(http.StatusOK, g.instructed(x, r))
+	}
 }
 
 func (g *gateway) get(x *exchange) reply { return g.withPathRecord(x, g.show(x)) }
@@ -92,7 +97,7 @@ const (
 )
 
 type page struct {
-	Operations []view.Operation `json:"operations"`
+	Operations []document `json:"operations"`
 	// Next is the next page's "after", or null on the last one.
 	Next *operation.ID `json:"next"`
 }
@@ -106,7 +111,7 @@ func (g *gateway) list(x *exchange, query url.Values) reply {
 		return refuse(problem)
 	}
 	filter.Scope = x.client.scope
-	p, size := page{Operations: []view.Operation{}}, 0
+	p, size := page{Operations: []document{}}, 0
 	for r, err := range g.engine.List(x.ctx, filter) {
 		if err != nil {
 			return unavailable(err)
@@ -118,7 +123,7 @@ func (g *gateway) list(x *exchange, query url.Values) reply {
 			p.Next = &p.Operations[n-1].ID
 			break
 		}
-		p.Operations, size = append(p.Operations, view.Of(r)), size+len(r.Result)
+		p.Operations, size = append(p.Operations, documentOf(r)), size+len(r.Result)
 	}
 	if len(p.Operations) == 0 && !query.Has("after") {
 		return noOperation()

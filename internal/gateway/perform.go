@@ -151,7 +151,8 @@ func (p *post) submit(ctx context.Context) outcome {
 		o := outcomeOf(p.kind.Get(ctx, p.key))
 		o.own, o.queued = !ticket.Duplicate, !ticket.Duplicate
 		return o
-	case errors.Is(err, operation.ErrCancelled), errors.Is(err, operation.ErrNoEffect), errors.Is(err, operation.ErrUnresolved):
+	case errors.Is(err, operation.ErrCancelled), errors.Is(err, operation.ErrNoEffect), errors.Is(err, operation.ErrUnresolved),
+		errors.Is(err, operation.ErrRedacted):
 		// No dispatcher will take it, so it is answered as if nothing was preferred.
 		return p.do(ctx)
 	}
@@ -207,6 +208,10 @@ func (p *post) await(x *exchange, o outcome, until time.Time) outcome {
 func (g *gateway) answerPost(x *exchange, p *post, o outcome) reply {
 	is := func(target error) bool { return errors.Is(o.err, target) }
 	switch {
+	case is(operation.ErrRedacted) && o.record != nil:
+		return refuse(httpapi.Redacted(o.record))
+	case is(operation.ErrUnreadable):
+		return unavailable(o.err)
 	case is(operation.ErrInProgress) && (o.record == nil || !o.own && !p.async):
 		return refuse(httpapi.InProgress.With("Send the same request with the same key again, never with a new key."))
 	case is(operation.ErrUnresolved) && o.record == nil:

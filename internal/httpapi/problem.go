@@ -3,6 +3,8 @@ package httpapi
 import (
 	"encoding/json"
 	"net/http"
+
+	"github.com/sekali-go/sekali/operation"
 )
 
 // Problem is an error response of RFC 9457.
@@ -17,6 +19,8 @@ type Problem struct {
 	Retry bool `json:"retry"`
 	// OriginalStatus is the status of a response that could not be stored.
 	OriginalStatus int `json:"original_status,omitempty"`
+	// Outcome is how a redacted operation ended: committed, declined or cancelled.
+	Outcome operation.Status `json:"outcome,omitempty"`
 }
 
 // The problems.
@@ -53,6 +57,17 @@ func newProblem(status int, code, title string, retry bool) Problem {
 		Type:  "https://github.com/sekali-go/sekali/blob/main/docs/problems.md#" + code,
 		Title: title, Status: status, Code: code, Retry: retry,
 	}
+}
+
+// Redacted answers any request under a redacted record's key. Its status is neither
+// a success, which would lack its result, nor one that means "no effect".
+func Redacted(r *operation.Record) *Problem {
+	p := newProblem(http.StatusConflict, "redacted", "The key was used, and its answer has been erased", false)
+	p.Outcome, p.Detail = r.Status, "The key's first request was "+string(r.Status)+", and had no effect."
+	if r.Status == operation.StatusCommitted {
+		p.Detail = "The key's first request was carried out. Do not send it again with a new key."
+	}
+	return &p
 }
 
 // With returns the problem with a detail.
