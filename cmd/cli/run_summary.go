@@ -33,6 +33,7 @@ func (p *program) printSummary(s batch.Summary, e *engine.Engine) error {
 		t.row("  not reached", fmt.Sprintf("%d, from line %d on", s.Unreached(), s.FirstUnreached))
 	}
 	t.optional("replayed, with no call", s.Replayed)
+	t.optional("redacted, so not compared", s.Redacted)
 	t.optional("repeated lines skipped", s.Repeats)
 	t.optional("settled but flagged", s.Flagged)
 	if s.Stopped != nil {

@@ -234,6 +234,8 @@ func (r *Runner) learn(e *entry, record *operation.Record, err error) bool {
 	e.reason = reasonOf(record, err)
 
 	switch {
+	case errors.Is(err, operation.ErrUnreadable): // It is this line's trouble, and not the database's.
+		e.stored = true
 	case errors.Is(err, operation.ErrUnavailable):
 		if r.failing.Load() {
 			r.endure(&r.provider, "provider")

@@ -38,6 +38,8 @@ func standingOf(r *operation.Record, err error) standing {
 		return mismatch
 	case r != nil && r.Status.Settled():
 		return settled
+	case errors.Is(err, operation.ErrUnreadable):
+		return failed
 	case r != nil && r.Review == operation.Conflict:
 		return conflict
 	case errors.Is(err, operation.ErrInProgress):

@@ -19,6 +19,9 @@ type Counts struct {
 	// and Flagged those that are flagged for review.
 	Replayed int `json:"replayed"`
 	Flagged  int `json:"flagged"`
+	// Redacted counts those whose request has been erased, and so was not compared
+	// with the line's.
+	Redacted int `json:"redacted"`
 
 	// Unsettled counts the lines that have had their turn and are not settled.
 	Unsettled int `json:"unsettled"`
@@ -41,6 +44,9 @@ func (c *Counts) add(settled *operation.Record, replayed bool) {
 	}
 	if replayed {
 		c.Replayed++
+	}
+	if settled.Notes.Redacted {
+		c.Redacted++
 	}
 	if settled.Review != "" {
 		c.Flagged++
