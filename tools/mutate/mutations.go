@@ -177,4 +177,34 @@ var mutations = []mutation{
 		new:  "SELECT pg_advisory_xact_lock($1), pg_advisory_lock_shared($1 + 1), ",
 		pkg:  "internal/crashtest/database", test: "TestEverythingWorksBehindPgBouncerInTransactionMode",
 	},
+
+	// Redaction and encryption.
+	{
+		name: "answer a redacted key with a mismatch",
+		file: "operation/claim.go",
+		old:  "today != c.Fingerprint && !r.Notes.Redacted",
+		new:  "today != c.Fingerprint",
+		pkg:  "engine", test: "TestARedactedKeyStaysSpentAndEveryReplaySaysSo",
+	},
+	{
+		name: "redact what is unresolved",
+		file: "operation/redact.go",
+		old:  "case r.Status.Unresolved():",
+		new:  "case false:",
+		pkg:  "operation", test: "TestRedactLeavesWhatHasWorkToFinish",
+	},
+	{
+		name: "send a request that cannot be decrypted",
+		file: "operation/apply.go",
+		old:  "err != nil && needsPayloads(event)",
+		new:  "err != nil && !needsPayloads(event) && false",
+		pkg:  "engine", test: "TestWithoutItsKeyARecordIsNeitherAbsentNorSentNorChanged",
+	},
+	{
+		name: "let a payload open in another record",
+		file: "engine/keyring.go",
+		old:  "string(id[:])",
+		new:  "string(id[:0])",
+		pkg:  "engine", test: "TestAChangedOrMovedPayloadIsUnreadableAlone",
+	},
 }
