@@ -13,13 +13,17 @@ import (
 const demoWorker = "demo-worker"
 
 func (p *program) demoCommand() *cobra.Command {
-	return &cobra.Command{
+	var serve bool
+	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Watch payments survive lost answers and a killed process",
 		Long: `Make payments against a fake provider, with lost answers, duplicate requests and
 a worker that is killed, beside a retry loop under the same faults. It needs no
-config and no network, and fails if sekali's record and the ledger disagree.`,
-		Example: "  sekali demo",
+config and no network, and fails if sekali's record and the ledger disagree.
+
+With --serve it then opens the dashboard on its data, on this machine alone, with
+a few operations that need a person. Ctrl-C ends it, and removes the data.`,
+		Example: "  sekali demo\n  sekali demo --serve",
 		Args:    takes(),
 		RunE: p.action(func(ctx context.Context, _ []string) error {
 			if p.json {
@@ -29,9 +33,14 @@ config and no network, and fails if sekali's record and the ledger disagree.`,
 			if err != nil {
 				return err
 			}
+			if serve {
+				return demo.Serve(ctx, p.stdout, []string{self, demoWorker})
+			}
 			return demo.Run(ctx, p.stdout, []string{self, demoWorker})
 		}),
 	}
+	cmd.Flags().BoolVar(&serve, "serve", false, "then serve the dashboard on the demo's data")
+	return cmd
 }
 
 // demoWorkerCommand is the process that the demo starts and kills.

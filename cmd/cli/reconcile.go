@@ -11,7 +11,9 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
+	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/internal/config"
 	"github.com/sekali-go/sekali/reconciler"
 )
@@ -29,7 +31,9 @@ notifications that are owed, flag the overdue and purge the expired. It never
 makes a call, and any number can run at once.
 
 It runs on the config's schedule until it is stopped, and outlasts a database
-that fails. With --once it makes one pass and prints a report. It then exits:
+that fails. With "admin" in the config, it serves the dashboard and /metrics there.
+
+With --once it serves nothing, makes one pass and prints a report. It then exits:
   0  all that was due is done, even if some operations are still unresolved
   3  the --budget ran out, and the next pass goes on from there
   1  something failed, such as the database`,
@@ -47,22 +51,36 @@ that fails. With --once it makes one pass and prints a report. It then exits:
 		if err != nil {
 			return err
 		}
+		cfg.Reconcile.Logger = p.serviceLogger()
 		if once {
 			return p.reconcileOnce(ctx, cfg, budget)
 		}
-		return p.withReconciler(ctx, cfg, func(r *reconciler.Reconciler) error {
-			log := cfg.Reconcile.Logger
-			log.Info("reconciling", "schedule", cmp.Or(cfg.Reconcile.Schedule, reconciler.DefaultSchedule), "database", cfg.Database.String())
-			r.Run(ctx)
-			log.Info("stopped")
-			return nil
-		})
+		return p.reconcile(ctx, cfg)
 	})
 	return cmd
 }
 
-func (p *program) withReconciler(ctx context.Context, cfg *config.Config, use func(*reconciler.Reconciler) error) error {
-	cfg.Reconcile.Logger = p.serviceLogger()
+func (p *program) reconcile(ctx context.Context, cfg *config.Config) error {
+	log := cfg.Reconcile.Logger
+	admin, err := p.listenForAdmin(ctx, cfg, log)
+	if err != nil {
+		return err
+	}
+	defer admin.close()
+	return withReconciler(ctx, cfg, func(eng *engine.Engine, r *reconciler.Reconciler) error {
+		if err := admin.watch(eng); err != nil {
+			return err
+		}
+		log.Info("reconciling", "schedule", cmp.Or(cfg.Reconcile.Schedule, reconciler.DefaultSchedule), "database", cfg.Database.String())
+		running, ctx := errgroup.WithContext(ctx)
+		running.Go(func() error { return admin.serve(ctx) })
+		r.Run(ctx)
+		defer log.Info("stopped")
+		return running.Wait()
+	})
+}
+
+func withReconciler(ctx context.Context, cfg *config.Config, use func(*engine.Engine, *reconciler.Reconciler) error) error {
 	in, err := open(ctx, cfg, refuseOldSchema, cfg.Reconcile.Logger)
 	if err != nil {
 		return err
@@ -72,7 +90,7 @@ func (p *program) withReconciler(ctx context.Context, cfg *config.Config, use fu
 	if err != nil {
 		return err
 	}
-	return use(r)
+	return use(in.engine, r)
 }
 
 var errOutOfTime = exitError{errors.New("the budget ran out with work left; the next pass goes on from there"), exitUnsettled}
@@ -86,7 +104,7 @@ type report struct {
 // reconcileOnce prints a report however the pass ends. A zero budget is no limit.
 func (p *program) reconcileOnce(ctx context.Context, cfg *config.Config, budget time.Duration) error {
 	var r report
-	err := p.withReconciler(ctx, cfg, func(pass *reconciler.Reconciler) (err error) {
+	err := withReconciler(ctx, cfg, func(_ *engine.Engine, pass *reconciler.Reconciler) (err error) {
 		ctx, cancel := context.WithTimeoutCause(ctx, cmp.Or(budget, math.MaxInt64), errOutOfTime)
 		defer cancel()
 		r.Report, err = pass.Once(ctx)

@@ -6,9 +6,9 @@ import (
 	"net"
 	"os"
 	"runtime/debug"
-	"sync"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/sekali-go/sekali/internal/config"
 	"github.com/sekali-go/sekali/internal/gateway"
@@ -21,7 +21,8 @@ func (p *program) serveCommand() *cobra.Command {
 		Short: "Run the HTTP gateway, the dispatcher and the reconciler",
 		Long: `Migrate the database, and serve the config's kinds to its clients over HTTP. It
 also runs the queued operations and the reconciler. Any number can share one
-PostgreSQL database. It logs JSON to standard error.
+PostgreSQL database. It logs JSON to standard error. With "admin" in the config,
+it serves the dashboard and /metrics there.
 
 The first SIGTERM or Ctrl-C takes no new request, lets the calls in flight be
 recorded and answered, and exits 0. The second exits at once.`,
@@ -47,11 +48,19 @@ func (p *program) serve(ctx context.Context, _ []string) error {
 	log := p.serviceLogger()
 	cfg.Reconcile.Logger, cfg.Serve.Logger = log, log
 
+	admin, err := p.listenForAdmin(ctx, cfg, log)
+	if err != nil {
+		return err
+	}
+	defer admin.close()
 	in, err := open(ctx, cfg, migrateSchema, log)
 	if err != nil {
 		return err
 	}
 	defer in.close()
+	if err := admin.watch(in.engine); err != nil {
+		return err
+	}
 	handler, err := cfg.NewGateway(in.engine, log)
 	if err != nil {
 		return err
@@ -64,23 +73,17 @@ func (p *program) serve(ctx context.Context, _ []string) error {
 	if err != nil {
 		return err
 	}
-	if cfg.Admin != nil {
-		log.Warn("admin is set, but this version has no dashboard or metrics, so nothing listens there")
-	}
 	log.Info("listening", "address", listener.Addr().String(), "tls", cfg.Serve.CertFile != "",
 		"database", cfg.Database.String(), "migrated", in.migrated, "version", version())
 
-	ctx, stop := context.WithCancel(ctx)
-	var running sync.WaitGroup
-	running.Go(func() { in.engine.Dispatch(ctx) })
-	running.Go(func() { r.Run(ctx) })
-	running.Go(func() {
-		<-ctx.Done()
-		log.Info("stopping once the calls in flight are recorded; signal again to exit now")
-	})
-	err = gateway.Serve(ctx, listener, handler, cfg.Serve)
-	stop()
-	running.Wait()
+	running, ctx := errgroup.WithContext(ctx)
+	running.Go(func() error { return gateway.Serve(ctx, listener, handler, cfg.Serve) })
+	running.Go(func() error { return admin.serve(ctx) })
+	running.Go(func() error { in.engine.Dispatch(ctx); return nil })
+	running.Go(func() error { r.Run(ctx); return nil })
+	<-ctx.Done()
+	log.Info("stopping once the calls in flight are recorded; signal again to exit now")
+	err = running.Wait()
 	log.Info("stopped")
 	return err
 }

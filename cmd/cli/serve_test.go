@@ -53,7 +53,7 @@ func TestServeAnswersWithEveryStatus(t *testing.T) {
 		f.configure("aliases: [pay]")
 		f.extend("  payout: {adapter: stripe-payment, retention: 1h, secret: sk_test_x, base_url: %q}", f.url)
 		in := f.addClients("charge")
-		f.extend("max_payload_bytes: 4096\nadmin: {listen: 127.0.0.1:0, token: admin-token}")
+		f.extend("max_payload_bytes: 4096")
 		a, b := f.servers()
 
 		a.as("").get(200, "/healthz")
@@ -104,7 +104,6 @@ func TestServeAnswersWithEveryStatus(t *testing.T) {
 		b.await("slow", `"committed"`)
 
 		stopBoth(a, b)
-		want(f, "notes about admin", strings.Count(a.stderr.String(), "no dashboard"), 1)
 		f.wantLedger(7, 5)
 	})
 }

@@ -25,13 +25,18 @@ const patience = 2 * time.Minute
 // not a child of it, has to pass those arguments to [Worker].
 //
 // Run also ends at an interrupt. However it ends, its processes and files are gone.
-func Run(ctx context.Context, out io.Writer, workerCommand []string) (err error) {
-	if len(workerCommand) == 0 {
+func Run(ctx context.Context, out io.Writer, workerCommand []string) error {
+	return (&demo{out: out, workerCommand: workerCommand}).play(ctx, nil)
+}
+
+// play runs the demo. If it succeeds, then gets its data, for as long as it likes.
+func (d *demo) play(ctx context.Context, then func(context.Context) error) (err error) {
+	if len(d.workerCommand) == 0 {
 		return errors.New("the demo needs a command that starts a worker")
 	}
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("it did not finish in %v", patience))
+	timed, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("it did not finish in %v", patience))
 	defer cancel()
 
 	// Uncaught, a closed pipe, as in "sekali demo | head", would skip the cleanup.
@@ -39,16 +44,21 @@ func Run(ctx context.Context, out io.Writer, workerCommand []string) (err error)
 	signal.Notify(closedPipe, syscall.SIGPIPE)
 	defer signal.Stop(closedPipe)
 
-	dir, err := os.MkdirTemp("", "sekali-demo-")
-	if err != nil {
+	if d.dir, err = os.MkdirTemp("", "sekali-demo-"); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	defer func() { err = errors.Join(err, os.RemoveAll(d.dir)) }()
+	if d.provider, err = startProvider(); err != nil {
+		return err
+	}
+	defer d.provider.close()
 
-	d := &demo{out: out, workerCommand: workerCommand, dir: dir}
-	err = d.run(ctx)
-	if err != nil && ctx.Err() != nil {
-		return fmt.Errorf("the demo was stopped: %w", context.Cause(ctx))
+	err = d.run(timed)
+	if err != nil && timed.Err() != nil {
+		return fmt.Errorf("the demo was stopped: %w", context.Cause(timed))
+	}
+	if err == nil && d.writeErr == nil && then != nil {
+		err = then(ctx)
 	}
 	return errors.Join(err, d.writeErr)
 }
@@ -58,7 +68,11 @@ type demo struct {
 	writeErr      error
 	workerCommand []string
 	dir           string
+	// provider is that of sekali's side.
+	provider *provider
 }
+
+func (d *demo) database() string { return filepath.Join(d.dir, "sekali.db") }
 
 func (d *demo) say(format string, args ...any) {
 	if d.writeErr == nil {
@@ -132,14 +146,9 @@ func (d *demo) runSekali(ctx context.Context) (_ tally, disagreement, err error)
 It never sends a charge again to find out what happened. It asks the provider.
 Follow %s, with its state as read from the database at each step:
 `, fatalOrder.ID)
-	p, err := startProvider()
-	if err != nil {
-		return tally{}, nil, err
-	}
-	defer p.close()
-	database := filepath.Join(d.dir, "sekali.db")
-	args := []string{sekaliWorker, p.url, database}
-	shop, err := openShop(ctx, database, p.url)
+	p := d.provider
+	args := []string{sekaliWorker, p.url, d.database()}
+	shop, err := openShop(ctx, d.database(), p.url, nil)
 	if err != nil {
 		return tally{}, nil, err
 	}

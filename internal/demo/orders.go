@@ -22,6 +22,8 @@ type order struct {
 	ID       string `json:"order"`
 	Amount   int    `json:"amount"`
 	Currency string `json:"currency"`
+	// Simulate tells the fake to answer "declined" or "pending".
+	Simulate string `json:"simulate,omitempty"`
 	// clicks is how many requests for it arrive at once.
 	clicks int
 }

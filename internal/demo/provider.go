@@ -2,6 +2,7 @@ package demo
 
 import (
 	"bytes"
+	"io"
 	"net"
 	"net/http"
 	"sync"
@@ -19,6 +20,8 @@ type provider struct {
 	// charged is closed once fatalOrder is charged. The answer waits for release.
 	charged chan struct{}
 	release func()
+	// overrides has, by path, the handlers that answer in the fake's place.
+	overrides sync.Map
 }
 
 func startProvider() (*provider, error) {
@@ -44,12 +47,31 @@ func startProvider() (*provider, error) {
 	p := &provider{
 		Provider: fake,
 		url:      "http://" + listener.Addr().String(),
-		server:   &http.Server{Handler: fake, ReadHeaderTimeout: patience},
 		charged:  charged,
 		release:  sync.OnceFunc(func() { close(released) }),
 	}
+	p.server = &http.Server{Handler: p, ReadHeaderTimeout: patience}
 	go p.server.Serve(listener) //nolint:errcheck // It ends at close; a worker reports any earlier end.
 	return p, nil
+}
+
+func (p *provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	override, _ := p.overrides.Load(r.URL.Path)
+	if handler, ok := override.(http.HandlerFunc); ok {
+		handler(w, r)
+		return
+	}
+	p.Provider.ServeHTTP(w, r)
+}
+
+// answerLookups gives every lookup of a reference one answer, until undo is called.
+func (p *provider) answerLookups(reference string, status int, body string) (undo func()) {
+	path := "/charges/" + reference
+	p.overrides.Store(path, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(status)
+		_, _ = io.WriteString(w, body)
+	}))
+	return func() { p.overrides.Delete(path) }
 }
 
 func (p *provider) close() {

@@ -17,6 +17,8 @@ import (
 // for that long.
 const callTimeout = 3 * time.Second
 
+var quiet = slog.New(slog.DiscardHandler)
+
 // shop pays through sekali. The demo and its workers each open one, on one file.
 type shop struct {
 	store  *sqlite.Store
@@ -24,14 +26,15 @@ type shop struct {
 	charge *engine.Handle[json.RawMessage, json.RawMessage]
 }
 
-func openShop(ctx context.Context, database, providerURL string) (*shop, error) {
+// openShop takes an optional offset for the database's clock.
+func openShop(ctx context.Context, database, providerURL string, offset func() time.Duration) (*shop, error) {
 	provider, err := rest.New(rest.Config{
 		Call: rest.Call{URL: providerURL + "/charges"},
 		Lookup: rest.Lookup{
 			URL:    providerURL + "/charges/{reference}",
 			Absent: rest.Absent{Field: "error", Values: []string{"not found"}},
 		},
-		Status:  rest.Status{Field: "status", Succeeded: []string{"paid"}},
+		Status:  rest.Status{Field: "status", Succeeded: []string{"paid"}, Declined: []string{"declined"}, Pending: []string{"pending"}},
 		IDField: "id",
 		Match:   []string{"amount", "currency"},
 	})
@@ -39,10 +42,10 @@ func openShop(ctx context.Context, database, providerURL string) (*shop, error) 
 		return nil, err
 	}
 	s := &shop{}
-	if s.store, err = sqlite.Open(ctx, database, sqlite.Config{}); err != nil {
+	if s.store, err = sqlite.Open(ctx, database, sqlite.Config{ClockOffset: offset}); err != nil {
 		return nil, err
 	}
-	if s.engine, err = engine.New(s.store, engine.Config{Logger: slog.New(slog.DiscardHandler)}); err != nil {
+	if s.engine, err = engine.New(s.store, engine.Config{Logger: quiet, ReviewPendingAfter: time.Hour}); err != nil {
 		return nil, errors.Join(err, s.store.Close())
 	}
 	s.charge, err = engine.Register(s.engine, engine.Kind[json.RawMessage, json.RawMessage]{

@@ -30,7 +30,7 @@ func Worker(ctx context.Context, args []string) (err error) {
 	var p payer
 	switch {
 	case len(args) == 3 && args[0] == sekaliWorker:
-		p, err = openShop(ctx, args[2], args[1])
+		p, err = openShop(ctx, args[2], args[1], nil)
 	case len(args) == 3 && args[0] == naiveWorker:
 		p, err = openNaive(args[2], args[1])
 	default:

@@ -1,0 +1,222 @@
+// Package dashboard serves the pages on which a person finds an operation, reads
+// its story, and checks, cancels or resolves it. They are plain HTML, with no
+// script and no outside assets, behind one token.
+package dashboard
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"html/template"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/sekali-go/sekali/engine"
+)
+
+// Config is a dashboard's settings. Only Token is required.
+type Config struct {
+	// Token opens the dashboard, through its sign-in form or as a bearer token. It
+	// needs at least 16 characters. Its holder can read every scope's payloads, and
+	// change any operation's answer.
+	Token string
+	// Scopes are those in which the search box tries its text as a key: at most
+	// [engine.MaxKeyScopes]. A key of any other is found by naming its scope.
+	Scopes []string
+	// Metrics, if set, is served at "metrics", behind the same token.
+	Metrics http.Handler
+	// Logger gets each sign-in, change and failure, with no key, reason or payload.
+	// The default is slog.Default().
+	Logger *slog.Logger
+}
+
+type dashboard struct {
+	engine  *engine.Engine
+	log     *slog.Logger
+	scopes  []string
+	pages   map[string]*template.Template
+	gate    *gate
+	origins http.CrossOriginProtection
+	// routes is by the last part of a path.
+	routes  map[string]route
+	figures figures
+}
+
+type route struct{ get, post func(*visit) }
+
+// New returns a dashboard of the engine's operations. It shows those of every
+// kind, and acts on those whose kind is registered.
+//
+// Mount it at any path that ends in a slash. Its links are relative, so it needs
+// no [http.StripPrefix], and a proxy may change the prefix.
+func New(eng *engine.Engine, config Config) (http.Handler, error) {
+	if eng == nil {
+		return nil, errors.New("dashboard: the engine is nil")
+	}
+	if err := ValidateToken(config.Token); err != nil {
+		return nil, fmt.Errorf("dashboard: %w", err)
+	}
+	if len(config.Scopes) > engine.MaxKeyScopes {
+		return nil, fmt.Errorf("dashboard: there are %d scopes, and the limit is %d", len(config.Scopes), engine.MaxKeyScopes)
+	}
+	d := &dashboard{
+		engine: eng, log: cmp.Or(config.Logger, slog.Default()), scopes: slices.Clone(config.Scopes),
+		pages: parsePages(), gate: newGate(config.Token), figures: newFigures(eng),
+	}
+	d.routes = map[string]route{
+		"":          {get: (*visit).overview},
+		"search":    {get: (*visit).search},
+		"review":    {get: (*visit).review},
+		"operation": {get: (*visit).operation},
+		"check":     {get: (*visit).ask, post: (*visit).check},
+		"cancel":    {get: (*visit).ask, post: (*visit).cancel},
+		"resolve":   {get: (*visit).ask, post: (*visit).resolve},
+		"sign-out":  {get: func(v *visit) { v.redirect("./") }, post: (*visit).signOut},
+	}
+	if config.Metrics != nil {
+		d.routes["metrics"] = route{get: func(v *visit) { config.Metrics.ServeHTTP(v.w, v.r) }}
+	}
+	return d, nil
+}
+
+// visit is one request.
+type visit struct {
+	*dashboard
+	w     http.ResponseWriter
+	r     *http.Request
+	name  string
+	query url.Values
+
+	formErr  error
+	admitted bool
+	// session is empty for a request with the bearer header.
+	session string
+}
+
+// maxFormBytes limits a form, but for the result in a resolution.
+const maxFormBytes = 16 << 10
+
+func (d *dashboard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	for name, value := range map[string]string{
+		"Cache-Control":                "no-store",
+		"Content-Security-Policy":      contentSecurityPolicy,
+		"Cross-Origin-Opener-Policy":   "same-origin",
+		"Cross-Origin-Resource-Policy": "same-origin",
+		"Referrer-Policy":              "same-origin", // With no-referrer, a form would send a null origin.
+		"X-Content-Type-Options":       "nosniff",
+	} {
+		w.Header().Set(name, value)
+	}
+	v := &visit{dashboard: d, w: w, r: r, name: r.URL.Path[strings.LastIndex(r.URL.Path, "/")+1:], query: r.URL.Query()}
+	if d.origins.Check(r) != nil {
+		v.refuse(http.StatusForbidden, "That form came from another site", "Nothing was changed.")
+		return
+	}
+	if !v.admit() {
+		return
+	}
+	switch route, known := d.routes[v.name]; {
+	case !known:
+		v.refuse(http.StatusNotFound, "There is no such page", "")
+	case r.Method == http.MethodGet || r.Method == http.MethodHead:
+		route.get(v)
+	case r.Method == http.MethodPost && route.post != nil:
+		if v.readForm() {
+			route.post(v)
+		}
+	default:
+		w.Header().Set("Allow", map[bool]string{false: "GET, HEAD", true: "GET, HEAD, POST"}[route.post != nil])
+		v.refuse(http.StatusMethodNotAllowed, "This page does not take that method", "")
+	}
+}
+
+// admit lets a holder of the token in. All others get the sign-in form, which is
+// the same at every address.
+func (v *visit) admit() bool {
+	status, tried := http.StatusUnauthorized, false
+	if v.session = v.gate.session(v.r); v.session != "" {
+		status = http.StatusOK
+	} else if scheme, token, _ := strings.Cut(v.r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		status, tried = v.gate.try(v.r.Context(), strings.TrimSpace(token)), true
+	}
+	v.admitted = status == http.StatusOK
+
+	// A second tab may sign in after the first has.
+	if v.r.Method == http.MethodPost && (v.admitted || !tried) {
+		limit := int64(maxFormBytes)
+		if v.admitted {
+			limit += 3 * int64(v.engine.MaxPayloadBytes()) // Percent-encoding can triple it.
+		}
+		v.r.Body = http.MaxBytesReader(v.w, v.r.Body, limit)
+		if v.formErr = v.r.ParseForm(); v.r.PostForm.Has("token") {
+			if status, tried = v.gate.try(v.r.Context(), strings.TrimSpace(v.r.PostForm.Get("token"))), true; status == http.StatusOK {
+				v.signIn()
+				return false
+			}
+			v.admitted = false
+		}
+	}
+	if v.admitted {
+		return true
+	}
+
+	var problem string
+	switch {
+	case status == http.StatusTooManyRequests:
+		v.w.Header().Set("Retry-After", "1")
+		problem = "That is not the token. After many wrong ones, each try takes a second."
+	case tried:
+		v.log.Warn("dashboard: wrong token", "from", v.r.RemoteAddr)
+		problem = "That is not the token."
+	}
+	v.w.Header().Set("WWW-Authenticate", `Bearer realm="sekali"`)
+	v.render(status, "sign-in", "Sign in", problem)
+	return false
+}
+
+// signIn goes back to the page that showed the form. No input names another.
+func (v *visit) signIn() {
+	v.gate.signIn(v.w, v.r)
+	v.log.Info("dashboard: signed in", "from", v.r.RemoteAddr)
+	if _, known := v.routes[v.name]; known {
+		v.redirect(link(v.name, v.query))
+	} else {
+		v.redirect("./")
+	}
+}
+
+func (v *visit) signOut() {
+	v.gate.signOut(v.w, v.r, v.session)
+	v.redirect("./")
+}
+
+// readForm reports whether the form is whole, and is one that this session was given.
+func (v *visit) readForm() bool {
+	_, tooLarge := errors.AsType[*http.MaxBytesError](v.formErr)
+	switch {
+	case tooLarge:
+		v.refuse(http.StatusRequestEntityTooLarge, "That form is too large",
+			fmt.Sprintf("A result can have %d bytes. Nothing was changed.", v.engine.MaxPayloadBytes()))
+	case v.formErr != nil:
+		v.refuse(http.StatusBadRequest, "That form could not be read", "Nothing was changed.")
+	case !equal(v.r.PostForm.Get("form_token"), v.gate.formToken(v.session)):
+		v.refuse(http.StatusForbidden, "That form is from another session", "Nothing was changed. Open the page again, and repeat it.")
+	default:
+		return true
+	}
+	return false
+}
+
+// redirect keeps to relative, which [http.Redirect] would not.
+func (v *visit) redirect(to string) {
+	v.w.Header().Set("Location", to)
+	v.w.WriteHeader(http.StatusSeeOther)
+}
+
+// link returns the address of a page, from any other.
+func link(name string, query url.Values) string {
+	return (&url.URL{Path: "./" + name, RawQuery: query.Encode()}).String()
+}

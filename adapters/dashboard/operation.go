@@ -1,0 +1,126 @@
+package dashboard
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"slices"
+
+	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/view"
+	"github.com/sekali-go/sekali/operation"
+)
+
+// told is the operation that a page is about, with its story.
+type told struct {
+	row
+	Story view.Story
+	// Registered says that this process has its kind, and so can act on it.
+	Registered bool
+}
+
+// load reads the operation that the address names. If it cannot, it answers the visit.
+func (v *visit) load() (told, bool) {
+	var page engine.Page
+	id, err := operation.ParseID(v.query.Get("id"))
+	if err == nil {
+		if page, err = v.find(byID(id)); err != nil {
+			n := v.trouble(err)
+			v.refuse(http.StatusServiceUnavailable, n.Title, n.Text)
+			return told{}, false
+		}
+	}
+	if len(page.Records) == 0 {
+		v.refuse(http.StatusNotFound, "There is no such operation", "It may have expired, or belong to another database.")
+		return told{}, false
+	}
+	return v.tell(page), true
+}
+
+// byID is for Find, which unlike Get also gives the database's time.
+func byID(id operation.ID) engine.Filter { return engine.Filter{Reference: id.String()} }
+
+func (d *dashboard) tell(page engine.Page) told {
+	r := page.Records[0]
+	return told{row{r, page.Now}, view.StoryOf(r, page.Now), slices.Contains(d.engine.Upkeep().Kinds(), r.Kind)}
+}
+
+type event struct {
+	view.Event
+	When moment
+	Tone string
+}
+
+// Timeline is the story's, ready to show.
+func (t told) Timeline() (events []event) {
+	tones := map[string]string{"flagged conflict": "bad", "hook failed": "bad", "flagged overdue": "warn", "settled as committed": "good"}
+	for _, e := range t.Story.Timeline {
+		tone := cmp.Or(tones[e.Event], "plain")
+		if e.Source == view.FromOperator {
+			tone = "busy"
+		}
+		events = append(events, event{e, newMoment(e.At, t.Now), tone})
+	}
+	return events
+}
+
+// Latest is the end of the timeline.
+func (t told) Latest() []event { return t.Timeline()[max(len(t.Story.Timeline)-3, 0):] }
+
+type operationPage struct {
+	told
+	Notice *notice
+	// Payloads is nil unless they were asked for.
+	Payloads *payloads
+}
+
+type payloads struct{ Request, Result string }
+
+func (v *visit) operation() {
+	op, ok := v.load()
+	if !ok {
+		return
+	}
+	p := operationPage{told: op, Notice: outcome(v.query.Get("after"), op)}
+	if v.query.Has("payloads") {
+		v.log.Info("dashboard: payloads shown", "id", op.ID, "kind", op.Kind, "from", v.r.RemoteAddr)
+		p.Payloads = &payloads{indent(op.Request), indent(view.Of(op.Record).Result)}
+	}
+	v.render(http.StatusOK, "operation", op.Key.Name, p)
+}
+
+// outcome says what came of an action. It reads that off the record, so an old or
+// forged link tells no lie about money.
+func outcome(action string, op told) *notice {
+	switch action {
+	case "check":
+		return &notice{"busy", "Checked", "The timeline has what the provider said."}
+	case "resolve":
+		if slices.ContainsFunc(op.Latest(), func(e event) bool { return e.Source == view.FromOperator }) {
+			return &notice{"good", "Resolved", "It now stands as " + string(op.Status) + ", and your reason is in the timeline."}
+		}
+	case "cancel":
+		switch err := op.CancelAnswer(op.Now); {
+		case err == nil:
+			return &notice{"good", "No money moved", "It has ended as " + string(op.Status) + ", and nothing more will be sent."}
+		case errors.Is(err, operation.ErrCommitted):
+			return &notice{"bad", "Too late to cancel", "The call took effect. Only a refund can undo it."}
+		case op.Notes.CancelAsked:
+			return &notice{"warn", "Not cancelled yet", "Nothing more will be sent, but an earlier call may still take effect. Checks go on."}
+		}
+	}
+	return nil
+}
+
+// maxIndented bounds the work of indenting, which grows with a payload's depth too.
+const maxIndented = 16 << 10
+
+func indent(payload []byte) string {
+	var out bytes.Buffer
+	if len(payload) > maxIndented || json.Indent(&out, payload, "", "  ") != nil || out.Len() > 8*maxIndented {
+		return string(payload)
+	}
+	return out.String()
+}

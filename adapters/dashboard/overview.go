@@ -1,0 +1,163 @@
+package dashboard
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/sekali-go/sekali/engine"
+)
+
+// window is a stretch of time that can be charted, or searched in.
+type window struct {
+	Name, Label string
+	Step        time.Duration
+	periods     int
+}
+
+var windows = []window{
+	{"1h", "hour", 2 * time.Minute, 30},
+	{"24h", "24 hours", time.Hour, 24},
+	{"7d", "7 days", 6 * time.Hour, 28},
+}
+
+const defaultWindow = 1
+
+func findWindow(name string) int {
+	return slices.IndexFunc(windows, func(w window) bool { return w.Name == name })
+}
+
+// figures is what the overview counts.
+type figures struct {
+	stats *cache[engine.Stats]
+	// outcomes is in the order of windows.
+	outcomes []*cache[[]engine.Period]
+	// patience is how long a page waits for them.
+	patience time.Duration
+}
+
+func newFigures(eng *engine.Engine) figures {
+	f := figures{stats: &cache[engine.Stats]{count: eng.Stats}, patience: time.Second}
+	turn := make(chan struct{}, 1) // The charts share one of the store's connections.
+	for _, w := range windows {
+		f.outcomes = append(f.outcomes, &cache[[]engine.Period]{count: func(ctx context.Context) ([]engine.Period, error) {
+			turn <- struct{}{}
+			defer func() { <-turn }()
+			return eng.Outcomes(ctx, w.Step, w.periods)
+		}})
+	}
+	return f
+}
+
+// column is one sort of unfinished work.
+type column struct {
+	Label, Tone string
+	of          func(engine.KindStats) engine.Backlog
+	// status is the search that lists it.
+	status string
+}
+
+var columns = []column{
+	{"Unknown", "warn", func(k engine.KindStats) engine.Backlog { return k.Unknown }, unknownOrInFlight},
+	{"Pending", "busy", func(k engine.KindStats) engine.Backlog { return k.Pending }, "pending"},
+	{"Queued", "plain", func(k engine.KindStats) engine.Backlog { return k.Queued }, "queued"},
+	{"Owes a hook", "warn", func(k engine.KindStats) engine.Backlog { return k.OwesHook }, owesHook},
+	{"Overdue", "warn", func(k engine.KindStats) engine.Backlog { return k.Overdue }, "overdue"},
+	{"Conflict", "bad", func(k engine.KindStats) engine.Backlog { return k.Conflict }, "conflict"},
+}
+
+// Of the columns, the first few are statuses, and the last few are flags.
+const statusColumns, flagColumns = 3, 2
+
+// figure is a backlog, with a link to its operations.
+type figure struct {
+	engine.Backlog
+	Label, Tone, Link string
+}
+
+func (f *figure) add(b engine.Backlog) { f.Count, f.Oldest = f.Count+b.Count, max(f.Oldest, b.Oldest) }
+
+type kindRow struct {
+	Kind    string
+	Figures []figure
+	Meter   []segment
+}
+
+type overviewPage struct {
+	Tiles   []figure
+	Columns []column
+	Kinds   []kindRow
+	Counted moment
+	// StatsNotice and ChartNotice say why there are no figures.
+	StatsNotice, ChartNotice *notice
+
+	Windows      []window
+	Window       window
+	Chart        chart
+	ChartCounted moment
+}
+
+func (v *visit) overview() {
+	chosen := findWindow(v.query.Get("window"))
+	if chosen < 0 {
+		chosen = defaultWindow
+	}
+	ctx, cancel := context.WithTimeout(v.r.Context(), v.figures.patience)
+	defer cancel()
+	v.figures.outcomes[chosen].refresh()
+	stats, outcomes := v.figures.stats.get(ctx), v.figures.outcomes[chosen].get(ctx)
+
+	p := overviewPage{
+		Columns: columns, Windows: windows, Window: windows[chosen], Chart: newChart(outcomes.value, windows[chosen].Step),
+		Counted: newMoment(stats.at, time.Now()), ChartCounted: newMoment(outcomes.at, time.Now()),
+		StatsNotice: v.missing(stats.at, stats.err), ChartNotice: v.missing(outcomes.at, outcomes.err),
+	}
+	if errors.Is(outcomes.err, context.DeadlineExceeded) {
+		p.ChartNotice = &notice{"plain", "There are too many operations to chart in time", "Choose a shorter stretch. Nothing else is affected."}
+	}
+	p.addBacklog(stats.value)
+	v.render(http.StatusOK, "overview", "Overview", p)
+}
+
+// missing says why a figure is not there, or returns nil.
+func (v *visit) missing(counted time.Time, err error) *notice {
+	switch {
+	case err != nil:
+		return v.trouble(err)
+	case counted.IsZero():
+		return &notice{"plain", "Still counting", "Reload the page in a moment."}
+	}
+	return nil
+}
+
+func (p *overviewPage) addBacklog(stats engine.Stats) {
+	p.Tiles = []figure{{Label: "Needs a person", Tone: "bad", Link: link("review", nil)}}
+	for _, c := range columns[:statusColumns] {
+		p.Tiles = append(p.Tiles, figure{Label: c.Label, Tone: c.Tone, Link: link("search", url.Values{"status": {c.status}})})
+	}
+	most := 1
+	for _, k := range stats.Kinds {
+		most = max(most, k.Unknown.Count+k.Pending.Count+k.Queued.Count)
+	}
+	for _, kind := range slices.Sorted(maps.Keys(stats.Kinds)) {
+		row, filled := kindRow{Kind: kind}, 0.0
+		for i, c := range columns {
+			backlog := c.of(stats.Kinds[kind])
+			row.Figures = append(row.Figures, figure{backlog, c.Label, c.Tone, link("search", url.Values{"kind": {kind}, "status": {c.status}})})
+			if i >= len(columns)-flagColumns {
+				p.Tiles[0].add(backlog)
+			}
+			if i < statusColumns && backlog.Count > 0 {
+				p.Tiles[1+i].add(backlog)
+				share := 100 * float64(backlog.Count) / float64(most)
+				row.Meter = append(row.Meter, segment{Tone: c.Tone, Start: filled, Length: share})
+				filled += share
+			}
+		}
+		p.Kinds = append(p.Kinds, row)
+	}
+}

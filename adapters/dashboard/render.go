@@ -1,0 +1,134 @@
+package dashboard
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"embed"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"html/template"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+
+	"github.com/sekali-go/sekali/internal/view"
+	"github.com/sekali-go/sekali/operation"
+)
+
+var (
+	//go:embed pages
+	files embed.FS
+	//go:embed style.css
+	styleFile string
+	// A browser hashes the style after it has normalized its line breaks.
+	style     = strings.ReplaceAll(styleFile, "\r\n", "\n")
+	styleHash = sha256.Sum256([]byte(style))
+
+	// The style is in each page, so nothing has to be served without the token.
+	contentSecurityPolicy = "default-src 'none'; style-src 'sha256-" + base64.StdEncoding.EncodeToString(styleHash[:]) +
+		"'; img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+
+// parsePages returns each page inside the layout, by name.
+func parsePages() map[string]*template.Template {
+	layout := template.Must(template.New("layout.html").Funcs(template.FuncMap{
+		"style":   func() template.CSS { return template.CSS(style) }, //nolint:gosec // It is embedded.
+		"visible": visible, "tone": tone, "moment": newMoment, "span": view.Span, "count": count,
+	}).ParseFS(files, "pages/layout.html"))
+	pages := map[string]*template.Template{}
+	for _, name := range []string{"sign-in", "refusal", "overview", "list", "operation", "action"} {
+		pages[name] = template.Must(template.Must(layout.Clone()).ParseFS(files, "pages/"+name+".html"))
+	}
+	return pages
+}
+
+// frame is what the layout gets. Without the token, it holds nothing of the request.
+type frame struct {
+	Title, Name, FormToken string
+	Admitted, SignedIn     bool
+	Body                   any
+}
+
+func (v *visit) render(status int, page, title string, body any) {
+	f := frame{Title: title, Body: body}
+	if v.admitted {
+		f.Name, f.FormToken, f.Admitted, f.SignedIn = v.name, v.gate.formToken(v.session), true, v.session != ""
+	}
+	var html bytes.Buffer
+	if err := v.pages[page].Execute(&html, f); err != nil {
+		v.log.Error("dashboard: a page could not be made", "page", page, "error", err)
+		http.Error(v.w, "The page could not be made.", http.StatusInternalServerError)
+		return
+	}
+	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	v.w.WriteHeader(status)
+	_, _ = html.WriteTo(v.w) // It fails only if the visitor has left.
+}
+
+func (v *visit) refuse(status int, title, text string) { v.render(status, "refusal", title, text) }
+
+// notice is a line that stands out. Its text can be anyone's.
+type notice struct{ Tone, Title, Text string }
+
+// trouble explains a failure to read the database.
+func (d *dashboard) trouble(err error) *notice {
+	if errors.Is(err, context.DeadlineExceeded) {
+		return &notice{"bad", "The database took too long", "Ask for less, or try again."}
+	}
+	if !errors.Is(err, context.Canceled) {
+		d.log.Error("dashboard: the database could not be read", "error", err)
+	}
+	return &notice{"bad", "The database could not be read", err.Error()}
+}
+
+// visible spells out the characters that could hide in a line or reorder it.
+func visible(text string) string {
+	var out strings.Builder
+	for _, c := range text {
+		if unicode.IsGraphic(c) || c == '\n' {
+			out.WriteRune(c)
+		} else {
+			out.WriteString(strings.Trim(strconv.QuoteRune(c), "'"))
+		}
+	}
+	return out.String()
+}
+
+// tone returns the class that colours a status, a flag or a hook's state.
+func tone(of any) string {
+	switch fmt.Sprint(of) {
+	case string(operation.StatusCommitted), "done":
+		return "good"
+	case string(operation.StatusUnknown), string(operation.Overdue), "owed":
+		return "warn"
+	case string(operation.Conflict), "failing":
+		return "bad"
+	case string(operation.StatusPending), string(operation.StatusInFlight), string(operation.StatusPreparing):
+		return "busy"
+	}
+	return "plain"
+}
+
+func count(n int) string { return message.NewPrinter(language.English).Sprint(n) }
+
+// moment is a time in three spellings. With no script, a page cannot know its
+// reader's zone, so they are in UTC.
+type moment struct{ ISO, Absolute, Relative string }
+
+func newMoment(at, now time.Time) moment {
+	at = at.UTC()
+	m := moment{ISO: at.Format(time.RFC3339), Absolute: at.Format("2 Jan 2006, 15:04:05 UTC"), Relative: "just now"}
+	if d := now.Sub(at); d >= time.Second {
+		m.Relative = view.Span(d) + " ago"
+	} else if d <= -time.Second {
+		m.Relative = "in " + view.Span(-d)
+	}
+	return m
+}
