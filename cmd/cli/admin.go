@@ -54,10 +54,13 @@ func (p *program) listenForAdmin(ctx context.Context, cfg *config.Config, log *s
 	return a, nil
 }
 
-// watch points the dashboard and the metrics at an engine.
+// watch points the dashboard and the metrics at an engine, before its work begins.
 func (a *admin) watch(eng *engine.Engine) (err error) {
 	if a == nil {
 		return nil
+	}
+	if a.config.Metrics, err = metricsHandler(eng); err != nil {
+		return err
 	}
 	a.handler, err = dashboard.New(eng, a.config)
 	return err
