@@ -90,7 +90,6 @@ type visit struct {
 	name  string
 	query url.Values
 
-	formErr  error
 	admitted bool
 	// session is empty for a request with the bearer header.
 	session string
@@ -123,91 +122,41 @@ func (d *dashboard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		v.refuse(http.StatusNotFound, "There is no such page", "")
 	case r.Method == http.MethodGet || r.Method == http.MethodHead:
 		route.get(v)
-	case r.Method == http.MethodPost && route.post != nil:
-		if v.readForm() {
-			route.post(v)
-		}
+	case r.Method != http.MethodPost:
+		w.Header().Set("Allow", "GET, HEAD, POST")
+		v.refuse(http.StatusMethodNotAllowed, "The dashboard does not take that method", "")
 	default:
-		w.Header().Set("Allow", map[bool]string{false: "GET, HEAD", true: "GET, HEAD, POST"}[route.post != nil])
-		v.refuse(http.StatusMethodNotAllowed, "This page does not take that method", "")
+		v.post(route)
 	}
 }
 
-// admit lets a holder of the token in. All others get the sign-in form, which is
-// the same at every address.
-func (v *visit) admit() bool {
-	status, tried := http.StatusUnauthorized, false
-	if v.session = v.gate.session(v.r); v.session != "" {
-		status = http.StatusOK
-	} else if scheme, token, _ := strings.Cut(v.r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		status, tried = v.gate.try(v.r.Context(), strings.TrimSpace(token)), true
-	}
-	v.admitted = status == http.StatusOK
-
-	// A second tab may sign in after the first has.
-	if v.r.Method == http.MethodPost && (v.admitted || !tried) {
-		limit := int64(maxFormBytes)
-		if v.admitted {
-			limit += 3 * int64(v.engine.MaxPayloadBytes()) // Percent-encoding can triple it.
-		}
-		v.r.Body = http.MaxBytesReader(v.w, v.r.Body, limit)
-		if v.formErr = v.r.ParseForm(); v.r.PostForm.Has("token") {
-			if status, tried = v.gate.try(v.r.Context(), strings.TrimSpace(v.r.PostForm.Get("token"))), true; status == http.StatusOK {
-				v.signIn()
-				return false
-			}
-			v.admitted = false
-		}
-	}
-	if v.admitted {
-		return true
-	}
-
-	var problem string
-	switch {
-	case status == http.StatusTooManyRequests:
-		v.w.Header().Set("Retry-After", "1")
-		problem = "That is not the token. After many wrong ones, each try takes a second."
-	case tried:
-		v.log.Warn("dashboard: wrong token", "from", v.r.RemoteAddr)
-		problem = "That is not the token."
-	}
-	v.w.Header().Set("WWW-Authenticate", `Bearer realm="sekali"`)
-	v.render(status, "sign-in", "Sign in", problem)
-	return false
-}
-
-// signIn goes back to the page that showed the form. No input names another.
-func (v *visit) signIn() {
-	v.gate.signIn(v.w, v.r)
-	v.log.Info("dashboard: signed in", "from", v.r.RemoteAddr)
-	if _, known := v.routes[v.name]; known {
-		v.redirect(link(v.name, v.query))
-	} else {
-		v.redirect("./")
-	}
-}
-
-func (v *visit) signOut() {
-	v.gate.signOut(v.w, v.r, v.session)
-	v.redirect("./")
-}
-
-// readForm reports whether the form is whole, and is one that this session was given.
-func (v *visit) readForm() bool {
-	_, tooLarge := errors.AsType[*http.MaxBytesError](v.formErr)
+// post passes a form on if it is whole, and is one that this session was given.
+func (v *visit) post(to route) {
+	// Percent-encoding can triple a result.
+	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, maxFormBytes+3*int64(v.engine.MaxPayloadBytes()))
+	err := v.r.ParseForm()
+	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
 	switch {
 	case tooLarge:
 		v.refuse(http.StatusRequestEntityTooLarge, "That form is too large",
 			fmt.Sprintf("A result can have %d bytes. Nothing was changed.", v.engine.MaxPayloadBytes()))
-	case v.formErr != nil:
+	case err != nil:
 		v.refuse(http.StatusBadRequest, "That form could not be read", "Nothing was changed.")
+	case to.post == nil, v.r.PostForm.Has("token"): // A sign-in, after another tab's.
+		v.redirect(v.self())
 	case !equal(v.r.PostForm.Get("form_token"), v.gate.formToken(v.session)):
 		v.refuse(http.StatusForbidden, "That form is from another session", "Nothing was changed. Open the page again, and repeat it.")
 	default:
-		return true
+		to.post(v)
 	}
-	return false
+}
+
+// self returns the address of this page. No input can make it that of another site.
+func (v *visit) self() string {
+	if _, known := v.routes[v.name]; !known {
+		return "./"
+	}
+	return link(v.name, v.query)
 }
 
 // redirect keeps to relative, which [http.Redirect] would not.

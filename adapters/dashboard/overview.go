@@ -56,22 +56,21 @@ func newFigures(eng *engine.Engine) figures {
 // column is one sort of unfinished work.
 type column struct {
 	Label, Tone string
-	of          func(engine.KindStats) engine.Backlog
 	// status is the search that lists it.
 	status string
+	// Metered marks a status, of which an operation has only one.
+	Metered bool
+	of      func(engine.KindStats) engine.Backlog
 }
 
 var columns = []column{
-	{"Unknown", "warn", func(k engine.KindStats) engine.Backlog { return k.Unknown }, unknownOrInFlight},
-	{"Pending", "busy", func(k engine.KindStats) engine.Backlog { return k.Pending }, "pending"},
-	{"Queued", "plain", func(k engine.KindStats) engine.Backlog { return k.Queued }, "queued"},
-	{"Owes a hook", "warn", func(k engine.KindStats) engine.Backlog { return k.OwesHook }, owesHook},
-	{"Overdue", "warn", func(k engine.KindStats) engine.Backlog { return k.Overdue }, "overdue"},
-	{"Conflict", "bad", func(k engine.KindStats) engine.Backlog { return k.Conflict }, "conflict"},
+	{"Unknown", "warn", unknownOrInFlight, true, func(k engine.KindStats) engine.Backlog { return k.Unknown }},
+	{"Pending", "busy", "pending", true, func(k engine.KindStats) engine.Backlog { return k.Pending }},
+	{"Queued", "plain", "queued", true, func(k engine.KindStats) engine.Backlog { return k.Queued }},
+	{"Owes a hook", "", owesHook, false, func(k engine.KindStats) engine.Backlog { return k.OwesHook }},
+	{"Overdue", "", "overdue", false, func(k engine.KindStats) engine.Backlog { return k.Overdue }},
+	{"Conflict", "", "conflict", false, func(k engine.KindStats) engine.Backlog { return k.Conflict }},
 }
-
-// Of the columns, the first few are statuses, and the last few are flags.
-const statusColumns, flagColumns = 3, 2
 
 // figure is a backlog, with a link to its operations.
 type figure struct {
@@ -112,14 +111,14 @@ func (v *visit) overview() {
 	stats, outcomes := v.figures.stats.get(ctx), v.figures.outcomes[chosen].get(ctx)
 
 	p := overviewPage{
-		Columns: columns, Windows: windows, Window: windows[chosen], Chart: newChart(outcomes.value, windows[chosen].Step),
+		Tiles: tiles(stats.value), Kinds: kindRows(stats.value), Columns: columns,
+		Windows: windows, Window: windows[chosen], Chart: newChart(outcomes.value, windows[chosen].Step),
 		Counted: newMoment(stats.at, time.Now()), ChartCounted: newMoment(outcomes.at, time.Now()),
 		StatsNotice: v.missing(stats.at, stats.err), ChartNotice: v.missing(outcomes.at, outcomes.err),
 	}
 	if errors.Is(outcomes.err, context.DeadlineExceeded) {
 		p.ChartNotice = &notice{"plain", "There are too many operations to chart in time", "Choose a shorter stretch. Nothing else is affected."}
 	}
-	p.addBacklog(stats.value)
 	v.render(http.StatusOK, "overview", "Overview", p)
 }
 
@@ -134,30 +133,43 @@ func (v *visit) missing(counted time.Time, err error) *notice {
 	return nil
 }
 
-func (p *overviewPage) addBacklog(stats engine.Stats) {
-	p.Tiles = []figure{{Label: "Needs a person", Tone: "bad", Link: link("review", nil)}}
-	for _, c := range columns[:statusColumns] {
-		p.Tiles = append(p.Tiles, figure{Label: c.Label, Tone: c.Tone, Link: link("search", url.Values{"status": {c.status}})})
+// tiles adds the kinds up.
+func tiles(stats engine.Stats) []figure {
+	review := figure{Label: "Needs a person", Tone: "bad", Link: link("review", nil)}
+	for _, k := range stats.Kinds {
+		review.add(k.Overdue)
+		review.add(k.Conflict)
 	}
+	all := []figure{review}
+	for _, c := range columns {
+		if c.Metered {
+			tile := figure{Label: c.Label, Tone: c.Tone, Link: link("search", url.Values{"status": {c.status}})}
+			for _, k := range stats.Kinds {
+				tile.add(c.of(k))
+			}
+			all = append(all, tile)
+		}
+	}
+	return all
+}
+
+func kindRows(stats engine.Stats) (rows []kindRow) {
 	most := 1
 	for _, k := range stats.Kinds {
 		most = max(most, k.Unknown.Count+k.Pending.Count+k.Queued.Count)
 	}
 	for _, kind := range slices.Sorted(maps.Keys(stats.Kinds)) {
 		row, filled := kindRow{Kind: kind}, 0.0
-		for i, c := range columns {
+		for _, c := range columns {
 			backlog := c.of(stats.Kinds[kind])
 			row.Figures = append(row.Figures, figure{backlog, c.Label, c.Tone, link("search", url.Values{"kind": {kind}, "status": {c.status}})})
-			if i >= len(columns)-flagColumns {
-				p.Tiles[0].add(backlog)
-			}
-			if i < statusColumns && backlog.Count > 0 {
-				p.Tiles[1+i].add(backlog)
+			if c.Metered && backlog.Count > 0 {
 				share := 100 * float64(backlog.Count) / float64(most)
-				row.Meter = append(row.Meter, segment{Tone: c.Tone, Start: filled, Length: share})
+				row.Meter = append(row.Meter, segment{c.Tone, filled, share})
 				filled += share
 			}
 		}
-		p.Kinds = append(p.Kinds, row)
+		rows = append(rows, row)
 	}
+	return rows
 }

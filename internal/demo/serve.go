@@ -52,7 +52,8 @@ func (d *demo) serve(ctx context.Context) (err error) {
 The shop has been given a made-up day of trade, and four things to look into:
 
   - At 3 am a customer says: "I was charged, but I have no order." The statement
-    shows %s as paid. Search for that, read what happened, and resolve it.
+    shows %s as paid. Search for that, read what happened, and resolve it
+    as committed, with a result such as {"status": "paid"}.
   - %s lost its answer while lookups were down. They are back: check it.
   - %s is a conflict: the provider has another amount.
   - %s was queued by mistake, and no worker has sent it. Cancel it.

@@ -1,0 +1,145 @@
+package dashboard_test
+
+import (
+	"context"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/sekali-go/sekali/adapters/enginetest"
+	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/operation"
+)
+
+var resolution = []string{"as", "committed", "reason", `on "the" <statement>`, "result", `{"Receipt": "</textarea>"}`, "provider_id", "ch_9"}
+
+func TestResolveChangesNothingUntilItIsConfirmed(t *testing.T) {
+	each(t, func(f *fixture) {
+		r := f.strand("order-1")
+		confirm := f.open(r).follow("Resolve").submit(200, resolution...).says("Resolve as committed?", "The review flag is cleared")
+		confirm.submit(200, "step", "edit").keeps(resolution...).submit(200, "as", "no-effect", "result", "").says("pays twice")
+		f.unchanged(r)
+
+		confirm.submit(200, "step", "confirm").says("Resolved.", "resolved as committed", `on "the" <statement>`, "ch_9").lacks("Needs a person")
+		got, err := f.charge.Do(f.Context(), r.Key, payment{card})
+		if err != nil || got.Value.Receipt != "</textarea>" || len(f.provider.Ledger()) != 1 {
+			f.Errorf("a caller gets %+v, %v", got.Value, err)
+		}
+	})
+}
+
+func TestAStalePageIsRefusedAndKeepsWhatWasTyped(t *testing.T) {
+	each(t, func(f *fixture) {
+		r := f.strand("order-1")
+		read := f.open(r)
+		form, cancel := read.follow("Resolve"), read.follow("Cancel")
+		confirm := form.submit(200, resolution...)
+		r, err := f.engine.Check(f.Context(), r.ID)
+		f.must(err)
+
+		const stale = "has changed since you read it"
+		read.follow("Resolve").says(stale)
+		form.submit(409, resolution...).says(stale).keeps(resolution...)
+		cancel.submit(409, "reason", "a mistake").says(stale).keeps("reason", "a mistake")
+		cancel.submit(409, "reason", "a mistake", "version", "")
+		again := confirm.submit(409, "step", "confirm").says(stale, "the provider is down").keeps(resolution...)
+		f.unchanged(r)
+		again.submit(200).submit(200, "step", "confirm").says("Resolved.")
+	})
+}
+
+// racing runs a function once, just after the dashboard has read an operation.
+type racing struct {
+	engine.Store
+	next *atomic.Pointer[func()]
+}
+
+func (s racing) Get(ctx context.Context, ids []operation.ID) ([]*operation.Record, time.Time, error) {
+	if run := s.next.Swap(nil); run != nil {
+		(*run)()
+	}
+	return s.Store.Get(ctx, ids)
+}
+
+func TestAChangeDuringTheRequestIsRefusedToo(t *testing.T) {
+	each(t, func(first *fixture) {
+		var next atomic.Pointer[func()]
+		f := first.another(process{store: func(s engine.Store) engine.Store { return racing{s, &next} }}).signIn()
+		r := f.strand("order-1")
+		change := func() { r, _ = first.engine.Check(f.Context(), r.ID) }
+
+		cancel := f.open(r).follow("Cancel")
+		next.Store(&change)
+		cancel.submit(409, "reason", "a mistake").says("look at it again").keeps("reason", "a mistake")
+		confirm := f.open(r).follow("Resolve").submit(200, resolution...)
+		next.Store(&change)
+		confirm.submit(409, "step", "confirm").says("look at it again").keeps(resolution...)
+		if r = f.reload(r.ID); r.Notes.CancelAsked || r.Status != operation.StatusUnknown {
+			f.Errorf("the operation was changed: %+v", r)
+		}
+	})
+}
+
+func TestABadResolutionIsExplained(t *testing.T) {
+	each(t, func(f *fixture) {
+		r := f.strand("order-1")
+		form := f.open(r).follow("Resolve")
+		for why, typed := range map[string][]string{
+			"It needs a reason":        {"as", "declined", "reason", ""},
+			"at most 500 bytes":        {"as", "declined", "reason", strings.Repeat("é", 251)},
+			"Committed needs a result": {"as", "committed", "reason", "seen"},
+			"not valid JSON":           {"as", "committed", "reason", "seen", "result", "{paid"},
+			"is resolved as committed": {"reason", "seen"},
+		} {
+			form.submit(422, typed...).says(why).keeps(typed...)
+		}
+		form.submit(200, "as", "committed", "reason", "seen", "result", "[1]").submit(422, "step", "confirm").keeps("result", "[1]")
+		form.submit(413, "result", strings.Repeat("x", 4<<20)).says("too large")
+		f.unchanged(r)
+
+		f.provider.FailLookups(nil)
+		form.submit(200, "as", "no-effect", "reason", "a guess").submit(409, "step", "confirm").
+			says("The provider says succeeded", "The call took effect").keeps("reason", "a guess")
+	})
+}
+
+func TestCancelSaysWhetherMoneyMoved(t *testing.T) {
+	each(t, func(f *fixture) {
+		cancel := func(r *operation.Record) page {
+			return f.open(r).follow("Cancel").says("cannot be taken back").submit(200, "reason", "the wrong batch").says("the wrong batch")
+		}
+		queued := f.queue("queued")
+		f.open(queued).follow("Cancel").submit(422).says("needs a reason")
+		f.get(200, "operation?after=cancel&id="+queued.ID.String()).lacks("No money moved")
+		cancel(queued).says("No money moved", "failed/cancelled").lacks("./cancel")
+
+		unclear, paid := f.strand("unclear"), f.strand("paid")
+		cancel(unclear).says("Not cancelled yet")
+		f.provider.FailLookups(nil)
+		cancel(paid).says("Too late to cancel")
+	})
+}
+
+func TestCheckNowSettlesByLookup(t *testing.T) {
+	each(t, func(f *fixture) {
+		r := f.strand("order-1")
+		check := f.open(r).says("Last error the provider is down").follow("Check now").says("not sent again")
+		f.provider.FailLookups(nil)
+		f.unchanged(r)
+		check.submit(200).says("lookup: succeeded", "The call took effect")
+		if sent := len(f.provider.Ledger()); sent != 1 {
+			f.Errorf("%d calls were sent", sent)
+		}
+	})
+}
+
+func TestAProcessThatLacksTheKindOnlyShows(t *testing.T) {
+	each(t, func(f *fixture) {
+		r := f.pay("order-1", enginetest.Pend)
+		bare := f.another(process{noKinds: true}).signIn()
+		bare.open(r).says("lacks the kind", "call: pending").lacks("./resolve")
+		bare.get(200, "cancel?id="+r.ID.String()).submit(409, "reason", "by its address").says("charge")
+		f.unchanged(r)
+	})
+}
