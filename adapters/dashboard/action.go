@@ -48,7 +48,7 @@ type actionPage struct {
 var actionTitles = map[string]string{"check": "Check now", "cancel": "Cancel", "resolve": "Resolve"}
 
 var staleNotice = &notice{"bad", "The operation has changed since you read it",
-	"Nothing was done. Read how it stands now, and go on if you still mean to. What you typed is kept."}
+	"So this was not applied. Read how it stands now, and go on if you still mean to. What you typed is kept."}
 
 // ask shows an action's form, which says what will happen.
 func (v *visit) ask() {
@@ -143,8 +143,8 @@ func (v *visit) explain(op told, f form, err error) {
 	switch {
 	case errors.Is(err, operation.ErrInvalid):
 		v.again(http.StatusUnprocessableEntity, op, f, &notice{"bad", "That cannot be recorded", sentence(err)})
-	case errors.Is(err, operation.ErrRefused):
-		v.again(http.StatusConflict, op, f, &notice{"bad", "Refused", sentence(err) + " What you typed is kept."})
+	case errors.Is(err, operation.ErrRefused), errors.Is(err, operation.ErrUnreadable):
+		v.again(http.StatusConflict, op, f, &notice{"bad", "Refused", sentence(err)})
 	default:
 		v.log.Error("dashboard: "+v.name+" failed", "id", op.ID, "kind", op.Kind, "error", err)
 		v.again(http.StatusServiceUnavailable, op, f, &notice{"bad", "It failed, and may or may not have been stored", err.Error()})

@@ -2,6 +2,7 @@ package dashboard_test
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"net/url"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/sekali-go/sekali/adapters/dashboard"
 	"github.com/sekali-go/sekali/adapters/enginetest"
+	"github.com/sekali-go/sekali/adapters/sqlite"
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/operation"
 )
@@ -77,6 +79,37 @@ func TestPayloadsAreShownOnlyWhenAskedFor(t *testing.T) {
 		}
 		p.follow("Show the request").says(card, receipt).follow("Hide").lacks(card)
 	})
+}
+
+func TestErasedAndUnreadablePayloadsAreSaidToBe(t *testing.T) {
+	each(t, func(f *fixture) {
+		erased := f.pay("erased", enginetest.Succeed)
+		_, err := f.engine.Redact(f.Context(), engine.Redaction{ID: erased.ID})
+		f.must(err)
+		f.get(200, "operation?payloads=yes&id="+erased.ID.String()).says("erased on request").lacks("Check now", "None is stored")
+
+		keyed := f.another(process{config: engine.Config{
+			EncryptionKeys: []engine.EncryptionKey{{ID: "k1", Secret: []byte("0123456789abcdef0123456789abcdef")}},
+		}}).signIn()
+		sealed := keyed.pay("sealed", enginetest.Pend)
+		keyed.open(sealed).follow("Show the request").says(card)
+		f.get(200, "search?q=sealed").follow("sealed").says(`key "k1"`, "cannot be decrypted").lacks("Check now", "./resolve", "Show the request")
+		f.get(200, "resolve?id="+sealed.ID.String()).submit(409, resolution...).says("Refused", `key "k1"`)
+		f.get(200, "check?id="+sealed.ID.String()).submit(409).says("Refused")
+		f.unchanged(sealed)
+	})
+}
+
+func TestAFailingHookExplainsAChargeWithNoOrder(t *testing.T) {
+	f := signedOut(t).signIn()
+	var err error
+	f.charge, err = engine.Register(f.engine, engine.Kind[payment, paid]{
+		Name: "checkout", Provider: f.provider, Retention: operation.Forever,
+		OnSettled: sqlite.Hook(func(context.Context, *sql.Tx, engine.Settled[payment, paid]) error { return errors.New("no such table") }),
+	})
+	f.must(err)
+	f.pay("order-1", enginetest.Succeed)
+	f.get(200, "search?status=owes+a+hook").follow("order-1").says("The call took effect", "OnSettled failing no such table")
 }
 
 func TestTheOverviewLeadsToWhatNeedsAPerson(t *testing.T) {

@@ -141,7 +141,7 @@ func (v *visit) here(name, value string) string {
 // the page has said already.
 func sentence(err error) string {
 	text := err.Error()
-	for _, sentinel := range []error{operation.ErrInvalid, operation.ErrRefused} {
+	for _, sentinel := range []error{operation.ErrInvalid, operation.ErrRefused, operation.ErrUnreadable} {
 		if _, cause, ok := strings.Cut(text, sentinel.Error()+": "); ok && cause != "" && errors.Is(err, sentinel) {
 			return strings.ToUpper(cause[:1]) + cause[1:] + "."
 		}

@@ -268,7 +268,7 @@ func TestServeTakesItsCertificateAndBoundFromTheConfig(t *testing.T) {
 	f := newFixture(t, testdb.SQLite(t))
 	charged, release := f.holdCalls()
 	f.addClients("charge")
-	f.extend("tls: {cert_file: cert.pem, key_file: key.pem}\nmax_requests: 1")
+	f.extend("tls: {cert_file: cert.pem, key_file: key.pem}\nmax_requests: 1\n" + withAdmin)
 	f.sekali(exitBadInput, "config", "check").says("cert.pem")
 	f.sekali(exitBadInput, "serve").says("cert.pem")
 	f.wantNoFile()
@@ -287,6 +287,7 @@ func TestServeTakesItsCertificateAndBoundFromTheConfig(t *testing.T) {
 	s.url, s.client.Transport = strings.Replace(s.url, "http", "https", 1), &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}
 	s.post(202, "charge", "first", charge(1), "Prefer", "wait=1")
 	<-charged
+	s.admin("https", s.client).get(200, "/metrics")
 	s.post(503, "charge", "second", charge(2)).has("overloaded")
 	release()
 	s.stop()

@@ -12,7 +12,7 @@ COPY --from=build /out/sekali /sekali
 USER 65532:65532
 # Mount sekali.yaml here.
 WORKDIR /etc/sekali
-EXPOSE 8080
+EXPOSE 8080 8081
 # With no shell in between, SIGTERM reaches sekali. Stop it with: docker stop -t 180
 ENTRYPOINT ["/sekali"]
 CMD ["serve"]

@@ -32,6 +32,7 @@ spec:
               args: [reconcile, --once, --budget, 50s, --json]
               env:
                 - {name: SEKALI_LISTEN, value: "0.0.0.0:8080"}
+                - {name: ADMIN_LISTEN, value: "0.0.0.0:8081"}
               envFrom:
                 - secretRef: {name: sekali}
               volumeMounts:

@@ -30,6 +30,7 @@ spec:
           args: [serve]
           env:
             - {name: SEKALI_LISTEN, value: "0.0.0.0:8080"}
+            - {name: ADMIN_LISTEN, value: "0.0.0.0:8081"}
           envFrom:
             - secretRef: {name: sekali}
           volumeMounts:
@@ -43,6 +44,7 @@ spec:
             limits: {memory: 512Mi}
           ports:
             - {name: http, containerPort: 8080}
+            - {name: admin, containerPort: 8081} # Not in the Service: see docs/deploying.md.
           # There is no liveness probe: /healthz fails with the database, which a restart cannot mend.
           readinessProbe:
             httpGet: {path: /healthz, port: http}

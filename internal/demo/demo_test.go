@@ -23,6 +23,7 @@ import (
 func TestMain(m *testing.M) {
 	roles := map[string]func(args []string) error{
 		"demo":   func(args []string) error { return Run(context.Background(), os.Stdout, self(args...)) },
+		"serve":  func(args []string) error { return Serve(context.Background(), os.Stdout, self(args...)) },
 		"worker": func(args []string) error { return Worker(context.Background(), args) },
 		"broken": func([]string) error { return errors.New("out of order") },
 		"rogue":  rogueWorker,
