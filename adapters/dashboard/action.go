@@ -24,7 +24,7 @@ type form struct {
 }
 
 func readFields(values url.Values) form {
-	get := func(name string) string { return strings.TrimSpace(values.Get(name)) }
+	get := func(name string) string { return strings.TrimSpace(strings.ReplaceAll(values.Get(name), "\r\n", "\n")) }
 	seen, _ := strconv.ParseInt(get("version"), 10, 64) // No record has version 0.
 	return form{seen, operation.Status(get("as")), get("reason"), get("result"), get("provider_id")}
 }

@@ -2,7 +2,6 @@ package dashboard
 
 import (
 	"slices"
-	"time"
 
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/operation"
@@ -15,6 +14,8 @@ const (
 	chartHeight = 128
 	// minSegment keeps one unknown call among a million in sight.
 	minSegment = 2
+	// lastTick leaves room for a label.
+	lastTick = 85
 )
 
 // series is a colour of the chart.
@@ -45,21 +46,17 @@ type segment struct {
 	Start, Length float64
 }
 
-func newChart(periods []engine.Period, step time.Duration) chart {
+func newChart(periods []engine.Period, w window) chart {
 	c := chart{Series: []series{
 		{Label: "Committed", Tone: "good", states: []operation.State{operation.StateCommitted}},
 		{Label: "Failed", Tone: "plain", states: []operation.State{operation.StateFailed}},
 		{Label: "Unresolved", Tone: "warn", states: []operation.State{operation.StateClaimed, operation.StateCallingExternal}},
 	}}
-	tick := "15:04"
-	if step > time.Hour {
-		tick = "2 Jan"
-	}
 	for i, period := range periods {
 		slot := 100 / float64(len(periods))
 		b := bar{Label: period.Start.Format("2 Jan, 15:04"), X: slot * (float64(i) + 0.12), Width: slot * 0.76, Counts: make([]int, len(c.Series))}
-		if every := (len(periods) + 3) / 4; i%every == 0 { // Four fit on a phone.
-			b.Tick = period.Start.Format(tick)
+		if period.Start.Truncate(w.tick).Equal(period.Start) && b.X < lastTick {
+			b.Tick = period.Start.Format(w.tickLayout)
 		}
 		for status, n := range period.Counts {
 			if s := slices.IndexFunc(c.Series, func(s series) bool { return slices.Contains(s.states, status.State()) }); s >= 0 {

@@ -98,7 +98,7 @@ func outcome(action string, op told) *notice {
 	case "check":
 		return &notice{"busy", "Checked", "The timeline has what the provider said."}
 	case "resolve":
-		if slices.ContainsFunc(op.Latest(), func(e event) bool { return e.Source == view.FromOperator }) {
+		if slices.ContainsFunc(op.Story.Timeline, func(e view.Event) bool { return e.Event == "resolved as "+string(op.Status) }) {
 			return &notice{"good", "Resolved", "It now stands as " + string(op.Status) + ", and your reason is in the timeline."}
 		}
 	case "cancel":

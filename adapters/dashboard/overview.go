@@ -17,12 +17,15 @@ type window struct {
 	Name, Label string
 	Step        time.Duration
 	periods     int
+	// Every tick has a label, and four of those fit on a phone.
+	tick       time.Duration
+	tickLayout string
 }
 
 var windows = []window{
-	{"1h", "hour", 2 * time.Minute, 30},
-	{"24h", "24 hours", time.Hour, 24},
-	{"7d", "7 days", 6 * time.Hour, 28},
+	{"1h", "hour", 2 * time.Minute, 30, 20 * time.Minute, "15:04"},
+	{"24h", "24 hours", time.Hour, 24, 6 * time.Hour, "15:04"},
+	{"7d", "7 days", 6 * time.Hour, 28, 48 * time.Hour, "2 Jan"},
 }
 
 const defaultWindow = 1
@@ -112,7 +115,7 @@ func (v *visit) overview() {
 
 	p := overviewPage{
 		Tiles: tiles(stats.value), Kinds: kindRows(stats.value), Columns: columns,
-		Windows: windows, Window: windows[chosen], Chart: newChart(outcomes.value, windows[chosen].Step),
+		Windows: windows, Window: windows[chosen], Chart: newChart(outcomes.value, windows[chosen]),
 		Counted: newMoment(stats.at, time.Now()), ChartCounted: newMoment(outcomes.at, time.Now()),
 		StatsNotice: v.missing(stats.at, stats.err), ChartNotice: v.missing(outcomes.at, outcomes.err),
 	}

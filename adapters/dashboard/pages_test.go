@@ -105,7 +105,9 @@ func TestAFailingHookExplainsAChargeWithNoOrder(t *testing.T) {
 	var err error
 	f.charge, err = engine.Register(f.engine, engine.Kind[payment, paid]{
 		Name: "checkout", Provider: f.provider, Retention: operation.Forever,
-		OnSettled: sqlite.Hook(func(context.Context, *sql.Tx, engine.Settled[payment, paid]) error { return errors.New("no such table") }),
+		OnSettled: sqlite.Hook(func(context.Context, *sql.Tx, engine.Settled[payment, paid]) error {
+			return errors.New("no such table")
+		}),
 	})
 	f.must(err)
 	f.pay("order-1", enginetest.Succeed)
