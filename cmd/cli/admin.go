@@ -47,8 +47,8 @@ func (p *program) listenForAdmin(ctx context.Context, cfg *config.Config, log *s
 	a := &admin{listener: listener, config: dashboard.Config{Token: cfg.Admin.Token, Logger: log}, server: cfg.Serve}
 	a.server.Logger = log
 	for _, client := range cfg.Clients {
-		if scopes := a.config.Scopes; !slices.Contains(scopes, client.Scope) && len(scopes) < engine.MaxKeyScopes {
-			a.config.Scopes = append(scopes, client.Scope)
+		if !slices.Contains(a.config.Scopes, client.Scope) && len(a.config.Scopes) < engine.MaxKeyScopes {
+			a.config.Scopes = append(a.config.Scopes, client.Scope)
 		}
 	}
 	return a, nil

@@ -63,7 +63,7 @@ The shop has been given a made-up day of trade, and four things to look into:
 
 Ctrl-C stops it, and removes its data.`, charge, lostOrder.ID, wrongOrder.ID, queuedOrder.ID, listener.Addr(), token)
 	if d.writeErr != nil {
-		return nil //nolint:nilerr // Nobody has the token, and play reports why.
+		return nil // Nobody has the token, and play reports why.
 	}
 
 	running, ctx := errgroup.WithContext(ctx)

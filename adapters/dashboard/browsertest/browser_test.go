@@ -195,7 +195,7 @@ func (b *browser) tabTo(name string) *browser {
 	return b
 }
 
-func (b *browser) says(texts ...string) *browser {
+func (b *browser) says(texts ...string) {
 	b.Helper()
 	page := b.eval(`document.body.innerText + [...document.querySelectorAll("main :is(input, textarea)")].map(e => "\n" + e.value)`)
 	for _, text := range texts {
@@ -203,5 +203,4 @@ func (b *browser) says(texts ...string) *browser {
 			b.Fatalf("the page does not say %q:\n%s", text, page)
 		}
 	}
-	return b
 }
