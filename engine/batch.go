@@ -49,6 +49,8 @@ func (r *row) size() int {
 type batcher struct {
 	// run answers every row of a batch through finish, now or later.
 	run func(batch []*row)
+	// distributed reports whether each batch has to keep to one bucket.
+	distributed func() bool
 
 	mu    sync.Mutex
 	queue []*row
@@ -56,6 +58,8 @@ type batcher struct {
 	// never wait for each other's rows.
 	taken map[operation.ID]*row
 	lanes int
+	// lanesOn counts them by the bucket of their batch's first row.
+	lanesOn [256]int8
 }
 
 // do returns when r has its answer.
@@ -68,8 +72,9 @@ func (b *batcher) do(r *row) {
 
 	// The caller runs one batch itself, which spares a lone caller the handover.
 	if batch != nil {
+		bucket := batch[0].id.Bucket()
 		b.run(batch)
-		if batch = b.next(); batch != nil {
+		if batch = b.next(bucket); batch != nil {
 			go b.lane(batch)
 		}
 	}
@@ -77,29 +82,34 @@ func (b *batcher) do(r *row) {
 }
 
 func (b *batcher) lane(batch []*row) {
-	for ; batch != nil; batch = b.next() {
+	for batch != nil {
+		bucket := batch[0].id.Bucket()
 		b.run(batch)
 		runtime.Gosched() // The callers that were just answered fill the next batch.
+		batch = b.next(bucket)
 	}
 }
 
 // open returns the first batch of a new lane, if there is room and work for one.
 func (b *batcher) open() []*row {
-	if b.lanes == laneCount {
+	distributed := b.distributed()
+	if b.lanes >= laneCount && !distributed || b.lanes == distributedLanes {
 		return nil
 	}
-	batch := b.take()
+	batch := b.take(distributed)
 	if batch != nil {
 		b.lanes++
+		b.lanesOn[batch[0].id.Bucket()]++
 	}
 	return batch
 }
 
-// next returns a lane's next batch, or ends the lane.
-func (b *batcher) next() []*row {
+// next returns a lane's next batch after one on a bucket, or ends the lane.
+func (b *batcher) next(bucket uint8) []*row {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.lanes--
+	b.lanesOn[bucket]--
 	return b.open()
 }
 
@@ -113,8 +123,9 @@ func (b *batcher) resume() {
 }
 
 // take removes a batch from the queue, sorted by ID so that batches lock their
-// rows in one order.
-func (b *batcher) take() []*row {
+// rows in one order. With oneBucket, that is the bucket of the row which has waited
+// longest, among those that have a lane to spare.
+func (b *batcher) take(oneBucket bool) []*row {
 	var batch, passed []*row
 	seen, size := 0, 0
 	for _, r := range b.queue {
@@ -123,6 +134,8 @@ func (b *batcher) take() []*row {
 		}
 		seen++
 		switch first := b.taken[r.id]; {
+		case oneBucket && (b.lanesOn[r.id.Bucket()] == laneCount || batch != nil && batch[0].id.Bucket() != r.id.Bucket()):
+			passed = append(passed, r)
 		case first == nil:
 			b.taken[r.id] = r
 			batch = append(batch, r)

@@ -93,7 +93,7 @@ func New(store Store, config Config) (*Engine, error) {
 		store:  sealed,
 		config: config,
 		log:    cmp.Or(config.Logger, slog.Default()),
-		lanes:  newLanes(sealed),
+		lanes:  newLanes(sealed, distributedOf(store)),
 		kinds:  map[string]*kind{},
 	}
 	e.closing, e.close = context.WithCancel(context.Background())

@@ -31,10 +31,10 @@ type lanes struct {
 	locked                sync.Map // The IDs that were found locked lately.
 }
 
-func newLanes(store Store) *lanes {
+func newLanes(store Store, distributed func() bool) *lanes {
 	l := &lanes{store: store, splitTurn: make(chan struct{}, 1), lockedTurn: make(chan struct{}, 1)}
-	l.reads = batcher{run: l.read, taken: map[operation.ID]*row{}}
-	l.writes = batcher{run: l.commit, taken: map[operation.ID]*row{}}
+	l.reads = batcher{run: l.read, distributed: distributed, taken: map[operation.ID]*row{}}
+	l.writes = batcher{run: l.commit, distributed: distributed, taken: map[operation.ID]*row{}}
 	return l
 }
 
