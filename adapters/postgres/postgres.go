@@ -8,6 +8,8 @@
 // It keeps no state in a session that a pooler shares, so it works behind
 // PgBouncer in transaction mode. If that PgBouncer cannot carry prepared
 // statements, add default_query_exec_mode=cache_describe to the URL.
+//
+// On Citus, connect to the coordinator and call [Store.Distribute] once.
 package postgres
 
 import (
@@ -18,6 +20,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -40,7 +43,7 @@ type Config struct {
 	Timeout time.Duration
 	// HookConnections bounds the hooks that run at once, each on a connection
 	// that is opened when needed. The default is 8. The rest of the store uses
-	// at most 8 more.
+	// at most 8 more, or 14 on Citus.
 	HookConnections int
 	// ClockOffset moves the database's clock, so that a test can let time pass.
 	// Leave it nil anywhere else.
@@ -52,13 +55,16 @@ type Config struct {
 const (
 	writeConnections = 4
 	otherConnections = 4
+	// The engine has more lanes for a distributed table.
+	citusWriteConnections = 10
 )
 
 // Store is an [engine.Store] on PostgreSQL.
 type Store struct {
 	rows
 	writes, others, hooks *pgxpool.Pool
-	sqlHooks              *sql.DB // The hooks pool again.
+	citusWrites           *pgxpool.Pool // In place of writes, on a distributed table.
+	sqlHooks              *sql.DB       // The hooks pool again.
 	timeout               time.Duration
 }
 
@@ -71,7 +77,7 @@ func Open(ctx context.Context, url string, config Config) (*Store, error) {
 		return nil, errors.New("postgres: a setting is negative")
 	}
 	s := &Store{timeout: cmp.Or(config.Timeout, 10*time.Second)}
-	s.rows = rows{trip: s.trip, offset: config.ClockOffset}
+	s.rows = rows{trip: s.trip, offset: config.ClockOffset, distributed: new(atomic.Bool), notice: s.notice}
 	pool, err := parseURL(url)
 	if err != nil {
 		return nil, fmt.Errorf("postgres: %w", err)
@@ -79,6 +85,8 @@ func Open(ctx context.Context, url string, config Config) (*Store, error) {
 	configure(pool, s.timeout)
 	open := func(size int, afterConnect func(context.Context, *pgx.Conn) error) *pgxpool.Pool {
 		sized := pool.Copy()
+		// A call can find a whole pool silent, and still have half its time left.
+		sized.PingTimeout = s.timeout / time.Duration(2*max(size, otherConnections))
 		sized.AfterConnect = afterConnect
 		sized.MaxConns = int32(min(size, 1<<16)) //nolint:gosec // It is bounded.
 		// NewWithConfig connects to nothing, and fails only for a size below 1.
@@ -88,9 +96,15 @@ func Open(ctx context.Context, url string, config Config) (*Store, error) {
 	s.writes = open(writeConnections, keepSettings(writeSettings))
 	s.others = open(otherConnections, keepSettings(probeSettings))
 	s.hooks = open(cmp.Or(config.HookConnections, 8), nil)
+	// Citus plans a batch anew each time, and a prepared list of rows would hold megabytes.
+	pool.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+	s.citusWrites = open(citusWriteConnections, nil)
 	s.sqlHooks = stdlib.OpenDBFromPool(s.hooks)
 
 	schema, err := s.migrator(ctx).Open(config.SkipMigrations)
+	if err == nil {
+		err = s.notice(ctx)
+	}
 	if err != nil {
 		_ = s.Close()
 		return nil, fmt.Errorf("postgres: %w", err)
@@ -118,8 +132,6 @@ func parseURL(url string) (*pgxpool.Config, error) {
 
 func configure(pool *pgxpool.Config, timeout time.Duration) {
 	pool.MinConns, pool.MinIdleConns = 0, 0
-	// A call can find a whole pool silent, and still have half its time left.
-	pool.PingTimeout = timeout / (2 * max(writeConnections, otherConnections))
 	// pgx reads a broken connection for 15 seconds more, and it keeps its place in
 	// the pool until then.
 	pool.BeforeClose = func(conn *pgx.Conn) {
@@ -152,10 +164,15 @@ func configure(pool *pgxpool.Config, timeout time.Duration) {
 // session, which a pooler would lose.
 const migrationLock = 0x73656b616c69
 
+const lockMigrations = "SELECT pg_advisory_xact_lock($1), " + durable
+
+// querier is a pool or a transaction.
+type querier interface {
+	QueryRow(context.Context, string, ...any) pgx.Row
+}
+
 func (s *Store) migrator(ctx context.Context) table.Migrator {
-	read := func(db interface {
-		QueryRow(context.Context, string, ...any) pgx.Row
-	}) (table.Schema, error) {
+	read := func(db querier) (table.Schema, error) {
 		ctx, cancel := context.WithTimeout(ctx, s.timeout)
 		defer cancel()
 		// pg_class is read as a table, because to_regclass can answer from a cache
@@ -179,7 +196,7 @@ func (s *Store) migrator(ctx context.Context) table.Migrator {
 		Read: func() (table.Schema, error) { return read(s.others) },
 		Locked: func(migrate func(func() (table.Schema, error), func(string) error) error) error {
 			return pgx.BeginTxFunc(ctx, s.others, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(tx pgx.Tx) error {
-				if _, err := tx.Exec(ctx, "SELECT pg_advisory_xact_lock($1), "+durable, migrationLock); err != nil {
+				if _, err := tx.Exec(ctx, lockMigrations, migrationLock); err != nil {
 					return err
 				}
 				return migrate(
@@ -196,6 +213,7 @@ func (s *Store) Close() error {
 	s.hooks.Close()
 	s.others.Close()
 	s.writes.Close()
+	s.citusWrites.Close()
 	return err
 }
 

@@ -2,8 +2,10 @@ package postgres
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgtype"
@@ -18,6 +20,9 @@ type rows struct {
 	trip         func(context.Context, purpose, ...statement) (time.Time, error)
 	offset       func() time.Duration
 	installation operation.Installation
+	// distributed says that Citus has the table. It never turns false again.
+	distributed *atomic.Bool
+	notice      func(context.Context) error
 }
 
 func (r rows) clockOffset() time.Duration {
@@ -38,33 +43,43 @@ func driverID(id operation.ID) any { return pgtype.UUID{Bytes: id, Valid: true} 
 
 // Write implements [engine.Rows].
 func (r rows) Write(ctx context.Context, writes []engine.Write) (made []bool, now time.Time, err error) {
+	err = r.adapt(ctx, func(distributed bool) error {
+		made, now, err = r.write(ctx, writes, distributed)
+		return err
+	})
+	return made, now, err
+}
+
+func (r rows) write(ctx context.Context, writes []engine.Write, distributed bool) (made []bool, now time.Time, err error) {
 	all, err := table.Rows(writes)
 	if err != nil {
 		return nil, now, err
 	}
 	made = make([]bool, len(all))
 	var (
-		id    pgtype.UUID
-		clock pgtype.Timestamptz
-		// Inserts come first, so this is their time if any was made.
+		id       pgtype.UUID
+		clock    pgtype.Timestamptz
 		returned = []any{&id, &clock}
+		offset   = r.clockOffset()
 	)
 	note := func(row table.Scanner) error {
 		if err := row.Scan(returned...); err != nil {
 			return err
-		}
-		if now.IsZero() {
-			now = clock.Time
 		}
 		i, _ := slices.BinarySearchFunc(writes, id.Bytes, func(w engine.Write, id [16]byte) int {
 			other := w.ID()
 			return bytes.Compare(other[:], id[:])
 		})
 		made[i] = true
+		// Inserts come first, so this is their time if any was made.
+		if w := writes[i]; now.IsZero() && w.Old == nil {
+			now = clock.Time.Add(operation.Origin().Sub(w.New.CreatedAt) - offset)
+		} else if now.IsZero() {
+			now = clock.Time
+		}
 		return nil
 	}
 
-	offset := r.clockOffset()
 	statements, byVerb := make([]statement, 0, len(table.Verbs)), make([]*table.Row, 0, len(all))
 	for _, verb := range table.Verbs {
 		byVerb = byVerb[len(byVerb):]
@@ -73,13 +88,18 @@ func (r rows) Write(ctx context.Context, writes []engine.Write) (made []bool, no
 				byVerb = append(byVerb, &all[i])
 			}
 		}
-		if len(byVerb) > 0 {
-			s, sql := statementFor(shapeOf(byVerb))
-			statements = append(statements, statement{sql, arguments(s, byVerb, offset.Microseconds()), note})
+		// Inserts stay together, so that they have one time.
+		for part := range byBucket(byVerb, (*table.Row).ID, distributed && verb != table.Insert) {
+			s, sql := statementFor(shapeOf(part, distributed))
+			statements = append(statements, statement{sql, arguments(s, part, offset.Microseconds()), note})
 		}
 	}
-	if _, err := r.trip(ctx, toWrite, statements...); err != nil {
+	opened, err := r.trip(ctx, toWrite, statements...)
+	if err != nil {
 		return nil, time.Time{}, err
+	}
+	if now.IsZero() {
+		now = opened
 	}
 	if !now.IsZero() {
 		now = now.Add(offset).UTC()
@@ -93,19 +113,20 @@ func collect(into *[]*operation.Record, sql string, args ...any) statement {
 }
 
 // Get implements [engine.Rows].
-func (r rows) Get(ctx context.Context, ids []operation.ID) ([]*operation.Record, time.Time, error) {
-	sql, args := getOne, []any{int64(0), nil}
-	if len(ids) == 1 {
-		args = []any{int64(ids[0].Bucket()), driverID(ids[0])}
-	} else if len(ids) > 1 {
-		buckets, uuids := make([]int16, len(ids)), make(pgtype.FlatArray[pgtype.UUID], len(ids))
-		for i, id := range ids {
-			buckets[i], uuids[i] = int16(id.Bucket()), pgtype.UUID{Bytes: id, Valid: true}
-		}
-		sql, args = getMany, []any{buckets, uuids}
-	}
+func (r rows) Get(ctx context.Context, ids []operation.ID) (records []*operation.Record, now time.Time, err error) {
 	var found []*operation.Record
-	now, err := r.run(ctx, toGet, collect(&found, sql, args...))
+	err = r.adapt(ctx, func(distributed bool) error {
+		sorted := ids
+		if distributed {
+			sorted = slices.SortedFunc(slices.Values(ids), func(a, b operation.ID) int { return cmp.Compare(a.Bucket(), b.Bucket()) })
+		}
+		statements := make([]statement, 0, 3) // With room for the trip's own.
+		for part := range byBucket(sorted, func(id operation.ID) operation.ID { return id }, distributed) {
+			statements = append(statements, get(&found, part, distributed))
+		}
+		now, err = r.run(ctx, toGet, statements...)
+		return err
+	})
 	if err != nil {
 		return nil, now, err
 	}
@@ -113,28 +134,24 @@ func (r rows) Get(ctx context.Context, ids []operation.ID) ([]*operation.Record,
 	for _, record := range found {
 		byID[record.ID] = record
 	}
-	records := make([]*operation.Record, len(ids))
+	records = make([]*operation.Record, len(ids))
 	for i, id := range ids {
 		records[i] = byID[id]
 	}
 	return records, now, nil
 }
 
-// Lease implements [engine.Store].
-func (s *Store) Lease(ctx context.Context, lease engine.Lease) (records []*operation.Record, now time.Time, err error) {
-	now, err = s.run(ctx, toTend, collect(&records, leaseStatement(table.DueColumn(lease.Work)),
-		lease.Kind, lease.Limit, s.clockOffset().Microseconds(), table.Micros(lease.DueBy), lease.For.Microseconds()))
-	if err != nil {
-		return nil, now, err
+// get returns the statement for some IDs, which on Citus are in one bucket.
+func get(into *[]*operation.Record, ids []operation.ID, distributed bool) statement {
+	if len(ids) == 1 {
+		return collect(into, getOne, int64(ids[0].Bucket()), driverID(ids[0]))
 	}
-	return records, now, nil
-}
-
-// Purge implements [engine.Store].
-func (s *Store) Purge(ctx context.Context, limit int) (purged int, err error) {
-	count := func(table.Scanner) error { purged++; return nil }
-	if _, err := s.run(ctx, toTend, statement{purgeStatement, []any{limit, s.clockOffset().Microseconds()}, count}); err != nil {
-		return 0, err
+	buckets, uuids := make([]int16, len(ids)), make(pgtype.FlatArray[pgtype.UUID], len(ids))
+	for i, id := range ids {
+		buckets[i], uuids[i] = int16(id.Bucket()), pgtype.UUID{Bytes: id, Valid: true}
 	}
-	return purged, nil
+	if distributed {
+		return collect(into, getBucket, buckets, uuids, buckets[0])
+	}
+	return collect(into, getMany, buckets, uuids)
 }

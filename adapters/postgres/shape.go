@@ -2,6 +2,8 @@ package postgres
 
 import (
 	"fmt"
+	"math/bits"
+	"strings"
 	"sync"
 
 	"github.com/sekali-go/sekali/adapters/internal/table"
@@ -13,6 +15,12 @@ import (
 type shape struct {
 	table.Shape
 	arrays table.Columns
+	// distributed says that Citus has to take it. An update or a delete is then for
+	// one bucket.
+	distributed bool
+	// listed is how many rows an insert spells out, each with parameters of its own in
+	// place of the arrays. It is zero for an insert from arrays.
+	listed int
 }
 
 // varying holds the columns that seldom have one value for a whole batch. Sending
@@ -20,9 +28,23 @@ type shape struct {
 // the planner would search a small table by it, and keep that plan.
 var varying = table.Key | table.Guard | table.Named("scope", "key", "fingerprint", "request", "result", "provider_id", "settled_at", "expires_at")
 
+// Citus sends listed rows straight to their shard. It commits an insert from arrays in
+// two phases, which a worker's crash can leave locked for a minute. The bound holds the
+// engine's largest batch, and keeps within a statement's 65,535 parameters.
+const maxListed = 2048
+
+// roundUp keeps three binary digits of n, so that there are few lengths of list.
+func roundUp(n int) int {
+	step := 1 << max(0, bits.Len(uint(n))-3) //nolint:gosec // A count is not negative.
+	return (n + step - 1) / step * step
+}
+
 // shapeOf returns the narrowest shape that fits the rows.
-func shapeOf(rows []*table.Row) shape {
-	s := shape{Shape: rows[0].Shape}
+func shapeOf(rows []*table.Row, distributed bool) shape {
+	s := shape{Shape: rows[0].Shape, distributed: distributed}
+	if s.Verb == table.Insert && (len(rows) == 1 || distributed && len(rows) <= maxListed) {
+		s.listed = roundUp(len(rows))
+	}
 	if len(rows) == 1 {
 		return s
 	}
@@ -42,20 +64,40 @@ func shapeOf(rows []*table.Row) shape {
 	return s
 }
 
-// returning gives each write's ID and the clock. It also makes the commit durable,
-// so that a write needs no statement before it.
-const returning = " RETURNING o.id, CASE WHEN " + durable + " THEN statement_timestamp() END"
+// pinned reports whether the statement takes its bucket once more, as its last parameter.
+func (s shape) pinned() bool { return s.distributed && s.arrays != 0 && s.Verb != table.Insert }
+
+// returning gives each write's ID, and its time of creation or else the clock. It
+// also makes the commit durable, so that a write needs no statement before it.
+// Citus takes no such function here, and leaves both to the trip.
+func (s shape) returning() string {
+	clock := "statement_timestamp()"
+	if s.Verb == table.Insert {
+		clock = "o.created_at"
+	} else if s.distributed {
+		clock = "NULL::timestamptz"
+	}
+	if !s.distributed {
+		clock = "CASE WHEN " + durable + " THEN " + clock + " END"
+	}
+	return " RETURNING o.id, " + clock
+}
 
 func (s shape) sql() string {
+	var row int // Of a list.
 	param := func(c *table.Column) string {
-		if c.Type == table.Time && s.Verb == table.Insert {
-			return fmt.Sprintf("$%d::%s", s.Sent.Place(c), table.Bigint)
+		place := s.Sent.Place(c)
+		if row > 0 && s.arrays.Has(c) {
+			place = s.Sent.Len() + (row-1)*s.arrays.Len() + s.arrays.Place(c)
 		}
-		return fmt.Sprintf("$%d::%s", s.Sent.Place(c), c.Type)
+		if c.Type == table.Time && s.Verb == table.Insert {
+			return fmt.Sprintf("$%d::%s", place, table.Bigint)
+		}
+		return fmt.Sprintf("$%d::%s", place, c.Type)
 	}
 	value := func(c *table.Column) string {
 		sent := param(c)
-		if s.arrays.Has(c) {
+		if s.arrays.Has(c) && s.listed == 0 {
 			sent = "t." + c.Name
 		}
 		switch {
@@ -75,10 +117,21 @@ func (s shape) sql() string {
 		return " " + keyword + " (SELECT " + table.Join(s.arrays, unnest) + ") AS t"
 	}
 	guard := " WHERE (o.bucket, o.id, o.version, o.owner) = (" + table.Join(table.Key|table.Guard, value) + ")"
+	if s.pinned() {
+		guard += " AND " + pinned(fmt.Sprintf("$%d", s.Sent.Len()+1))
+	}
+	returning := s.returning()
 	switch s.Verb {
 	case table.Insert:
-		return "INSERT INTO sekali_operations AS o (" + table.Names("") + ") SELECT " + table.Join(table.Stored, value) +
-			source("FROM") + " ON CONFLICT DO NOTHING" + returning
+		values := "SELECT " + table.Join(table.Stored, value) + source("FROM")
+		if s.listed > 0 {
+			list := make([]string, s.listed)
+			for row = range list {
+				list[row] = table.Join(table.Stored, value)
+			}
+			values = "VALUES (" + strings.Join(list, "), (") + ")"
+		}
+		return "INSERT INTO sekali_operations AS o (" + table.Names("") + ") " + values + " ON CONFLICT DO NOTHING" + returning
 	case table.Update:
 		assign := func(c *table.Column) string { return c.Name + " = " + value(c) }
 		return "UPDATE sekali_operations o SET " + table.Join(s.Sent&table.Changing, assign) + source("FROM") + guard + returning
@@ -100,7 +153,11 @@ var shapes = struct {
 func statementFor(want shape) (shape, string) {
 	shapes.Lock()
 	defer shapes.Unlock()
-	if _, known := shapes.sql[want]; !known && len(shapes.sql) >= maxShapes {
+	limit := maxShapes
+	if want.distributed { // Each length of list is a shape, and the lanes' connections keep none.
+		limit *= 8
+	}
+	if _, known := shapes.sql[want]; !known && len(shapes.sql) >= limit {
 		// A payload that has not changed is still not sent again.
 		want.Sent |= want.Verb.Widest().Sent &^ table.Named("request", "result")
 		if want.arrays != 0 {

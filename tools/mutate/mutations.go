@@ -157,7 +157,7 @@ var mutations = []mutation{
 		name: "purge without the outer condition and the lock",
 		file: "adapters/postgres/statements.go",
 		old: " FOR UPDATE SKIP LOCKED)\n\tDELETE FROM sekali_operations o USING expired\n" +
-			"\tWHERE o.bucket = expired.bucket AND o.id = expired.id AND (o.expires_at <= ` + after(\"now()\", \"$2::bigint\") + `) IS TRUE",
+			"\tWHERE o.bucket = expired.bucket AND o.id = expired.id AND (o.` + expired + `) IS TRUE",
 		new: ") DELETE FROM sekali_operations o USING expired WHERE o.bucket = expired.bucket AND o.id = expired.id",
 		pkg: "adapters/postgres", test: storeContract + "PurgeLeavesARecordMadeActiveMeanwhile",
 	},
