@@ -13,20 +13,33 @@ import (
 func arguments(s shape, rows []*table.Row, shift int64) []any {
 	args := make([]any, 0, s.Sent.Len())
 	for c := range s.Sent.All() {
-		if s.arrays.Has(c) {
+		if s.arrays.Has(c) && s.listed == 0 {
 			args = append(args, &columnArray{column: c, rows: rows, shift: shift})
-			continue
-		}
-		switch v := rows[0].Value(c, shift); {
-		case c.Type == table.UUID:
-			args = append(args, driverID([16]byte(v.Bytes)))
-		case c.Type == table.Time && s.Verb != table.Insert && !v.Null:
-			args = append(args, time.UnixMicro(v.Int).UTC())
-		default:
-			args = append(args, c.Arg(v))
+		} else {
+			args = append(args, argument(rows[0], c, shift))
 		}
 	}
+	// A list that is too long repeats its last row, which the insert then skips.
+	for i := 1; i < s.listed; i++ {
+		for c := range s.arrays.All() {
+			args = append(args, argument(rows[min(i, len(rows)-1)], c, shift))
+		}
+	}
+	if s.pinned() {
+		args = append(args, int16(rows[0].ID().Bucket()))
+	}
 	return args
+}
+
+func argument(row *table.Row, c *table.Column, shift int64) any {
+	switch v := row.Value(c, shift); {
+	case c.Type == table.UUID:
+		return driverID([16]byte(v.Bytes))
+	case c.Type == table.Time && row.Verb != table.Insert && !v.Null:
+		return time.UnixMicro(v.Int).UTC()
+	default:
+		return c.Arg(v)
+	}
 }
 
 // columnArray shows pgx one column of a batch as an array, without a copy.

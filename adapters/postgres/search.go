@@ -10,20 +10,32 @@ import (
 	"github.com/sekali-go/sekali/operation"
 )
 
-func (r rows) query() table.Query {
+// query starts a search. On Citus the time is an argument, since a worker would read
+// its own clock.
+func (r rows) query(ctx context.Context) (_ table.Query, err error) {
+	clock, offset := "statement_timestamp()", r.clockOffset()
+	if r.distributed.Load() {
+		var now time.Time
+		now, err = r.run(ctx, toGet)
+		clock, offset = epoch, time.Duration(now.UnixNano())
+	}
 	return table.Query{
 		Param:   func(n int) string { return fmt.Sprintf("$%d", n) },
 		ID:      driverID,
-		Ago:     func(param string) string { return after("statement_timestamp()", "-"+param+"::bigint") },
+		Ago:     func(param string) string { return after(clock, "-"+param+"::bigint") },
 		Seconds: "floor(date_part('epoch', created_at))::bigint",
-		Offset:  r.clockOffset(), Installation: r.installation,
+		Offset:  offset, Installation: r.installation,
 		CommonAge: true, // The planner finds out if it is not.
-	}
+	}, err
 }
 
 // List implements [engine.Rows].
 func (r rows) List(ctx context.Context, filter engine.Filter) (records []*operation.Record, now time.Time, err error) {
-	sql, args := r.query().List(filter)
+	q, err := r.query(ctx)
+	if err != nil {
+		return nil, now, err
+	}
+	sql, args := q.List(filter)
 	if now, err = r.run(ctx, toSearch, collect(&records, sql, args...)); err != nil {
 		return nil, now, err
 	}
@@ -33,8 +45,12 @@ func (r rows) List(ctx context.Context, filter engine.Filter) (records []*operat
 // Count implements [engine.Store].
 func (s *Store) Count(ctx context.Context, filter engine.Filter) (map[string]int, error) {
 	counts := table.Counts{}
-	sql, args := s.query().Count(filter)
-	_, err := s.run(ctx, toSearch, statement{sql, args, counts.Scan})
+	q, err := s.query(ctx)
+	if err != nil {
+		return nil, err
+	}
+	sql, args := q.Count(filter)
+	_, err = s.run(ctx, toSearch, statement{sql, args, counts.Scan})
 	return counts, err
 }
 
@@ -48,7 +64,11 @@ func (s *Store) Tally(ctx context.Context, filter engine.Filter, step time.Durat
 		settings = append(settings, setting{"enable_bitmapscan", "off"})
 	}
 	var tallies table.Tallies
-	sql, args := s.query().Tally(filter, step)
+	q, err := s.query(ctx)
+	if err != nil {
+		return nil, time.Time{}, err
+	}
+	sql, args := q.Tally(filter, step)
 	now, err := s.run(ctx, toSearch, statement{sql: "SELECT " + set(true, settings...)}, statement{sql, args, tallies.Scan})
 	if err != nil {
 		return nil, now, err

@@ -38,10 +38,12 @@ var errStandby = errors.New("the server is a standby, which may lack the latest 
 // trip runs statements in one round trip and one transaction, and returns the
 // database's clock unless they are writes, which return it themselves.
 func (s *Store) trip(ctx context.Context, why purpose, statements ...statement) (now time.Time, err error) {
-	pool, timeout := s.others, s.timeout
+	pool, timeout, distributed := s.others, s.timeout, s.distributed.Load()
 	switch why {
 	case toWrite:
-		pool = s.writes
+		if pool = s.writes; distributed {
+			pool = s.citusWrites
+		}
 	case toSearch:
 		timeout *= 6
 	case toGet, toTend:
@@ -61,22 +63,28 @@ func (s *Store) trip(ctx context.Context, why purpose, statements ...statement) 
 		}
 		return errStandby
 	}}
-	if own, _ := conn.Conn().PgConn().CustomData()[ownSession].(bool); !own {
+	if own, _ := conn.Conn().PgConn().CustomData()[ownSession].(bool); distributed {
+		statements = onCitus(why, begin, statements)
+	} else if !own {
 		begin.sql = openings[why].shared
 		statements = slices.Insert(statements, 0, statement{sql: setIsolation}, begin)
 	} else if begin.sql != "" {
 		statements = slices.Insert(statements, 0, begin)
 	}
 	err = sendBatch(tripCtx, conn, statements)
-	if err == nil {
-		err = checkReplicated(conn.Conn().PgConn())
+	if doubt := checkReplicated(conn.Conn().PgConn()); err == nil {
+		err = doubt
 	}
 	if err == nil {
 		return now, nil
 	}
+	if conn.Conn().PgConn().TxStatus() == 'E' {
+		_, _ = conn.Exec(tripCtx, "ROLLBACK") // If this fails, the pool drops the connection.
+	}
 	// The connection's siblings are likely to be dead or demoted too.
 	if demoted(err) || conn.Conn().IsClosed() && ctx.Err() == nil {
 		s.writes.Reset()
+		s.citusWrites.Reset()
 		s.others.Reset()
 		s.hooks.Reset()
 	}
@@ -110,7 +118,7 @@ const unreplicated = "sekali.unreplicated"
 // noteUnreplicated catches the warning of a commit whose wait for a synchronous
 // standby was cancelled. The server reports such a commit as a success.
 func noteUnreplicated(conn *pgconn.PgConn, notice *pgconn.Notice) {
-	if notice.Routine == "SyncRepWaitForLSN" {
+	if notice.Routine == "SyncRepWaitForLSN" || unconfirmedByWorker(notice) {
 		conn.CustomData()[unreplicated] = true
 	}
 }
@@ -120,7 +128,7 @@ func checkReplicated(conn *pgconn.PgConn) error {
 		return nil
 	}
 	delete(conn.CustomData(), unreplicated)
-	return errors.New("the commit may not have reached the synchronous standby")
+	return errors.New("the commit may not have reached the synchronous standby, or a Citus worker")
 }
 
 // sqlState returns the server's code for an error, from pgx or from lib/pq.
@@ -145,7 +153,7 @@ func classify(err error) error {
 		return operation.ErrSubjectTaken
 	case strings.HasPrefix(code, "22"), strings.HasPrefix(code, "23"), strings.HasPrefix(code, "54"), code == "P0001":
 		proof = engine.ErrBadRow
-	case strings.HasPrefix(code, "25"), strings.HasPrefix(code, "42"), demoted(err), pgconn.SafeToRetry(err):
+	case strings.HasPrefix(code, "25"), strings.HasPrefix(code, "42"), code == unsupported, demoted(err), pgconn.SafeToRetry(err):
 		proof = engine.ErrNotWritten
 	default:
 		return fmt.Errorf("postgres: %w", err)

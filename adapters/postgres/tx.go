@@ -108,6 +108,9 @@ func (send transaction) rows(s *Store) rows {
 	r := s.rows
 	r.trip = func(ctx context.Context, why purpose, statements ...statement) (now time.Time, err error) {
 		begin := statement{sql: openTxRead, row: func(row table.Scanner) error { return row.Scan(&now, new(string)) }}
+		if s.Distributed() {
+			statements = inCitusTx(why, statements)
+		}
 		if why == toWrite {
 			begin.sql = openTxWrite
 			statements = append(statements, statement{sql: closeTxWrite})
