@@ -5,37 +5,59 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+
+	"github.com/sekali-go/sekali/adapters/postgres"
 )
 
 func (p *program) migrateCommand() *cobra.Command {
-	return &cobra.Command{
+	var distribute bool
+	cmd := &cobra.Command{
 		Use:   "migrate",
 		Short: "Create or update the database's tables",
 		Long: `Create the database's tables, or bring them up to this version. It is safe to
 run again, and from several processes at once. "sekali run" and "sekali serve"
-do it by themselves.`,
+do it by themselves.
+
+With --distribute, also spread the operations over the workers of a Citus
+cluster. Writes are refused while the existing rows are copied.`,
 		Example: "  sekali migrate --config /etc/sekali/sekali.yaml",
 		Args:    takes(),
-		RunE:    p.action(p.migrate),
+		RunE:    p.action(func(ctx context.Context, _ []string) error { return p.migrate(ctx, distribute) }),
 	}
+	cmd.Flags().BoolVar(&distribute, "distribute", false, "spread the operations over the workers of a Citus cluster")
+	return cmd
 }
 
-func (p *program) migrate(ctx context.Context, _ []string) error {
+func (p *program) migrate(ctx context.Context, distribute bool) error {
 	cfg, err := p.loadConfig()
 	if err != nil {
 		return err
+	}
+	if distribute && !cfg.Database.Postgres {
+		return badInput(fmt.Errorf("--distribute needs PostgreSQL with Citus, and the database is %s", cfg.Database))
 	}
 	in, err := open(ctx, cfg, migrateSchema, p.logger(p.stderr))
 	if err != nil {
 		return err
 	}
 	defer in.close()
-	if p.json {
-		return printJSON(p.stdout, map[string]any{"database": cfg.Database.String(), "migrated": in.migrated})
-	}
+	report := map[string]any{"database": cfg.Database.String(), "migrated": in.migrated}
 	outcome := "up to date"
 	if in.migrated {
 		outcome = "migrated"
+	}
+	if store, ok := in.store.(*postgres.Store); ok && distribute {
+		changed, err := store.Distribute(ctx)
+		if err != nil {
+			return err
+		}
+		report["distributed"] = changed
+		if outcome += ", distributed"; !changed {
+			outcome += " already"
+		}
+	}
+	if p.json {
+		return printJSON(p.stdout, report)
 	}
 	_, err = fmt.Fprintf(p.stdout, "%s: %s\n", safe(cfg.Database.String()), outcome)
 	return err

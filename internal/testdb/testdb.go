@@ -2,10 +2,13 @@
 package testdb
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
+	"fmt"
 	"net/url"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -22,11 +25,29 @@ import (
 // Variable names the PostgreSQL server for tests.
 const Variable = "SEKALI_TEST_DATABASE_URL"
 
+// CitusVariable names a Citus coordinator. It takes the place of that server, and
+// [Database.Open] then distributes the table.
+const CitusVariable = "SEKALI_TEST_CITUS_URL"
+
+// RestartVariable holds a shell command that crashes one of that coordinator's workers,
+// and ends when the worker is back.
+const RestartVariable = "SEKALI_TEST_CITUS_RESTART"
+
+// RestartWorker runs that command.
+func RestartWorker(ctx context.Context) error {
+	command := exec.CommandContext(ctx, "sh", "-c", os.Getenv(RestartVariable)) //nolint:gosec // Whoever runs the tests sets it.
+	if output, err := command.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w: %s", RestartVariable, err, output)
+	}
+	return nil
+}
+
 // Database is an empty database, which any number of stores can open.
 type Database struct {
 	// Source is a PostgreSQL URL or a SQLite path, as a config file takes it.
 	Source   string
 	Postgres bool
+	citus    bool
 	offset   atomic.Int64
 }
 
@@ -46,13 +67,22 @@ func SQLite(t testing.TB) *Database {
 // or fails it where CI is true.
 func Server(t testing.TB) string {
 	t.Helper()
-	server := os.Getenv(Variable)
+	server := cmp.Or(os.Getenv(CitusVariable), os.Getenv(Variable))
 	if server == "" && os.Getenv("CI") == "true" {
 		t.Fatalf("CI is true and %s is not set; run make test", Variable)
 	} else if server == "" {
 		t.Skipf("%s is not set; make test starts a server", Variable)
 	}
 	return server
+}
+
+// Citus returns a new schema on a Citus coordinator, or skips the test.
+func Citus(t testing.TB) *Database {
+	t.Helper()
+	if os.Getenv(CitusVariable) == "" {
+		t.Skipf("%s is not set", CitusVariable)
+	}
+	return Postgres(t)
 }
 
 // Postgres returns a new schema on the [Server].
@@ -73,8 +103,12 @@ func PostgresAt(t testing.TB, server string) *Database {
 	t.Cleanup(func() { Exec(t, server, "DROP SCHEMA "+schema+" CASCADE") })
 	query := source.Query()
 	query.Set("search_path", schema)
+	citus := server == os.Getenv(CitusVariable)
+	if citus {
+		query.Set("citus.shard_count", "4") // The usual 32 are slow to create.
+	}
 	source.RawQuery = strings.ReplaceAll(query.Encode(), "+", "%20") // pgx takes a plus literally.
-	return &Database{Source: source.String(), Postgres: true}
+	return &Database{Source: source.String(), Postgres: true, citus: citus}
 }
 
 // Exec runs SQL on a PostgreSQL connection of its own.
@@ -116,6 +150,11 @@ func (d *Database) Open(t testing.TB) engine.Store {
 			t.Error(err)
 		}
 	})
+	if pg, ok := store.(*postgres.Store); ok && d.citus && !pg.Distributed() {
+		if _, err := pg.Distribute(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+	}
 	return store
 }
 
