@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"database/sql"
@@ -17,7 +18,9 @@ import (
 
 const (
 	serverVariable = "SEKALI_TEST_DATABASE_URL"
-	poolSize       = 16
+	// citusVariable names a coordinator that takes its place. Only sekali's table is distributed.
+	citusVariable = "SEKALI_TEST_CITUS_URL"
+	poolSize      = 16
 )
 
 // database is a new PostgreSQL schema or SQLite file, and all that runs on it.
@@ -26,6 +29,7 @@ type database struct {
 	source string
 	// schema is empty on SQLite.
 	schema string
+	citus  bool
 	// sql sets up and checks, outside the timed part.
 	sql      *sql.DB
 	cleanups []func() error
@@ -63,7 +67,8 @@ func (d *database) create(ctx context.Context, store string) (err error) {
 		d.sql, err = d.openSQLite()
 		return err
 	}
-	server, err := url.Parse(os.Getenv(serverVariable))
+	d.citus = os.Getenv(citusVariable) != ""
+	server, err := url.Parse(cmp.Or(os.Getenv(citusVariable), os.Getenv(serverVariable)))
 	if err != nil || server.Scheme == "" {
 		return errors.New("set " + serverVariable + " to a postgres:// URL, or run make bench, which starts a server")
 	}
@@ -151,6 +156,10 @@ func (d *database) size(ctx context.Context) (int64, error) {
 	if !d.postgres() {
 		return d.number(ctx, "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
 	}
-	return d.number(ctx, `SELECT coalesce(sum(pg_total_relation_size(oid)), 0)::bigint FROM pg_class
+	size := "pg_total_relation_size(oid)"
+	if d.citus {
+		size = "CASE WHEN oid IN (SELECT logicalrelid FROM pg_dist_partition) THEN citus_total_relation_size(oid) ELSE " + size + " END"
+	}
+	return d.number(ctx, `SELECT coalesce(sum(`+size+`), 0)::bigint FROM pg_class
 		WHERE relkind = 'r' AND relnamespace = current_schema()::regnamespace AND relname <> 'orders'`)
 }

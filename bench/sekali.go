@@ -46,6 +46,11 @@ func openEngine(ctx context.Context, d *database) (_ *sekali, err error) {
 		return nil, err
 	}
 	d.onClose(s.store.Close)
+	if store, ok := s.store.(*postgres.Store); ok && d.citus {
+		if _, err := store.Distribute(ctx); err != nil {
+			return nil, err
+		}
+	}
 	if s.engine, err = engine.New(s.store, engine.Config{Logger: quiet}); err != nil {
 		return nil, err
 	}

@@ -6,12 +6,14 @@ import (
 	"cmp"
 	"flag"
 	"math/rand/v2"
+	"os"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/sekali-go/sekali/internal/crashtest"
 	"github.com/sekali-go/sekali/internal/crashtest/judge"
+	"github.com/sekali-go/sekali/internal/testdb"
 )
 
 var (
@@ -26,13 +28,20 @@ func TestCrashes(t *testing.T) {
 	}
 	config.Binary, config.Seed = crashtest.Build(t), cmp.Or(*seed, rand.Uint64N(1e9)+1)
 
-	for _, store := range []string{"sqlite", "postgres"} {
+	stores := []string{"sqlite", "postgres"}
+	if os.Getenv(testdb.CitusVariable) != "" {
+		stores[1] = "citus"
+	}
+	for _, store := range stores {
 		t.Run(store+" keeps every promise", func(t *testing.T) {
 			if !*long {
 				t.Parallel()
 			}
 			config := config
-			config.Postgres = store == "postgres"
+			config.Postgres, config.Citus = store != "sqlite", store == "citus"
+			if config.Citus && os.Getenv(testdb.RestartVariable) == "" {
+				config.Outages = 0
+			}
 			report := crashtest.Run(t, config)
 			t.Log(report)
 			for _, problem := range report.Problems() {

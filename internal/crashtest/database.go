@@ -5,6 +5,7 @@ package crashtest
 import (
 	"context"
 	"database/sql"
+	"net/url"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -22,6 +23,7 @@ import (
 	"github.com/sekali-go/sekali/internal/crashtest/cluster"
 	"github.com/sekali-go/sekali/internal/crashtest/plan"
 	"github.com/sekali-go/sekali/internal/crashtest/scratch"
+	"github.com/sekali-go/sekali/internal/testdb"
 )
 
 // database is a SQLite file, or a PostgreSQL cluster with two ways to it.
@@ -30,7 +32,8 @@ type database struct {
 	source  string
 	sources []string
 
-	cluster        *cluster.Cluster
+	// restart crashes the server, or a worker of Citus. It is nil on SQLite.
+	restart        func() error
 	direct, pooled *cutter
 }
 
@@ -41,17 +44,37 @@ func newSQLite(dir *scratch.Dir) *database {
 
 func newPostgres(t testing.TB) *database {
 	t.Helper()
-	d := &database{cluster: cluster.Start(t)}
-	d.direct, d.pooled = newCutter(t, d.cluster.Addr()), newCutter(t, d.cluster.PgBouncer(t))
-	d.source = d.cluster.URL()
-	d.sources = []string{d.cluster.URLAt(d.direct.addr), d.cluster.URLAt(d.pooled.addr) + "&default_query_exec_mode=cache_describe"}
+	c := cluster.Start(t)
+	return newServer(t, c.URL(), c.URLAt(c.PgBouncer(t)), c.Restart)
+}
+
+func newCitus(t testing.TB) *database {
+	t.Helper()
+	db := testdb.Citus(t)
+	db.Open(t)
+	return newServer(t, db.Source, cluster.PgBouncerTo(t, db.Source), func() error { return testdb.RestartWorker(t.Context()) })
+}
+
+// newServer puts a cutter in front of each of a server's two URLs.
+func newServer(t testing.TB, direct, pooled string, restart func() error) *database {
+	t.Helper()
+	d := &database{source: direct, restart: restart}
+	through := func(source string) *cutter {
+		u, err := url.Parse(source)
+		must(t, err)
+		c := newCutter(t, u.Host)
+		u.Host = c.addr
+		d.sources = append(d.sources, u.String())
+		return c
+	}
+	d.direct, d.pooled = through(direct), through(pooled+"&default_query_exec_mode=cache_describe")
 	return d
 }
 
 // with opens the database only for the length of work. A connection that stayed
 // open would spare SQLite its recovery after the last process is killed.
 func (d *database) with(ctx context.Context, work func(engine.Store, *sql.DB) error) error {
-	if d.cluster == nil {
+	if d.restart == nil {
 		store, err := sqlite.Open(ctx, d.source, sqlite.Config{Timeout: patience})
 		if err != nil {
 			return err
@@ -95,14 +118,15 @@ type cut struct {
 
 // acknowledgement matches a CommandComplete message with the tag, and then a
 // ReadyForQuery that says "idle". The server sends those only after the commit.
+// On Citus, the store's COMMIT comes between them, right after a message of length 4.
 func acknowledgement(tag string) *regexp.Regexp {
-	return regexp.MustCompile(`(?s)C\x00\x00\x00.` + tag + `\x00Z\x00\x00\x00\x05I$`)
+	return regexp.MustCompile(`(?s)` + tag + `\x00(?:.{0,20}\x04C\x00\x00\x00\x0bCOMMIT\x00)?Z\x00\x00\x00\x05I$`)
 }
 
 var (
-	inserted  = acknowledgement(`INSERT 0 [1-9]\d*`)
-	updated   = acknowledgement(`UPDATE [1-9]\d*`)
-	committed = acknowledgement(`COMMIT`)
+	inserted  = acknowledgement(`C\x00\x00\x00.INSERT 0 [1-9]\d*`)
+	updated   = acknowledgement(`C\x00\x00\x00.UPDATE [1-9]\d*`)
+	committed = acknowledgement(`(?:^|[^\x04])C\x00\x00\x00.COMMIT`)
 )
 
 func init() { toxics.Register("cutter", new(cutter)) }
@@ -123,7 +147,7 @@ func newCutter(t testing.TB, upstream string) *cutter {
 func (c *cutter) Pipe(stub *toxics.ToxicStub) {
 	defer stub.Close()
 	for chunk := range stub.Input {
-		tail := chunk.Data[max(0, len(chunk.Data)-32):]
+		tail := chunk.Data[max(0, len(chunk.Data)-64):]
 		switch next := c.next.Load(); {
 		case stub.Closed():
 			continue

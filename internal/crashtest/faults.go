@@ -64,7 +64,7 @@ func (r *run) schedule(n int) map[int][]func() {
 	var outage sync.Mutex
 	spread(databaseStopped, r.Outages, func(int) {
 		outage.Lock()
-		r.begin(databaseStopped, &outage, func() (bool, error) { return true, r.db.cluster.Restart() })
+		r.begin(databaseStopped, &outage, func() (bool, error) { return true, r.db.restart() })
 	})
 	for _, sort := range []struct {
 		name string

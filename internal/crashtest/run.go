@@ -28,6 +28,8 @@ type Config struct {
 	// Binary is what [Build] returned.
 	Binary   string
 	Postgres bool
+	// Citus has PostgreSQL be the cluster that [testdb.CitusVariable] names.
+	Citus bool
 	// Seed fixes the payments, and the faults' places among them. It cannot fix
 	// what each process is doing when one lands.
 	Seed     uint64
@@ -36,7 +38,7 @@ type Config struct {
 	Clients int
 	Kills   int
 	Pauses  int
-	// Outages are stops of PostgreSQL, or spells of failing writes on SQLite.
+	// Outages are stops of PostgreSQL or of a worker of Citus, or spells of failing writes on SQLite.
 	Outages int
 	// Cuts are PostgreSQL's lost acknowledgements.
 	Cuts int
@@ -132,7 +134,9 @@ func setUp(t testing.TB, config Config) *run {
 		r.cases = append(r.cases, &judge.Case{Payment: p})
 	}
 	dir := scratch.New(t)
-	if r.db = newSQLite(dir); config.Postgres {
+	if r.db = newSQLite(dir); config.Citus {
+		r.db = newCitus(t)
+	} else if config.Postgres {
 		r.db = newPostgres(t)
 	}
 	must(t, r.db.create(t.Context()))

@@ -11,7 +11,10 @@ package cluster
 import (
 	"crypto/rand"
 	"fmt"
+	"strings"
 	"testing"
+
+	"github.com/jackc/pgx/v5/pgconn"
 )
 
 // Cluster is a PostgreSQL server. Stop, Restart and Promote must not run at once.
@@ -72,10 +75,30 @@ func (c *Cluster) Promote() error {
 // returns its host and port. Before version 1.21 it cannot carry prepared statements.
 func (c *Cluster) PgBouncer(t testing.TB) (addr string) {
 	t.Helper()
-	s := newServer(t, require(t, "pgbouncer", "pgbouncer"), c.server.password)
+	return startPgBouncer(t, c.server.password, "host=127.0.0.1 port="+c.server.port).addr()
+}
+
+// PgBouncerTo is [Cluster.PgBouncer] for the database and the search_path in another
+// server's URL. It returns a URL.
+func PgBouncerTo(t testing.TB, url string) string {
+	t.Helper()
+	to, err := pgconn.ParseConfig(url)
+	must(t, err)
+	target := fmt.Sprintf("host=%s port=%d dbname=%s user=%s connect_query='SET search_path = %s'",
+		to.Host, to.Port, to.Database, to.User, to.RuntimeParams["search_path"])
+	if to.Password != "" {
+		target += " password='" + strings.ReplaceAll(to.Password, "'", "''") + "'"
+	}
+	s := startPgBouncer(t, rand.Text(), target)
+	return s.urlAt(s.addr())
+}
+
+func startPgBouncer(t testing.TB, password, target string) *server {
+	t.Helper()
+	s := newServer(t, require(t, "pgbouncer", "pgbouncer"), password)
 	must(t, s.write("users", fmt.Sprintf("%q %q\n", "postgres", s.password)))
 	must(t, s.write("pgbouncer.ini", fmt.Sprintf(`[databases]
-postgres = host=127.0.0.1 port=%s
+postgres = %s
 [pgbouncer]
 listen_addr = 127.0.0.1
 listen_port = %s
@@ -88,9 +111,9 @@ max_client_conn = 500
 server_login_retry = 1
 log_connections = 0
 log_disconnections = 0
-`, c.server.port, s.port)))
+`, target, s.port)))
 	s.args = []string{"pgbouncer", "pgbouncer.ini"}
 	must(t, s.start())
 	s.supervise(t) // Version 1.18 can crash on a cancel request, which pgx sends as it drops a connection.
-	return s.addr()
+	return s
 }
