@@ -39,7 +39,8 @@ type instance struct {
 	store  store
 	engine *engine.Engine
 	// migrated says that the database needed a migration, and got it.
-	migrated bool
+	migrated   bool
+	flushSpans func()
 }
 
 type store interface {
@@ -64,6 +65,7 @@ func open(ctx context.Context, cfg *config.Config, rule schemaRule, log *slog.Lo
 	if in.engine, err = cfg.NewEngine(in.store, log); err != nil {
 		return nil, errors.Join(err, in.store.Close())
 	}
+	in.flushSpans = exportSpans(ctx, in.engine, log)
 	return in, nil
 }
 
@@ -86,6 +88,7 @@ func (in *instance) clock(ctx context.Context) (func() time.Time, error) {
 func (in *instance) close() {
 	_ = in.engine.Close(context.Background())
 	_ = in.store.Close()
+	in.flushSpans()
 }
 
 // withEngine runs use on a database that is set up already.

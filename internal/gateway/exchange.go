@@ -52,7 +52,7 @@ func unavailable(cause error) reply {
 
 func (g *gateway) handler(answer func(*exchange) reply) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		x := &exchange{w: w, r: r, ctx: context.WithoutCancel(r.Context()), serving: servingOf(r.Context())}
+		x := &exchange{w: w, r: r, ctx: traced(context.WithoutCancel(r.Context()), r.Header), serving: servingOf(r.Context())}
 		if r.ContentLength != 0 {
 			// To keep the connection, net/http would wait for an unread body before
 			// it answers. Reading the body takes this back.
