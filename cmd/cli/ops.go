@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -37,12 +36,8 @@ func (p *program) onOperation(cmd *cobra.Command, do act) *cobra.Command {
 			if record == nil {
 				return err
 			}
-			if unreadable := record.Unreadable(); unreadable != nil && !errors.Is(err, operation.ErrUnreadable) {
-				if payloads && err == nil {
-					err = unreadable
-				} else {
-					defer fmt.Fprintln(p.stderr, "sekali: note:", unreadable)
-				}
+			if payloads && err == nil {
+				err = record.Unreadable()
 			}
 			if printErr := p.printOperation(record, payloads); err == nil {
 				return printErr
