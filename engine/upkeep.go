@@ -48,7 +48,7 @@ func (u Upkeep) Check(ctx context.Context, kindName string, report func(before, 
 					report(s.Record, after)
 					return err
 				})
-				return nil
+				return nil //nolint:nilerr // One record does not fail the pass.
 			}
 			// The turn is taken here, so that a backlog queues in the database and
 			// not in front of the lookups that callers are waiting for.
