@@ -96,9 +96,7 @@ func (p *program) printStory(r *operation.Record, now time.Time, payloads bool) 
 	if len(s.Next) == 0 {
 		t.row("next", "nothing is due")
 	}
-	if err := r.Unreadable(); err != nil {
-		t.row("payloads", err)
-	} else if payloads {
+	if payloads {
 		t.row("request", orDash(string(safeJSON(s.Request))))
 		t.row("result", orDash(string(safeJSON(s.Result))))
 	}
