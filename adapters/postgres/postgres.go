@@ -93,7 +93,11 @@ func Open(ctx context.Context, url string, config Config) (*Store, error) {
 		p, _ := pgxpool.NewWithConfig(context.WithoutCancel(ctx), sized)
 		return p
 	}
-	s.writes = open(writeConnections, keepSettings(writeSettings))
+	keepWriteSettings := keepSettings(writeSettings)
+	s.writes = open(writeConnections, func(ctx context.Context, conn *pgx.Conn) error {
+		reserveRoomToEncode(conn.TypeMap())
+		return keepWriteSettings(ctx, conn)
+	})
 	s.others = open(otherConnections, keepSettings(probeSettings))
 	s.hooks = open(cmp.Or(config.HookConnections, 8), nil)
 	// Citus plans a batch anew each time, and a prepared list of rows would hold megabytes.
