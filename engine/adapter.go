@@ -122,7 +122,7 @@ func (a typedAdapter[Req, Res]) ask(
 			*raw = nil // An empty body is no JSON, and is stored as null.
 		}
 		took := outcome.Verdict == operation.Succeeded || outcome.Verdict == operation.Pending
-		if took || outcome.Verdict == operation.Declined {
+		if took || outcome.Verdict == operation.Declined || outcome.Denied {
 			var boxed any = outcome.Value
 			if finding.Result, err = a.kind.codec.encode("result", boxed); err != nil {
 				return err

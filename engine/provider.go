@@ -87,6 +87,7 @@ type Outcome[Res any] struct {
 	Open bool
 	// Denied marks a lookup's decline that no Cancel could have caused. Any other,
 	// once a Cancel has been tried, is taken for its work, and the key may try again.
+	// With a Cancel's Closed, it says that the call had been declined first.
 	Denied bool
 	// RetryAfter is set when the provider asks to be left alone, as with a 429.
 	// After a lookup, it holds back all of the kind's lookups, for a minute at most.

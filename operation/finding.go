@@ -108,8 +108,14 @@ func (f Finding) apply(r *Record, now time.Time, p Policy) error { //nolint:unpa
 
 // read returns what the finding's verdict means for this record.
 func (r *Record) read(f Finding) Verdict {
-	if f.Source == FromLookup && f.Verdict == Declined && !f.Open && !f.Denied && r.Notes.Closing && r.isCurrent(f.Target) {
+	// A decline that is held already says more than the closed attempt does.
+	news := f.Denied && r.Notes.HeldDecline != FromCancel
+	switch {
+	case !r.isCurrent(f.Target):
+	case f.Source == FromLookup && f.Verdict == Declined && !f.Open && !news && r.Notes.Closing:
 		return Closed // The provider is reporting our own cancel.
+	case f.Source == FromCancel && f.Verdict == Closed && news && !r.Notes.CancelAsked:
+		return Declined // The call arrived, and was refused, just before it was closed.
 	}
 	return f.Source.admit(f.Verdict)
 }

@@ -71,7 +71,9 @@ func (p Payment) outcome() engine.Outcome[Payment] {
 	case "processing", "requires_action", "requires_capture":
 		o.Verdict = operation.Pending
 	case "canceled":
-		o.Verdict = operation.Declined
+		// A cancel clears last_payment_error, but the charge that failed still shows.
+		// With manual capture, that charge may be a hold that the cancel released.
+		o.Verdict, o.Denied = operation.Declined, p.LatestCharge != "" && p.CaptureMethod != "manual"
 	case "requires_payment_method", "requires_confirmation":
 		if p.LastPaymentError == nil && p.LatestCharge == "" {
 			o.Verdict, o.Reason = operation.Absent, "no confirm has arrived"

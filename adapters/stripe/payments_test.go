@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -63,6 +64,44 @@ func TestDeclineIsFinalOnlyOnceTheIntentIsCanceled(t *testing.T) {
 	equal(t, "the intent", s.fake.Status(res.Value.ID), "canceled")
 	equal(t, "why", *res.Value.LastPaymentError, stripe.Problem{Type: "card_error", Code: "card_declined", DeclineCode: "generic_decline"})
 	equal(t, "confirms", len(s.fake.Requests(stripefake.Confirm)), 1)
+}
+
+func TestDeclineThatLandsJustBeforeTheCancelIsFinal(t *testing.T) {
+	for name, fault := range map[string]stripefake.Fault{"answered": stripefake.None, "answer lost": stripefake.DropAnswer} {
+		t.Run(name, func(t *testing.T) {
+			var s *shop
+			s = newShop(t, shopConfig{front: func(fake http.Handler) http.Handler {
+				return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+					if strings.HasSuffix(r.URL.Path, "/cancel") {
+						s.fake.Release()
+					}
+					fake.ServeHTTP(w, r)
+				})
+			}})
+			s.fake.Fail(stripefake.Confirm, stripefake.Hold)
+			s.fake.Fail(stripefake.Cancel, fault)
+			_, err := s.charge.Do(t.Context(), key("k"), pay(stripefake.Declines))
+			wantError(t, err, operation.ErrUnresolved)
+			s.pass(time.Minute)
+			s.pass(time.Minute)
+
+			res, err := s.charge.Do(t.Context(), key("k"), pay(stripefake.Declines))
+			wantError(t, err, operation.ErrDeclined)
+			equal(t, "the intent", s.fake.Status(res.Value.ID), "canceled")
+			equal(t, "confirms", len(s.fake.Requests(stripefake.Confirm)), 1)
+		})
+	}
+}
+
+func TestDeclineKeepsItsCodeThoughTheCancelsAnswerIsLost(t *testing.T) {
+	s := newShop(t, shopConfig{})
+	s.fake.Fail(stripefake.Cancel, stripefake.DropAnswer)
+	_, err := s.charge.Do(t.Context(), key("k"), pay(stripefake.Declines))
+	wantError(t, err, operation.ErrUnresolved)
+	s.pass(time.Minute)
+	res, err := s.charge.Do(t.Context(), key("k"), pay(stripefake.Declines))
+	wantError(t, err, operation.ErrDeclined)
+	equal(t, "it says why", res.Value.LastPaymentError != nil, true)
 }
 
 func TestPendingPaymentEndsAsTheCustomerLeavesIt(t *testing.T) {
