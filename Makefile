@@ -22,7 +22,7 @@ NO_RACE := NO RACE DETECTOR: it needs a C compiler, such as gcc, and CGO_ENABLED
 # each runs a command in every module, and fails if any run did.
 each = status=0; for module in $(MODULES); do echo "== $$module"; (cd "$$module" && $(1)) || status=1; done; exit $$status
 
-.PHONY: build dist test test-modules lint lint-go lint-python bench crashtest mutate bin/withpostgres
+.PHONY: build dist test test-modules lint lint-go lint-python lint-alerts bench crashtest mutate bin/withpostgres
 
 build:
 	go build -o bin/ ./cmd/...
@@ -46,7 +46,11 @@ test: bin/withpostgres
 test-modules:
 	@$(call each,go test $(RACE) -count=1 $(PACKAGES) $(TESTFLAGS))
 
-lint: lint-go lint-python
+lint: lint-go lint-python lint-alerts
+
+lint-alerts:
+	tools/promtool.sh check rules examples/deploy/alerts.yaml
+	tools/promtool.sh test rules examples/deploy/alerts_test.yaml
 
 ifeq ($(wildcard $(PYTHON_TOOLS)/mypy)$(shell command -v micromamba),)
 lint-python:
