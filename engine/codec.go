@@ -10,6 +10,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -29,14 +31,25 @@ type typedCodec[Req, Res any] struct {
 }
 
 func (c typedCodec[Req, Res]) encode(what string, value any) ([]byte, error) {
+	data, err := marshal(value)
+	if err != nil {
+		return nil, fmt.Errorf("the %s is not valid JSON, or cannot be written as JSON", what)
+	}
+	return data, c.checkSize(what, data)
+}
+
+func marshal(value any) ([]byte, error) {
+	if raw, ok := value.(json.RawMessage); ok && raw != nil {
+		// The same bytes as from encoding/json, several times as fast.
+		compact := jsontext.Value(bytes.Clone(raw))
+		err := compact.Compact()
+		return compact, err
+	}
 	var buf bytes.Buffer
 	encoder := json.NewEncoder(&buf)
 	encoder.SetEscapeHTML(false)
-	if encoder.Encode(value) != nil {
-		return nil, fmt.Errorf("the %s is not valid JSON, or cannot be written as JSON", what)
-	}
-	data := bytes.TrimSuffix(buf.Bytes(), []byte("\n"))
-	return data, c.checkSize(what, data)
+	err := encoder.Encode(value)
+	return bytes.TrimSuffix(buf.Bytes(), []byte("\n")), err
 }
 
 func (c typedCodec[Req, Res]) checkSize(what string, data []byte) error {
