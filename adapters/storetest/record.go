@@ -36,6 +36,7 @@ func (f *fixture) fill(v reflect.Value, count *int) {
 	switch {
 	case v.Type() == reflect.TypeFor[time.Time]():
 		v.Set(reflect.ValueOf(in(time.Duration(n) * (11*day + time.Microsecond)).UTC()))
+	case v.Type() == reflect.TypeFor[*operation.Sealed](): // The engine's own: no store sees it.
 	case v.Kind() == reflect.Struct:
 		for _, field := range v.Fields() {
 			f.fill(field, count)
