@@ -40,8 +40,11 @@ var (
 	propagate = setting{"citus.propagate_set_commands", "local"}
 	// A worker's own synchronous_commit cannot be read in time, so it is overruled.
 	workerSettings = []setting{lockTimeout, {"synchronous_commit", "on"}}
-	// The plans of a bitmap scan could use the condition of pinned after all.
+	// A bitmap scan could use the condition of pinned after all.
 	noBitmaps = setting{"enable_bitmapscan", "off"}
+	// A worker plans each batch anew. At this price, it reads a whole shard only if that
+	// has about as few rows as the batch.
+	costlyRows = setting{"cpu_tuple_cost", "10"}
 	// Citus can route few statements without their arguments.
 	customPlans = setting{"plan_cache_mode", "auto"}
 	// Citus sends times to a worker as text, where another style can swap day and month.
@@ -67,8 +70,8 @@ var (
 		opening  string
 		settings []statement
 	}{
-		toWrite:  {opening(set(true, propagate, customPlans, isoDates, hearWorkers)), onWorkers(append(workerSettings, noBitmaps)...)},
-		toTend:   {opening(set(true, propagate, customPlans, isoDates)), onWorkers(noBitmaps)},
+		toWrite:  {opening(set(true, propagate, customPlans, isoDates, hearWorkers)), onWorkers(append(workerSettings, noBitmaps, costlyRows)...)},
+		toTend:   {opening(set(true, propagate, customPlans, isoDates)), onWorkers(noBitmaps, setting{"enable_seqscan", "off"}, setting{"jit", "off"})},
 		toGet:    {opening: opening(set(true, customPlans, isoDates, setting{"citus.max_adaptive_executor_pool_size", "1"}))},
 		toSearch: {opening: opening(set(true, searchSettings...), set(true, isoDates))},
 	}

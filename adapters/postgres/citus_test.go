@@ -272,7 +272,11 @@ func TestBatchesProbeTheKeyOnShards(t *testing.T) {
 	onShards("ALTER TABLE %s SET (autovacuum_enabled = off)")
 	for _, before := range []string{"ANALYZE sekali_operations", grow + "; ANALYZE sekali_operations"} {
 		store := open(t, source, postgres.Config{})
-		writes := inserts(store, "a", "b", "c")
+		var names []string
+		for i := range 200 {
+			names = append(names, fmt.Sprint("new ", i))
+		}
+		writes := inserts(store, names...)
 		bucket := writes[0].ID().Bucket()
 		testdb.Exec(t, source, "TRUNCATE sekali_operations")
 		testdb.Exec(t, source, before)
@@ -285,7 +289,7 @@ func TestBatchesProbeTheKeyOnShards(t *testing.T) {
 		} {
 			plan, err := store.Explain(run)
 			if must(t, err); !strings.Contains(plan, "Task Count: 1\n") || !probe.MatchString(plan) {
-				t.Errorf("after %.20q, %s is no probe of one shard:\n%s", before, what, plan)
+				t.Errorf("after %.20q, %s is no probe of one shard:\n%.1500s", before, what, plan)
 			}
 		}
 	}

@@ -6,7 +6,9 @@ var (
 	getOne  = "SELECT " + table.Names("") + " FROM sekali_operations WHERE bucket = $1 AND id = $2"
 	getMany = "SELECT " + table.Names("o.") + ` FROM unnest($1::smallint[], $2::uuid[]) AS t (bucket, id)
 		JOIN sekali_operations o ON o.bucket = t.bucket AND o.id = t.id`
-	getBucket = getMany + " WHERE " + pinned("$3")
+	// No planner setting reaches a worker for a read, so the limit forces one probe for each ID.
+	getBucket = "SELECT " + table.Names("o.") + ` FROM unnest($1::smallint[], $2::uuid[]) AS t (bucket, id),
+		LATERAL (SELECT * FROM sekali_operations o WHERE o.bucket = t.bucket AND o.id = t.id AND ` + pinned("$3") + " LIMIT 1) o"
 )
 
 // after spells a time that is some microseconds after another. An interval of
