@@ -151,6 +151,22 @@ func TestOpenStoresCarryOnWhenTheTableIsDistributed(t *testing.T) {
 	}
 }
 
+func TestTableThatCitusManagesOnTheCoordinatorWorksAndCanBeDistributed(t *testing.T) {
+	t.Parallel()
+	source := testdb.Citus(t).Source
+	store := open(t, source, postgres.Config{})
+	testdb.Exec(t, source, "SELECT citus_add_local_table_to_metadata('sekali_operations')")
+	writes := spread(store, 3)
+	writeAll(t, store, writes)
+	writeAll(t, store, updatesOf(writes))
+	if changed, err := store.Distribute(t.Context()); err != nil || !changed {
+		t.Fatalf("Distribute = %t, %v", changed, err)
+	}
+	if purged, err := store.Purge(t.Context(), 9); err != nil || purged != len(writes) {
+		t.Errorf("Purge = %d, %v", purged, err)
+	}
+}
+
 func TestBatchAcrossWorkersIsAllOrNothing(t *testing.T) {
 	t.Parallel()
 	store, source := distributed(t)

@@ -26,11 +26,11 @@ func (s *Store) Distribute(ctx context.Context) (changed bool, err error) {
 		if _, err := tx.Exec(ctx, lockMigrations, migrationLock); err != nil {
 			return err
 		}
-		installed, distributed, err := findCitus(ctx, tx)
+		citus, err := findCitus(ctx, tx)
 		switch {
-		case err != nil, distributed:
+		case err != nil, citus.distributed:
 			return err
-		case !installed:
+		case !citus.installed:
 			return errors.New(`the database has no Citus; add citus to shared_preload_libraries and run "CREATE EXTENSION citus", on every node`)
 		}
 		changed = true
@@ -50,23 +50,29 @@ const distribute = `SET LOCAL citus.shard_replication_factor = 1;
 	SELECT create_distributed_table('sekali_operations', 'bucket', colocate_with => 'none');
 	SELECT truncate_local_data_after_distributing_table('sekali_operations')`
 
-// findCitus reports whether the database has Citus, and whether Citus has the table.
-func findCitus(ctx context.Context, db querier) (installed, distributed bool, err error) {
-	if err := db.QueryRow(ctx, "SELECT EXISTS (SELECT FROM pg_extension WHERE extname = 'citus')").Scan(&installed); err != nil || !installed {
-		return false, false, err
+// citusState is how much Citus has to do with the table.
+type citusState struct {
+	installed bool
+	// A table can be managed and still lie whole on the coordinator. It then needs the
+	// same statements as a distributed one.
+	managed, distributed bool
+}
+
+func findCitus(ctx context.Context, db querier) (c citusState, err error) {
+	err = db.QueryRow(ctx, "SELECT EXISTS (SELECT FROM pg_extension WHERE extname = 'citus')").Scan(&c.installed)
+	if err == nil && c.installed {
+		const find = "SELECT count(*) > 0, count(partkey) > 0 FROM pg_dist_partition WHERE logicalrelid = 'sekali_operations'::regclass"
+		err = db.QueryRow(ctx, find).Scan(&c.managed, &c.distributed)
 	}
-	// A table that Citus only tracks has no key, and stays on the coordinator.
-	const find = "SELECT EXISTS (SELECT FROM pg_dist_partition WHERE logicalrelid = 'sekali_operations'::regclass AND partkey IS NOT NULL)"
-	err = db.QueryRow(ctx, find).Scan(&distributed)
-	return true, distributed, err
+	return c, err
 }
 
 // notice finds out whether the table has been distributed.
 func (s *Store) notice(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
-	_, distributed, err := findCitus(ctx, s.others)
-	if distributed {
+	citus, err := findCitus(ctx, s.others)
+	if citus.managed {
 		s.distributed.Store(true)
 	}
 	return err

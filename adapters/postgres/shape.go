@@ -35,7 +35,7 @@ const maxListed = 2048
 
 // roundUp keeps three binary digits of n, so that there are few lengths of list.
 func roundUp(n int) int {
-	step := 1 << max(0, bits.Len(uint(n))-3) //nolint:gosec // A count is not negative.
+	step := 1 << max(0, bits.Len(uint(n))-3)
 	return (n + step - 1) / step * step
 }
 
