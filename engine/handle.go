@@ -68,6 +68,9 @@ func WaitIfInProgress() Option {
 // When [operation.Retryable] says so, call Do again with the same key, never with
 // a new one.
 //
+// A key that [Engine.Redact] has erased gives [operation.ErrRedacted] to any request.
+// If that error also matches [operation.ErrCommitted], the key's call took effect.
+//
 // If ctx ends, Do returns, but a call that has begun goes on and is recorded. It
 // still reads request, so do not change or reuse what request points to. With a
 // ctx that cannot end, the call runs on the caller's goroutine.

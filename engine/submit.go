@@ -25,7 +25,7 @@ type Ticket struct {
 //
 // The same request again gets a duplicate ticket, and is queued anew only if it
 // provably had no effect. A key that was cancelled before any request came gives
-// [operation.ErrCancelled].
+// [operation.ErrCancelled], and a redacted one [operation.ErrRedacted], as in Do.
 func (h *Handle[Req, Res]) Submit(ctx context.Context, key operation.Key, request Req, opts ...Option) (Ticket, error) {
 	k := h.kind
 	return k.ticket(key, k.claimStep(ctx, "submit", key, request, opts, func(ctx context.Context, c *claim) answer {

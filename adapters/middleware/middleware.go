@@ -98,7 +98,7 @@ func New(e *engine.Engine, config Config) (func(http.Handler) http.Handler, erro
 }
 
 // keyPath keeps the middleware's keys apart from those that a client types for a kind.
-const keyPath = "http"
+const keyPath = operation.PathHTTP
 
 func (m *middleware) serve(w http.ResponseWriter, r *http.Request, next http.Handler) {
 	x := &exchange{middleware: m, w: w, r: r, next: next}

@@ -85,7 +85,7 @@ func (m *metrics) seriesOf(l labels) *series {
 // rate misses the event that makes a series appear.
 func (m *metrics) startAtZero(ctx context.Context, kind string) {
 	for _, method := range []string{"do", "submit"} {
-		for _, outcome := range []string{"mismatch", "error"} {
+		for _, outcome := range []string{"mismatch", "unreadable", "error"} {
 			s := m.seriesOf(labels{kind: kind, action: method, result: outcome})
 			m.requests.Add(ctx, 0, s.withResult...)
 			m.replays.Add(ctx, 0, s.action...)

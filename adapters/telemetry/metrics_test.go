@@ -57,6 +57,36 @@ func TestEachAnswerAndVerdictIsCounted(t *testing.T) {
 	})
 }
 
+func TestAnswersWithoutAPayloadHaveOutcomesOfTheirOwn(t *testing.T) {
+	each(t, func(p *process) {
+		ctx, bank := p.Context(), &provider{}
+		charge := p.register(kind{Provider: bank})
+		p.wantMetrics(map[string]float64{`requests_total{kind="charge",method="do",outcome="unreadable"}`: 0})
+
+		keyed, err := engine.New(p.store, engine.Config{
+			EncryptionKeys: []engine.EncryptionKey{{ID: "k", Secret: []byte(strings.Repeat("ab", 16))}},
+		})
+		p.must(err)
+		defer keyed.Close(ctx)
+		sealing, err := engine.Register(keyed, kind{Name: "charge", Provider: bank, Retention: operation.Forever})
+		p.must(err)
+		bank.Script(enginetest.Succeed, enginetest.Decline, enginetest.Succeed)
+		for _, name := range []string{"paid", "declined", "sealed"} {
+			_, _ = sealing.Do(ctx, key(name), "5 usd")
+			if name != "sealed" {
+				_, err = p.engine.Redact(ctx, engine.Redaction{Scope: "shop", Key: name})
+				p.must(err)
+			}
+			_, _ = charge.Do(ctx, key(name), "5 usd")
+		}
+		p.wantMetrics(map[string]float64{
+			`requests_total{kind="charge",method="do",outcome="redacted"}`:   2,
+			`requests_total{kind="charge",method="do",outcome="unreadable"}`: 1,
+			`requests_total{kind="charge",method="do",outcome="error"}`:      0,
+		})
+	})
+}
+
 func TestBreakersAreCountedWithoutTheirScopes(t *testing.T) {
 	each(t, func(p *process) {
 		bank := &provider{}

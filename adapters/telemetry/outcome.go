@@ -13,6 +13,8 @@ var answers = []struct {
 	err     error
 	outcome string
 }{
+	{operation.ErrRedacted, "redacted"},
+	{operation.ErrUnreadable, "unreadable"},
 	{operation.ErrInProgress, "in-progress"},
 	{operation.ErrPending, "pending"},
 	{operation.ErrUnresolved, "unresolved"},

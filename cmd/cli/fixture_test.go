@@ -247,7 +247,6 @@ type op struct {
 	Attempt, Version                          int
 	Request, Result                           json.RawMessage
 	Next                                      []struct{ Work string }
-	History                                   []struct{ Event, Reason string }
 }
 
 func decode[T any](f *fixture, text string) (value T) {

@@ -11,7 +11,7 @@ import (
 )
 
 func (p *program) opsCommand() *cobra.Command {
-	return group("ops", "Find operations, and act on one",
+	return group("ops", "Find operations, and act on them",
 		p.listCommand(), p.showCommand(), p.checkCommand(), p.cancelCommand(), p.resolveCommand(), p.redactCommand(), p.reencryptCommand())
 }
 
@@ -31,15 +31,19 @@ func (p *program) onOperation(cmd *cobra.Command, do act) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return p.withEngine(ctx, func(e *engine.Engine) error {
-			record, err := do(e, ctx, id)
+		return p.withInstance(ctx, func(in *instance, _ []string) error {
+			clock, err := in.clock(ctx)
+			if err != nil {
+				return err
+			}
+			record, err := do(in.engine, ctx, id)
 			if record == nil {
 				return err
 			}
 			if payloads && err == nil {
 				err = record.Unreadable()
 			}
-			if printErr := p.printOperation(record, payloads); err == nil {
+			if printErr := p.printStory(record, clock(), payloads); err == nil {
 				return printErr
 			}
 			return err

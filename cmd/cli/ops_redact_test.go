@@ -19,6 +19,7 @@ func TestRedactPreviewsThenErasesAndARunSaysSo(t *testing.T) {
 		if shown := f.sekali(exitOK, "ops", "show", ops["pay-1"].ID, "--payloads").says("redacted"); strings.Contains(shown.String(), cardNumber) {
 			f.Errorf("it is still shown:\n%s", shown)
 		}
+		f.sekali(exitOK, "ops", "list", "pay-1", "--scope", "shop", "--json").says(`"result":null`, `"redacted":true`)
 		f.sekali(exitRefused, "ops", "check", ops["pay-1"].ID).says("a lookup needs its request")
 		f.sekali(exitUnsettled, f.runArgs(file, "--wait", "0")...).says("committed 1 declined 1", "redacted, so not compared 2")
 		f.wantLedger(3, 1)
@@ -46,6 +47,7 @@ func TestKeysAreRotatedThroughTheConfigAndNeverPrinted(t *testing.T) {
 		want(f, "run", s.statuses()+s.Stopped, "1:error")
 		want(f, "the other line", s.Committed, 1)
 		f.sekali(exitOK, "ops", "show", id).says("committed", `key "old"`)
+		f.sekali(exitOK, "ops", "list", id, "--json").says(`"state":"committed"`, `"unreadable":true`)
 		f.sekali(exitFailure, "ops", "show", id, "--payloads").says(`key "old"`)
 		f.sekali(exitFailure, "ops", "reencrypt").says("left 1", `key "old"`)
 

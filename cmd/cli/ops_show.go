@@ -51,10 +51,6 @@ type shown struct {
 	Result json.RawMessage `json:"result,omitempty"`
 }
 
-func (p *program) printOperation(r *operation.Record, payloads bool) error {
-	return p.printStory(r, time.Now(), payloads)
-}
-
 func (p *program) printStory(r *operation.Record, now time.Time, payloads bool) error {
 	s := shown{listed: newListed(r), Story: view.StoryOf(r, now), CancelAsked: r.Notes.CancelAsked}
 	if payloads {

@@ -67,6 +67,9 @@ func (c *consumer) handle(ctx context.Context, body []byte) error {
 		_, err := c.reward.Do(ctx, sqlite.Tx(tx), key, e, func(ctx context.Context) (struct{}, error) {
 			return struct{}{}, c.grant(ctx, tx, key, e)
 		})
+		if errors.Is(err, operation.ErrCommitted) { // It was handled, and then redacted.
+			return nil
+		}
 		return err
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/sekali-go/sekali/adapters/rest/restfake"
+	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/examples/internal/bank"
 )
 
@@ -56,6 +57,16 @@ func TestAnEventThatFailsIsHandledWhenItComesAgain(t *testing.T) {
 	f.wantPaid(0)
 
 	_, err = f.store.DB().Exec("DROP TRIGGER broken")
+	must(t, err)
+	f.wantAnswer(f.byQueue, cashback, "acknowledged")
+	f.wantPaid(100)
+}
+
+func TestARedactedEventIsAcknowledgedAndNotPaidAgain(t *testing.T) {
+	f := newFixture(t)
+	f.wantAnswer(f.byQueue, cashback, "acknowledged")
+	f.wantPaid(100)
+	_, err := f.app.Engine.Redact(t.Context(), engine.Redaction{Scope: "loyalty-service", Key: "event-1"})
 	must(t, err)
 	f.wantAnswer(f.byQueue, cashback, "acknowledged")
 	f.wantPaid(100)

@@ -71,6 +71,12 @@ groups:
         annotations:
           summary: "A client used a key of kind {{ $labels.kind }} for two different requests"
 
+      - alert: SekaliCannotDecrypt
+        expr: sum by (job, kind) (increase(sekali_requests_total{outcome="unreadable"}[10m])) > 0
+        labels: {severity: page}
+        annotations:
+          summary: "A process cannot decrypt operations of kind {{ $labels.kind }}"
+
       - alert: SekaliRequestsFailing
         expr: >-
           sum by (job, kind) (rate(sekali_requests_total{method!="local", outcome="error"}[5m]))

@@ -133,6 +133,20 @@ tests:
             exp_annotations: {summary: "A client used a key of kind charge for two different requests"}
       - {eval_time: 35m, alertname: SekaliMismatches}
 
+  - name: one unreadable record alerts
+    interval: 1m
+    input_series:
+      - series: 'sekali_requests_total{job="sekali", kind="charge", method="do", outcome="unreadable"}'
+        values: 0 0 1x20
+    alert_rule_test:
+      - {eval_time: 1m, alertname: SekaliCannotDecrypt}
+      - eval_time: 2m
+        alertname: SekaliCannotDecrypt
+        exp_alerts:
+          - exp_labels: {job: sekali, kind: charge, severity: page}
+            exp_annotations: {summary: "A process cannot decrypt operations of kind charge"}
+      - {eval_time: 15m, alertname: SekaliCannotDecrypt}
+
   - name: a failing store alerts, and local work's own errors do not
     interval: 1m
     input_series:

@@ -4,7 +4,7 @@ import argparse
 import os
 import sys
 
-from sekali_client import Client, NotPaid, Refused, Unresolved
+from sekali_client import AlreadyPaid, Client, NotPaid, Refused, Unresolved
 
 
 def main() -> int:
@@ -22,6 +22,9 @@ def main() -> int:
     request = {"amount": args.amount, "currency": "usd"}
     try:
         operation = client.perform("charge", args.key, request, args.order)
+    except AlreadyPaid as why:
+        print(f"paid earlier: {why}")
+        return 0
     except NotPaid as why:
         print(f"not paid: {why}")
         return 1

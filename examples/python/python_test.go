@@ -35,15 +35,18 @@ func TestThePythonClientKeepsItsKeyAndCallsOnly200Paid(t *testing.T) {
 		step          enginetest.Step
 		first         proxy
 		flag          string
+		redacted      bool
 		want          string
 		exit, effects int
 	}{
-		"paid":      {flag: "--order=order:4&2", want: "paid:", effects: 1},
-		"declined":  {step: enginetest.Decline, want: "not paid: declined", exit: 1},
-		"no effect": {step: enginetest.Refuse, want: "paid:", effects: 1},
-		"pending":   {step: enginetest.Pend, want: "unresolved: pending", exit: 3},
-		"unknown":   {step: enginetest.LoseAnswer, flag: "--patience=2", want: "unresolved: no final answer", exit: 3, effects: 1},
-		"refused":   {flag: "--order=", want: "refused: invalid-request", exit: 2},
+		"paid":                  {flag: "--order=order:4&2", want: "paid:", effects: 1},
+		"declined":              {step: enginetest.Decline, want: "not paid: declined", exit: 1},
+		"no effect":             {step: enginetest.Refuse, want: "paid:", effects: 1},
+		"pending":               {step: enginetest.Pend, want: "unresolved: pending", exit: 3},
+		"unknown":               {step: enginetest.LoseAnswer, flag: "--patience=2", want: "unresolved: no final answer", exit: 3, effects: 1},
+		"refused":               {flag: "--order=", want: "refused: invalid-request", exit: 2},
+		"paid and redacted":     {redacted: true, want: "paid earlier:", effects: 1},
+		"declined and redacted": {step: enginetest.Decline, redacted: true, want: "not paid: declined", exit: 1},
 		"lost answer": {want: "paid:", effects: 1, first: func(_ http.ResponseWriter, r *http.Request, gateway http.Handler) {
 			gateway.ServeHTTP(httptest.NewRecorder(), r)
 			panic(http.ErrAbortHandler)
@@ -57,7 +60,7 @@ func TestThePythonClientKeepsItsKeyAndCallsOnly200Paid(t *testing.T) {
 			var provider enginetest.Provider[map[string]any, struct{}]
 			provider.Script(c.step)
 			provider.FailLookups(errors.New("down"))
-			args := append([]string{"-B", "pay.py", "order-é", "5", "--url", serve(t, &provider, c.first)}, strings.Fields(c.flag)...)
+			args := append([]string{"-B", "pay.py", "order-é", "5", "--url", serve(t, &provider, c.first, c.redacted)}, strings.Fields(c.flag)...)
 			cmd := exec.CommandContext(t.Context(), "python3", args...)
 			cmd.Env = append(os.Environ(), "SHOP_TOKEN=token")
 			output, err := cmd.CombinedOutput()
@@ -68,10 +71,15 @@ func TestThePythonClientKeepsItsKeyAndCallsOnly200Paid(t *testing.T) {
 	}
 }
 
-func serve(t *testing.T, provider engine.Provider[map[string]any, struct{}], first proxy) (url string) {
+func serve(t *testing.T, provider engine.Provider[map[string]any, struct{}], first proxy, redacted bool) (url string) {
 	t.Helper()
 	eng := enginetest.New(t, enginetest.Config{}).Engine
-	if _, err := engine.Register(eng, engine.Kind[map[string]any, struct{}]{Name: "charge", Provider: provider, Retention: operation.Forever}); err != nil {
+	charge, err := engine.Register(eng, engine.Kind[map[string]any, struct{}]{Name: "charge", Provider: provider, Retention: operation.Forever})
+	if err == nil && redacted {
+		_, _ = charge.Do(t.Context(), operation.Key{Scope: "shop", Name: "order-é"}, map[string]any{})
+		_, err = eng.Redact(t.Context(), engine.Redaction{Scope: "shop", Key: "order-é"})
+	}
+	if err != nil {
 		t.Fatal(err)
 	}
 	handler, err := gateway.New(eng, gateway.Config{Clients: []gateway.Client{{Scope: "shop", Token: "token", Kinds: []string{"charge"}}}})

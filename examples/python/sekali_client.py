@@ -15,6 +15,14 @@ class NotPaid(Exception):
     """Declined or cancelled, for good. Another try needs a new key."""
 
 
+class AlreadyPaid(Exception):
+    """The key's first request was paid, and its record has since been redacted.
+
+    There is no result, and no telling whether that request was this one.
+    Do not try a new key.
+    """
+
+
 class Unresolved(Exception):
     """It may have been paid, or may be yet. Ask again later with the same key."""
 
@@ -63,6 +71,10 @@ class Client:
                 return answer
             if status in (402, 410) and answer.get("state") == "failed":
                 raise NotPaid(answer["detail"])
+            if answer.get("code") == "redacted":
+                if answer["outcome"] == "committed":
+                    raise AlreadyPaid("its record was redacted")
+                raise NotPaid(answer["outcome"])
             if answer.get("retry") is False:
                 raise Refused(f"{answer['code']}: {answer.get('detail')}")
             # What is left is a 202, a 409, a 503, or no answer from the gateway.

@@ -43,7 +43,7 @@ func NewChargeWorker(eng *engine.Engine, provider bank.Provider) (*ChargeWorker,
 func (w *ChargeWorker) Work(ctx context.Context, job *river.Job[ChargeArgs]) error {
 	_, err := w.charge.Do(ctx, operation.Key{Scope: job.Args.Customer, Name: job.Args.Key}, job.Args.Payment)
 	switch {
-	case err == nil:
+	case err == nil, errors.Is(err, operation.ErrCommitted): // The second was paid, and then redacted.
 		return nil
 	case errors.Is(err, operation.ErrUnresolved):
 		// Money may have moved. A snooze uses up no attempt, so River does not discard the job.

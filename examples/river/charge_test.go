@@ -66,6 +66,10 @@ func TestAJobIsRetriedOnlyWhileTheAnswerCanChange(t *testing.T) {
 	f.await(f.insert(args), river.EventKindJobCompleted)
 	f.wantOneCharge(2)
 
+	_, err := f.engine.Redact(f.ctx, engine.Redaction{Scope: args.Customer, Key: args.Key})
+	must(t, err)
+	f.await(f.insert(args), river.EventKindJobCompleted)
+
 	declined := args
 	declined.Key, declined.Payment.Simulate = "key-2", "declined"
 	if job := f.await(f.insert(declined), river.EventKindJobCancelled); !strings.Contains(job.Errors[0].Error, "declined") {
@@ -124,6 +128,7 @@ type fixture struct {
 	ctx    context.Context
 	db     *testdb.Database
 	bank   *bank.Fake
+	engine *engine.Engine
 	client *river.Client[pgx.Tx]
 	events <-chan *river.Event
 }
@@ -150,7 +155,7 @@ func newFixture(t *testing.T, fake *bank.Fake) *fixture {
 	must(t, err)
 	t.Cleanup(func() { must(t, client.Stop(context.Background())) })
 	events, _ := client.Subscribe(river.EventKindJobCompleted, river.EventKindJobFailed, river.EventKindJobSnoozed, river.EventKindJobCancelled)
-	return &fixture{t: t, ctx: ctx, db: db, bank: fake, client: client, events: events}
+	return &fixture{t: t, ctx: ctx, db: db, bank: fake, engine: eng, client: client, events: events}
 }
 
 func (f *fixture) insert(args ChargeArgs) int64 {

@@ -57,6 +57,8 @@ func (s *saga) run(ctx context.Context, o order) error {
 	switch {
 	case errors.Is(err, operation.ErrDeclined), errors.Is(err, operation.ErrCancelled):
 		return s.finish(ctx, o, "unpaid")
+	case errors.Is(err, operation.ErrRedacted), errors.Is(err, operation.ErrUnreadable):
+		return err // There is no receipt, and a refund would need it.
 	case err != nil && !errors.Is(err, operation.ErrCommitted):
 		return err // It may have been paid, so neither go on nor give up.
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sekali-go/sekali/adapters/rest/restfake"
+	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/examples/internal/bank"
 	"github.com/sekali-go/sekali/examples/internal/stage"
 	"github.com/sekali-go/sekali/operation"
@@ -129,11 +130,23 @@ func TestAnUnknownChargeKeepsTheOrderOpen(t *testing.T) {
 	f.want(ending{"confirmed", 4, 1, 0})
 }
 
+func TestARedactedChargeStopsTheSagaBeforeARefundThatNamesNone(t *testing.T) {
+	f := newFixture(t, healthy(), healthy(), 0)
+	f.kill("charge", nil)
+	_, err := f.engine.Redact(t.Context(), engine.Redaction{Scope: f.Order.Customer, Key: "order-1"})
+	must(t, err)
+	if err := f.saga.run(t.Context(), f.Order); !errors.Is(err, operation.ErrRedacted) {
+		t.Errorf("got %v, want it redacted", err)
+	}
+	f.want(ending{"open", 0, 1, 0})
+}
+
 type fixture struct {
 	task
 	t                *testing.T
 	charges, refunds *bank.Fake
 	saga             *saga
+	engine           *engine.Engine
 }
 
 func healthy() *bank.Fake { return bank.Start(restfake.Config{}) }
@@ -147,7 +160,7 @@ func newFixture(t *testing.T, charges, refunds *bank.Fake, stock int) *fixture {
 	must(t, err)
 	t.Cleanup(func() { must(t, app.Close()) })
 	must(t, s.restock(t.Context(), stock))
-	return &fixture{task: task, t: t, charges: charges, refunds: refunds, saga: s}
+	return &fixture{task: task, t: t, charges: charges, refunds: refunds, saga: s, engine: app.Engine}
 }
 
 // kill runs a worker that is killed after a step, or on a signal.

@@ -48,7 +48,8 @@ func NewActivities(eng *engine.Engine, provider bank.Provider) (*Activities, err
 	return &Activities{charge: charge}, err
 }
 
-// Charge pays for the order. It fails for good with an error of type "Declined" or "Refused".
+// Charge pays for the order. It fails for good with an error of type "Declined" or "Refused",
+// or of type "Paid" if the money moved and the receipt has been redacted.
 func (a *Activities) Charge(ctx context.Context, order Order) (bank.Receipt, error) {
 	key := operation.Key{Scope: order.Customer, Name: order.Key}
 	res, err := a.charge.Do(ctx, key.Child("charge"), order.Payment)
@@ -57,6 +58,8 @@ func (a *Activities) Charge(ctx context.Context, order Order) (bank.Receipt, err
 		return res.Value, nil
 	case operation.Retryable(err):
 		return bank.Receipt{}, err // Temporal backs off, and tries the same key again.
+	case errors.Is(err, operation.ErrCommitted):
+		return bank.Receipt{}, temporal.NewNonRetryableApplicationError("the charge was paid, and its receipt redacted", "Paid", err)
 	case errors.Is(err, operation.ErrDeclined):
 		return bank.Receipt{}, temporal.NewNonRetryableApplicationError("the charge was declined", "Declined", err)
 	default:

@@ -83,6 +83,13 @@ func TestAnActivityWhoseWorkerIsKilledChargesOnce(t *testing.T) {
 			t.Errorf("got %v, want a final error of type %s", err, want)
 		}
 	}
+
+	_, err = eng.Redact(ctx, engine.Redaction{Scope: order.Customer, Key: order.Key})
+	must(t, err)
+	err = start(order).Get(ctx, nil)
+	if final, ok := errors.AsType[*temporal.ApplicationError](err); !ok || final.Type() != "Paid" {
+		t.Errorf("got %v, want an error of type Paid", err)
+	}
 	wantLedger(2, 1)
 }
 

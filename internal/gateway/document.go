@@ -15,14 +15,11 @@ import (
 // document is an operation as the gateway sends it.
 type document struct {
 	view.Operation
-	// Redacted and Unreadable say why there is no result.
-	Redacted     bool            `json:"redacted,omitempty"`
-	Unreadable   bool            `json:"unreadable,omitempty"`
 	Instructions json.RawMessage `json:"instructions,omitempty"`
 }
 
 func documentOf(r *operation.Record) document {
-	return document{Operation: view.Of(r), Redacted: r.Notes.Redacted, Unreadable: r.Unreadable() != nil}
+	return document{Operation: view.Of(r)}
 }
 
 func jsonReply(status int, value any) reply {

@@ -9,8 +9,8 @@ import (
 	"github.com/sekali-go/sekali/operation"
 )
 
-// Operation is what clients see of a record. Every member is always there, and
-// is null if the record has none.
+// Operation is what clients see of a record. Every member but the last two is
+// always there, and is null if the record has none.
 type Operation struct {
 	ID         operation.ID    `json:"id"`
 	Reference  string          `json:"reference"`
@@ -27,6 +27,9 @@ type Operation struct {
 	Result    json.RawMessage   `json:"result"`
 	CreatedAt time.Time         `json:"created_at"`
 	SettledAt *time.Time        `json:"settled_at"`
+	// Redacted and Unreadable say why there is no result.
+	Redacted   bool `json:"redacted,omitempty"`
+	Unreadable bool `json:"unreadable,omitempty"`
 }
 
 // Of returns the view of a record. Its times are in UTC, so that every process
@@ -37,6 +40,7 @@ func Of(r *operation.Record) Operation {
 		Kind: r.Kind, State: r.Status.State(), Detail: Text(r.Status.Detail()), Attempt: r.Attempt,
 		ProviderID: Text(r.ProviderID), Review: Text(r.Review),
 		CreatedAt: r.CreatedAt.UTC(), SettledAt: Time(r.SettledAt),
+		Redacted: r.Notes.Redacted, Unreadable: r.Unreadable() != nil,
 	}
 	// Any other record's result is a decline that does not stand yet.
 	if len(r.Result) > 0 && (r.Status.Settled() || r.Status == operation.StatusPending) {
