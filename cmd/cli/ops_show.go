@@ -75,6 +75,9 @@ func (p *program) printStory(r *operation.Record, now time.Time, payloads bool) 
 	if r.Review != "" {
 		t.row("review", explained(string(r.Review), r.Notes.ReviewReason))
 	}
+	if err := r.Unreadable(); err != nil {
+		t.row("payloads", err)
+	}
 	t.row("attempts", r.Attempt)
 	t.row("version", r.Version)
 	if e := s.LastError; e != nil {
