@@ -27,7 +27,7 @@ too early to say: checks go on, and cancel can be run again.`,
 	p.onOperation(cmd, func(e *engine.Engine, ctx context.Context, id operation.ID) (*operation.Record, error) {
 		return e.CancelWith(ctx, id, operation.Cancel{Reason: reason})
 	})
-	return p.orOnMany(cmd, bulk{verb: "cancel", needsFilter: true,
+	return p.orOnMany(cmd, bulk{verb: "cancel", final: true,
 		act: func(ctx context.Context, s selection, r *operation.Record) (*operation.Record, error) {
 			return cancelSelected(ctx, s, r, reason)
 		}})

@@ -19,8 +19,10 @@ import (
 
 // bulk is what a command does to each of many operations.
 type bulk struct {
-	verb        string
-	needsFilter bool
+	verb string
+	// final says that it cannot be undone. So it needs a filter, and keeps to what
+	// was previewed.
+	final bool
 	// act returns the record as it is afterwards, beside an error too if it knows it.
 	act func(context.Context, selection, *operation.Record) (*operation.Record, error)
 }
@@ -51,7 +53,7 @@ what was created since, and names each that fails.`
 			return badInput(errors.New("give an ID or filters, not both"))
 		case len(args) > 0:
 			return onOne(cmd, args)
-		case b.needsFilter && !filtered:
+		case b.final && !filtered:
 			return badInput(fmt.Errorf("%s needs an ID, or at least one filter such as --subject", b.verb))
 		case cmd.Flags().Changed("payloads"):
 			return badInput(errors.New("--payloads needs an ID"))
@@ -68,10 +70,31 @@ what was created since, and names each that fails.`
 			if s, err = s.confirmed(b.verb, code); err != nil {
 				return err
 			}
-			return p.actOnMany(ctx, b, s)
+			if !b.final {
+				return p.actOnMany(ctx, b, s)
+			}
+			previewed, err := s.previewed(ctx)
+			if err != nil {
+				return err
+			}
+			return p.actOnMany(ctx, b.only(previewed), s)
 		})
 	})
 	return cmd
+}
+
+// only refuses the operations that are not among ids.
+func (b bulk) only(ids map[operation.ID]bool) bulk {
+	act := b.act
+	b.act = func(ctx context.Context, s selection, r *operation.Record) (*operation.Record, error) {
+		// One that is barred already loses nothing, and an interrupted run has to resume.
+		if !ids[r.ID] && !r.Notes.CancelAsked {
+			return r, fmt.Errorf("%w: it has changed since the preview, which may not have had it, so it was left alone; preview again",
+				operation.ErrRefused)
+		}
+		return act(ctx, s, r)
+	}
+	return b
 }
 
 // census counts operations by kind and then by status.
@@ -104,6 +127,7 @@ func (p *program) preview(ctx context.Context, b bulk, s selection) error {
 	var first []*operation.Record
 	counts := newCensus()
 	err := s.each(ctx, func(r *operation.Record) {
+		s.shown.add(r)
 		if counts.add(r); len(first) < previewRows {
 			first = append(first, r)
 		}

@@ -59,6 +59,46 @@ func TestCancelOfManyTouchesOnlyWhatWasPreviewed(t *testing.T) {
 	})
 }
 
+func TestCancelOfManyLeavesWhatCameToFitAfterThePreview(t *testing.T) {
+	each(t, func(f *fixture) {
+		f.configure("backoff: {min: 1h}")
+		f.run(exitUnsettled, payment(1, "pending")+payment(2, "pending"), "--wait", "0")
+		e := f.application()
+		charge, _ := e.JSON("charge")
+		_, err := charge.Submit(f.Context(), operation.Key{Scope: "shop", Name: "newcomer"}, []byte(`{"amount":1,"currency":"usd","simulate":"pending"}`))
+		must(f, err)
+		confirm, ops := f.confirmed("cancel", "--detail", "pending"), f.list()
+
+		// One leaves and one enters, so the count is the same.
+		f.fake.Complete(ops["pay-1"].Reference, restfake.Paid)
+		f.sekali(exitOK, "ops", "check", ops["pay-1"].ID)
+		_, err = e.DispatchOnce(f.Context())
+		must(f, err)
+		for range 2 {
+			f.sekali(exitUnsettled, confirm...).says("newcomer refused: it has changed since the preview", "pay-2 unresolved")
+		}
+		f.sekali(exitOK, "ops", "show", ops["newcomer"].ID, "--json").says(`"detail":"pending"`, `"cancel_asked":false`)
+		f.sekali(exitOK, "ops", "show", ops["pay-2"].ID, "--json").says(`"cancel_asked":true`)
+
+		// A lookup does not keep it out of a selection that is the same.
+		confirm = f.confirmed("cancel", "--detail", "pending")
+		f.sekali(exitOK, "ops", "check", ops["newcomer"].ID)
+		f.sekali(exitUnsettled, confirm...)
+		f.sekali(exitOK, "ops", "show", ops["newcomer"].ID, "--json").says(`"cancel_asked":true`)
+	})
+}
+
+func TestCancelOfManyRefusesMoreThanThePreviewCounted(t *testing.T) {
+	f := newFixture(t, testdb.SQLite(t))
+	e := f.application()
+	f.submit(e, "wrong", "a")
+	confirm := f.confirmed("cancel", "--subject", "wrong")
+	f.db.Advance(-time.Hour) // As old as what a transaction stored before the preview, and committed after it.
+	f.submit(e, "wrong", "b")
+	f.sekali(exitRefused, confirm...).says("select 2 operations, and the preview had 1")
+	want(f, "queued", len(f.list("--detail", "queued")), 2)
+}
+
 func TestCancelOfManyNamesEachThatMayHaveMovedMoney(t *testing.T) {
 	each(t, func(f *fixture) {
 		f.run(exitUnsettled, payment(1, "paid")+payment(2, "pending")+payment(3, "declined"), "--wait", "0")

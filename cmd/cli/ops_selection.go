@@ -3,11 +3,11 @@ package cli
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/sekali-go/sekali/engine"
@@ -21,23 +21,69 @@ type selection struct {
 	clock  func() time.Time
 	filter engine.Filter
 	asOf   time.Time
+	// shown is what the preview selected.
+	shown tally
+}
+
+// tally stands for a set of operations, in few enough bytes to go into a code.
+type tally struct {
+	count int
+	sum   uint32
+}
+
+func (t *tally) add(r *operation.Record) {
+	t.count++
+	t.sum += binary.BigEndian.Uint32(r.ID[12:]) // These bytes are a hash's.
 }
 
 // code confirms a verb on this selection and this database, and no other.
 func (s selection) code(verb string) string {
-	micros := strconv.FormatInt(s.asOf.UnixMicro(), 36)
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s %s %#v", verb, micros, s.engine.ID(operation.Key{}), s.filter))
-	return fmt.Sprintf("%s-%x", micros, sum[:3])
+	pins := fmt.Sprintf("%x-%d-%x", s.asOf.UnixMicro(), s.shown.count, s.shown.sum)
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s %s %#v", verb, pins, s.engine.ID(operation.Key{}), s.filter))
+	return fmt.Sprintf("%s-%x", pins, sum[:3])
 }
 
 // confirmed returns the selection of the preview that gave code.
 func (s selection) confirmed(verb, code string) (selection, error) {
-	text, _, _ := strings.Cut(code, "-")
-	micros, err := strconv.ParseInt(text, 36, 64)
+	var micros int64
+	_, err := fmt.Sscanf(code, "%x-%d-%x", &micros, &s.shown.count, &s.shown.sum)
 	if s.asOf = time.UnixMicro(micros); err != nil || s.code(verb) != code {
 		return s, badInput(errors.New("that code is not from a preview of this command with these filters; run it without --confirm first"))
 	}
 	return s, nil
+}
+
+// previewed returns those of the selected operations that the preview had too. If
+// the selection is no longer the same, it leaves out each that may have come to fit since.
+func (s selection) previewed(ctx context.Context) (map[operation.ID]bool, error) {
+	var now tally
+	sure, doubtful := map[operation.ID]bool{}, map[operation.ID]bool{}
+	err := s.each(ctx, func(r *operation.Record) {
+		if now.add(r); s.mayHaveEntered(r) {
+			doubtful[r.ID] = true
+		} else {
+			sure[r.ID] = true
+		}
+	})
+	if now == s.shown {
+		maps.Copy(sure, doubtful)
+	}
+	if err == nil && len(sure) > s.shown.count { // A transaction was still open during the preview.
+		err = fmt.Errorf("%w: the filters select %d operations, and the preview had %d; run it without --confirm again",
+			operation.ErrRefused, now.count, s.shown.count)
+	}
+	return sure, err
+}
+
+// mayHaveEntered reports whether r may not have fitted the filter at the preview.
+func (s selection) mayHaveEntered(r *operation.Record) bool {
+	f, history := s.filter, r.Notes.History
+	if len(f.Statuses) == 0 && f.ProviderID == "" && f.Review == "" && !f.Flagged && !f.OwesHook {
+		return false // The rest is fixed at insert.
+	}
+	// Every other change leaves a time in the record.
+	return r.Status == operation.StatusPreparing || r.Status == operation.StatusInFlight ||
+		r.SettledAt.After(s.asOf) || len(history) > 0 && history[len(history)-1].At.After(s.asOf)
 }
 
 func (s selection) page(ctx context.Context, cursor string) (engine.Page, error) {
