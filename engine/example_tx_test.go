@@ -7,10 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/sekali-go/sekali/adapters/enginetest"
-	"github.com/sekali-go/sekali/adapters/postgres"
 	"github.com/sekali-go/sekali/adapters/sqlite"
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/operation"
@@ -129,16 +126,33 @@ func ExampleEngine_Dispatch() {
 	// Output: <nil> 1
 }
 
-// On PostgreSQL, a hook gets a pgx transaction, in which it can submit the next step.
+// A hook submits the next step in its own transaction, so that step too is stored once.
 func ExampleHook() {
-	var payout *engine.Handle[orderPayment, receipt] // As returned by Register.
+	ctx := context.Background()
+	_, eng, closeShop := openShop(ctx)
+	defer closeShop()
+	cards, bank := &enginetest.Provider[orderPayment, receipt]{}, &enginetest.Provider[orderPayment, receipt]{}
 
-	onSettled := postgres.Hook(func(ctx context.Context, tx pgx.Tx, s engine.Settled[orderPayment, receipt]) error {
+	payout, err := engine.Register(eng, engine.Kind[orderPayment, receipt]{Name: "payout", Provider: bank, Retention: operation.Forever})
+	orPanic(err)
+	onSettled := sqlite.Hook(func(ctx context.Context, tx *sql.Tx, s engine.Settled[orderPayment, receipt]) error {
 		if s.Record.Status != operation.StatusCommitted {
 			return nil
 		}
-		_, err := payout.SubmitTx(ctx, postgres.Tx(tx), s.Record.Key.Child("payout"), s.Request)
+		_, err := payout.SubmitTx(ctx, sqlite.Tx(tx), s.Record.Key.Child("payout"), s.Request)
 		return err
 	})
-	_ = engine.Kind[orderPayment, receipt]{OnSettled: onSettled}
+	charge, err := engine.Register(eng, engine.Kind[orderPayment, receipt]{
+		Name: "charge", Provider: cards, Retention: operation.Forever, OnSettled: onSettled,
+	})
+	orPanic(err)
+
+	for range 2 {
+		_, err = charge.Do(ctx, operation.Key{Scope: "shop", Name: "pay-7f3a"}, orderPayment{Order: "42", Amount: 500})
+		orPanic(err)
+	}
+	_, err = eng.DispatchOnce(ctx)
+	orPanic(err)
+	fmt.Println("charges:", cards.Effects(), "payouts:", bank.Effects())
+	// Output: charges: 1 payouts: 1
 }
