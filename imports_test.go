@@ -5,9 +5,14 @@ import (
 	"encoding/json"
 	"os"
 	"os/exec"
+	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/reconciler"
 )
 
 const module = "github.com/sekali-go/sekali/"
@@ -44,9 +49,9 @@ var layers = [][]string{
 	{"engine"},
 	{"reconciler"},
 	{"adapters", "internal/testdb"},
-	{"internal/config", "internal/gateway", "internal/dashboard", "internal/demo", "internal/crashtest"},
+	{"internal/config", "internal/gateway", "internal/demo"},
 	{"cmd"},
-	{"examples", "bench"},
+	{"examples"},
 }
 
 func layer(importPath string) int {
@@ -87,6 +92,50 @@ func TestOperationImportsNothingThatDoesIO(t *testing.T) {
 				t.Errorf("%s imports %s, which is not known to be free of I/O", p.ImportPath, imported)
 			}
 		}
+	}
+}
+
+func TestOperationReadsNoClockAndPrintsNothing(t *testing.T) {
+	impure := regexp.MustCompile(`\b(time\.(Now|Since|Until|Sleep|After|AfterFunc|Tick|New\w+|LoadLocation)|uuid\.New\w*|fmt\.(Print|Scan)\w*)\b`)
+	tree := os.DirFS("operation")
+	for _, name := range files(t, tree, ".go") {
+		if use := impure.Find(read(t, tree, name)); use != nil && !strings.HasSuffix(name, "_test.go") {
+			t.Errorf("operation/%s uses %s", name, use)
+		}
+	}
+}
+
+// Before a method joins either list, make sure that it cannot send a call.
+func TestTheReconcilerHoldsNoWayToCall(t *testing.T) {
+	for held, want := range map[reflect.Type]string{
+		reflect.TypeFor[reconciler.Engine](): "Upkeep",
+		reflect.TypeFor[*engine.Upkeep]():    "Check Closed FlagOverdue Kinds Purge RunHooks",
+	} {
+		var methods []string
+		for method := range held.Methods() {
+			methods = append(methods, method.Name)
+		}
+		if got := strings.Join(methods, " "); got != want {
+			t.Errorf("%v has the methods %s, want %s", held, got, want)
+		}
+	}
+}
+
+func TestTheCoreLinksNoDriver(t *testing.T) {
+	for _, core := range []string{"./engine", "./reconciler"} {
+		for _, linked := range packages(t, core)[0].Deps {
+			if regexp.MustCompile(`pgx|sqlite|opentelemetry|^net/http$`).MatchString(linked) {
+				t.Errorf("%s links %s", core, linked)
+			}
+		}
+	}
+}
+
+// go install refuses a module that has a replace.
+func TestTheRootModuleHasNoReplaceAndNothingHeavy(t *testing.T) {
+	unwanted := regexp.MustCompile(`(?m)^replace\b|dbos-inc|riverqueue|go\.temporal\.io|testcontainers|chromedp|stripe-mock|golangci`)
+	if found := unwanted.Find(read(t, os.DirFS("."), "go.mod")); found != nil {
+		t.Errorf("go.mod has %s, which belongs in a module of its own", found)
 	}
 }
 
