@@ -97,7 +97,7 @@ func (ring keyring) seal(id operation.ID, which string, payload []byte) ([]byte,
 	}
 	header := make([]byte, 0, 2+len(key.ID)+aead.Overhead()+len(payload))
 	header = append(append(header, sealMark, byte(len(key.ID))), key.ID...) //nolint:gosec // An ID is short.
-	return aead.Seal(header, nil, payload, []byte(which)), nil //nolint:gosec // This cipher draws its own nonce.
+	return aead.Seal(header, nil, payload, []byte(which)), nil              //nolint:gosec // This cipher draws its own nonce.
 }
 
 // open undoes seal. Its errors match [operation.ErrUnreadable].
