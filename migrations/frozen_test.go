@@ -68,7 +68,7 @@ type payment struct {
 }
 
 // request is what every operation asked for. Its JSON has escapes and a number past 2^53.
-var request = payment{Amount: 9007199254740993, Note: `teh & "kopi" <é>`}
+var request = payment{Amount: 9007199254740993, Note: `tea & "coffee" <é>`}
 
 var encryptionKeys = []engine.EncryptionKey{{ID: "test", Secret: []byte("thirty-two bytes, for tests only")}}
 
