@@ -110,11 +110,10 @@ func (f Finding) apply(r *Record, now time.Time, p Policy) error { //nolint:unpa
 func (r *Record) read(f Finding) Verdict {
 	// A decline that is held already says more than the closed attempt does.
 	news := f.Denied && r.Notes.HeldDecline != FromCancel
-	switch {
-	case !r.isCurrent(f.Target):
-	case f.Source == FromLookup && f.Verdict == Declined && !f.Open && !news && r.Notes.Closing:
+	switch current := r.isCurrent(f.Target); {
+	case current && f.Source == FromLookup && f.Verdict == Declined && !f.Open && !news && r.Notes.Closing:
 		return Closed // The provider is reporting our own cancel.
-	case f.Source == FromCancel && f.Verdict == Closed && news && !r.Notes.CancelAsked:
+	case current && f.Source == FromCancel && f.Verdict == Closed && news && !r.Notes.CancelAsked:
 		return Declined // The call arrived, and was refused, just before it was closed.
 	}
 	return f.Source.admit(f.Verdict)
