@@ -97,7 +97,8 @@ func (d *database) connectPostgres() (err error) {
 // openSQLite connects with the settings that sekali's own store uses.
 func (d *database) openSQLite() (*sql.DB, error) {
 	query := url.Values{"_txlock": {"immediate"}, "_pragma": {
-		"busy_timeout(10000)", "journal_mode(WAL)", "synchronous(FULL)", "fullfsync(ON)", "foreign_keys(ON)", "cache_size(-32768)",
+		"busy_timeout(10000)", "journal_mode(WAL)", "synchronous(FULL)", "fullfsync(ON)", "foreign_keys(ON)", "cache_size(-8192)",
+		"secure_delete(ON)", "wal_autocheckpoint(4000)",
 	}}
 	db, err := sql.Open("sqlite", d.source+"?"+query.Encode())
 	if err == nil {

@@ -127,7 +127,8 @@ func source(path string, timeout time.Duration) string {
 	query := url.Values{"mode": {"rw"}, "_txlock": {"immediate"}, "_pragma": {
 		fmt.Sprintf("busy_timeout(%d)", timeout.Milliseconds()),
 		"synchronous(FULL)", "fullfsync(ON)", "foreign_keys(ON)", "cache_size(-8192)",
-		"secure_delete(ON)", // What is redacted or purged has to leave the file.
+		"secure_delete(ON)",        // What is redacted or purged has to leave the file.
+		"wal_autocheckpoint(4000)", // A page that many commits change is copied less often.
 	}}
 	// A Windows path needs the leading slash too.
 	uri := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: query.Encode()}
