@@ -13,7 +13,8 @@ import (
 //
 // Each method is safe for concurrent use, and ends at a deadline of the store's
 // own if ctx has none. The times that methods return are the database's clock,
-// read during the call. A record that is preparing or in flight always has a
+// read during the call. A Write that makes nothing, and a Get that finds none of its
+// IDs, may return the zero time. A record that is preparing or in flight always has a
 // CheckAt, so a store can find it by that.
 type Store interface {
 	Rows
@@ -46,7 +47,7 @@ type Rows interface {
 	// that none was made. After any other, all or none may have been.
 	Write(ctx context.Context, writes []Write) (made []bool, now time.Time, err error)
 	// Get returns the record of each ID in order, or nil for one that has none.
-	// It returns expired records too, and waits for no writer.
+	// It returns expired records too, and waits for no writer. With no IDs, it reads the clock.
 	Get(ctx context.Context, ids []operation.ID) ([]*operation.Record, time.Time, error)
 	// List returns the unexpired records that the filter selects, in ID order.
 	List(ctx context.Context, filter Filter) ([]*operation.Record, time.Time, error)

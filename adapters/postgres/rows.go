@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"slices"
 	"sync/atomic"
@@ -105,53 +104,4 @@ func (r rows) write(ctx context.Context, writes []engine.Write, distributed bool
 		now = now.Add(offset).UTC()
 	}
 	return made, now, nil
-}
-
-// collect returns a statement that gathers the records which sql returns.
-func collect(into *[]*operation.Record, sql string, args ...any) statement {
-	return statement{sql: sql, args: args, row: (*table.Records)(into).Scan}
-}
-
-// Get implements [engine.Rows].
-func (r rows) Get(ctx context.Context, ids []operation.ID) (records []*operation.Record, now time.Time, err error) {
-	var found []*operation.Record
-	err = r.adapt(ctx, func(distributed bool) error {
-		sorted := ids
-		if distributed {
-			sorted = slices.SortedFunc(slices.Values(ids), func(a, b operation.ID) int { return cmp.Compare(a.Bucket(), b.Bucket()) })
-		}
-		statements := make([]statement, 0, 3) // With room for the trip's own.
-		for part := range byBucket(sorted, func(id operation.ID) operation.ID { return id }, distributed) {
-			statements = append(statements, get(&found, part, distributed))
-		}
-		now, err = r.run(ctx, toGet, statements...)
-		return err
-	})
-	if err != nil {
-		return nil, now, err
-	}
-	byID := make(map[operation.ID]*operation.Record, len(found))
-	for _, record := range found {
-		byID[record.ID] = record
-	}
-	records = make([]*operation.Record, len(ids))
-	for i, id := range ids {
-		records[i] = byID[id]
-	}
-	return records, now, nil
-}
-
-// get returns the statement for some IDs, which on Citus are in one bucket.
-func get(into *[]*operation.Record, ids []operation.ID, distributed bool) statement {
-	if len(ids) == 1 {
-		return collect(into, getOne, int64(ids[0].Bucket()), driverID(ids[0]))
-	}
-	buckets, uuids := make([]int16, len(ids)), make(pgtype.FlatArray[pgtype.UUID], len(ids))
-	for i, id := range ids {
-		buckets[i], uuids[i] = int16(id.Bucket()), pgtype.UUID{Bytes: id, Valid: true}
-	}
-	if distributed {
-		return collect(into, getBucket, buckets, uuids, buckets[0])
-	}
-	return collect(into, getMany, buckets, uuids)
 }

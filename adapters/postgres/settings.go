@@ -52,10 +52,11 @@ func opening(expressions ...string) string {
 }
 
 // openings holds the statement that starts each trip: on a session that a pooler
-// may share, and on one that keepSettings has set up. A standby refuses a write by itself.
+// may share, and on one that keepSettings has set up. There, reads and writes
+// return the clock themselves.
 var openings = [...]struct{ shared, own string }{
 	toWrite:  {opening(set(true, writeSettings...)), ""},
-	toGet:    {opening(set(true, probeSettings...)), opening()},
+	toGet:    {opening(set(true, probeSettings...)), ""},
 	toTend:   {opening(durable, set(true, probeSettings...)), opening(durable)},
 	toSearch: {opening(set(true, searchSettings...)), opening(set(true, searchSettings...))},
 }
@@ -64,8 +65,11 @@ const ownSession = "sekali.own_session"
 
 // keepSettings makes settings once for a whole session, if the session is the
 // connection's own. A pooler gives itself away by a process id that is not the server's.
+// A standby's session does not count either, so that each trip refuses it. No session
+// outlives the change from primary to standby.
 func keepSettings(settings []setting) func(context.Context, *pgx.Conn) error {
-	sql := "SELECT " + set(false, append(slices.Clone(settings), defaultIsolation)...) + " WHERE pg_backend_pid() = $1::bigint"
+	sql := "SELECT " + set(false, append(slices.Clone(settings), defaultIsolation)...) +
+		" WHERE pg_backend_pid() = $1::bigint AND NOT pg_is_in_recovery()"
 	return func(ctx context.Context, conn *pgx.Conn) error {
 		ctx, cancel := context.WithTimeout(ctx, conn.Config().ConnectTimeout)
 		defer cancel()

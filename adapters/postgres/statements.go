@@ -3,11 +3,11 @@ package postgres
 import "github.com/sekali-go/sekali/adapters/internal/table"
 
 var (
-	getOne  = "SELECT " + table.Names("") + " FROM sekali_operations WHERE bucket = $1 AND id = $2"
-	getMany = "SELECT " + table.Names("o.") + ` FROM unnest($1::smallint[], $2::uuid[]) AS t (bucket, id)
+	getOne  = "SELECT " + table.Names("") + ", statement_timestamp() FROM sekali_operations WHERE bucket = $1 AND id = $2"
+	getMany = "SELECT " + table.Names("o.") + `, statement_timestamp() FROM unnest($1::smallint[], $2::uuid[]) AS t (bucket, id)
 		JOIN sekali_operations o ON o.bucket = t.bucket AND o.id = t.id`
 	// No planner setting reaches a worker for a read, so the limit forces one probe for each ID.
-	getBucket = "SELECT " + table.Names("o.") + ` FROM unnest($1::smallint[], $2::uuid[]) AS t (bucket, id),
+	getBucket = "SELECT " + table.Names("o.") + `, NULL::timestamptz FROM unnest($1::smallint[], $2::uuid[]) AS t (bucket, id),
 		LATERAL (SELECT * FROM sekali_operations o WHERE o.bucket = t.bucket AND o.id = t.id AND ` + pinned("$3") + " LIMIT 1) o"
 )
 

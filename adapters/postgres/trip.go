@@ -36,7 +36,7 @@ const (
 var errStandby = errors.New("the server is a standby, which may lack the latest operations; connect to the primary")
 
 // trip runs statements in one round trip and one transaction, and returns the
-// database's clock unless they are writes, which return it themselves.
+// database's clock if it needed an opening statement.
 func (s *Store) trip(ctx context.Context, why purpose, statements ...statement) (now time.Time, err error) {
 	pool, timeout, distributed := s.others, s.timeout, s.distributed.Load()
 	switch why {

@@ -256,7 +256,8 @@ func getAnswersInOrder(f *fixture) {
 		}
 		got, now, err := f.store.Get(f.Context(), ids)
 		f.must(err)
-		if len(got) != len(want) || !expired.Expired(now) {
+		foundNone := len(want) == 1 && now.IsZero()
+		if len(got) != len(want) || !expired.Expired(now) && !foundNone {
 			f.Fatalf("Get gave %d records for %d IDs, at %v", len(got), len(want), now)
 		}
 		for i := range want {

@@ -191,7 +191,7 @@ func (f *fixture) get(id operation.ID) *operation.Record {
 
 func (f *fixture) now() time.Time {
 	f.Helper()
-	_, now, err := f.store.Get(f.Context(), []operation.ID{{}})
+	_, now, err := f.store.Get(f.Context(), nil)
 	f.must(err)
 	return now
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/sekali-go/sekali/adapters/sqlite"
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/internal/config"
-	"github.com/sekali-go/sekali/operation"
 )
 
 func (p *program) loadConfig() (*config.Config, error) {
@@ -78,7 +77,7 @@ func openStore(ctx context.Context, db config.Database, rule schemaRule) (store,
 
 // clock returns the database's clock, from one reading of it.
 func (in *instance) clock(ctx context.Context) (func() time.Time, error) {
-	_, now, err := in.store.Get(ctx, make([]operation.ID, 1))
+	_, now, err := in.store.Get(ctx, nil)
 	read := time.Now()
 	return func() time.Time { return now.Add(time.Since(read)) }, err
 }

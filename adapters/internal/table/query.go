@@ -113,7 +113,7 @@ type Tallies []engine.Tally
 // Scan adds one row.
 func (ts *Tallies) Scan(row Scanner) error {
 	var t engine.Tally
-	err := row.Scan(&t.Kind, (*string)(&t.Status), (*string)(&t.Review), &t.PastDeadline, &t.Step, &t.Count, (*moment)(&t.Since))
+	err := row.Scan(&t.Kind, (*string)(&t.Status), (*string)(&t.Review), &t.PastDeadline, &t.Step, &t.Count, (*Moment)(&t.Since))
 	*ts = append(*ts, t)
 	return err
 }

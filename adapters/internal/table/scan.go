@@ -28,10 +28,10 @@ func Scan(row Scanner) (*operation.Record, error) {
 		fingerprint, notes []byte
 	)
 	err := row.Scan(&bucket, (*uuid.UUID)(&r.ID), &r.Key.Scope, &r.Key.Name, &r.Key.Path, &r.Kind, &r.Subject,
-		(*int64)(&r.Retention), (*moment)(&r.CreatedAt), &fingerprint,
+		(*int64)(&r.Retention), (*Moment)(&r.CreatedAt), &fingerprint,
 		&r.Version, (*int64)(&r.Owner), (*string)(&r.Status), &r.Attempt, &r.ProviderID, (*string)(&r.Review),
-		&r.HoldsSubject, (*moment)(&r.Deadline), (*moment)(&r.SettledAt), (*moment)(&r.ExpiresAt), (*moment)(&r.CheckAt),
-		(*moment)(&r.DispatchAt), (*moment)(&r.HookAt), &notes, &r.Request, &r.Result)
+		&r.HoldsSubject, (*Moment)(&r.Deadline), (*Moment)(&r.SettledAt), (*Moment)(&r.ExpiresAt), (*Moment)(&r.CheckAt),
+		(*Moment)(&r.DispatchAt), (*Moment)(&r.HookAt), &notes, &r.Request, &r.Result)
 	if err != nil {
 		return nil, err
 	}
@@ -60,16 +60,16 @@ func (rs *Records) Scan(row Scanner) error {
 	return err
 }
 
-// moment scans a time from either database.
-type moment time.Time
+// Moment scans a time from either database.
+type Moment time.Time
 
-func (m *moment) Scan(value any) error {
+func (m *Moment) Scan(value any) error {
 	switch v := value.(type) {
 	case nil:
 	case time.Time:
-		*m = moment(v.UTC())
+		*m = Moment(v.UTC())
 	case int64:
-		*m = moment(time.UnixMicro(v).UTC())
+		*m = Moment(time.UnixMicro(v).UTC())
 	default:
 		return fmt.Errorf("a time is stored as a %T", value)
 	}
