@@ -12,11 +12,9 @@ import (
 // an insert.
 func arguments(s shape, rows []*table.Row, shift int64) []any {
 	args := make([]any, 0, s.Sent.Len())
-	size := 0
 	for c := range s.Sent.All() {
 		if s.arrays.Has(c) && s.listed == 0 {
 			args = append(args, &columnArray{column: c, rows: rows, shift: shift})
-			size += arraySize(c, rows)
 		} else {
 			args = append(args, argument(rows[0], c, shift))
 		}
@@ -29,9 +27,6 @@ func arguments(s shape, rows []*table.Row, shift int64) []any {
 	}
 	if s.pinned() {
 		args = append(args, int16(rows[0].ID().Bucket()))
-	}
-	if first, ok := args[0].(*columnArray); ok {
-		first.room = size + scalarsSize
 	}
 	return args
 }
@@ -47,28 +42,11 @@ func argument(row *table.Row, c *table.Column, shift int64) any {
 	}
 }
 
-// scalarsSize is more than a statement usually takes besides its arrays.
-const scalarsSize = 1024
-
-func arraySize(c *table.Column, rows []*table.Row) int {
-	const lengthAndNumber = 4 + 8
-	size := len(rows) * lengthAndNumber
-	if c.Type == table.Text || c.Type == table.Bytes || c.Type == table.UUID {
-		for _, row := range rows {
-			v := row.Value(c, 0)
-			size += len(v.Text) + len(v.Bytes)
-		}
-	}
-	return size
-}
-
 // columnArray shows pgx one column of a batch as an array, without a copy.
 type columnArray struct {
 	column *table.Column
 	rows   []*table.Row
 	shift  int64
-	// room is set in a statement's first array, to the size of all.
-	room int
 	// element is the one that pgx is encoding.
 	element element
 }

@@ -95,7 +95,7 @@ func Open(ctx context.Context, url string, config Config) (*Store, error) {
 	}
 	keepWriteSettings := keepSettings(writeSettings)
 	s.writes = open(writeConnections, func(ctx context.Context, conn *pgx.Conn) error {
-		reserveRoomToEncode(conn.TypeMap())
+		addRooms(conn)
 		return keepWriteSettings(ctx, conn)
 	})
 	s.others = open(otherConnections, keepSettings(probeSettings))

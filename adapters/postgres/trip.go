@@ -71,7 +71,7 @@ func (s *Store) trip(ctx context.Context, why purpose, statements ...statement) 
 	} else if begin.sql != "" {
 		statements = slices.Insert(statements, 0, begin)
 	}
-	reserveRoomToSend(conn.Conn().PgConn(), statements)
+	sendFromRoom(conn.Conn().PgConn())
 	err = sendBatch(tripCtx, conn, statements)
 	if doubt := checkReplicated(conn.Conn().PgConn()); err == nil {
 		err = doubt
