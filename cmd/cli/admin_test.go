@@ -83,6 +83,9 @@ func TestAnAdminListenerThatCannotStartStopsTheCommandFirst(t *testing.T) {
 		f.extend(clients+"    kinds: [charge]\nadmin: %s", bad.admin)
 		f.sekali(bad.code, "serve").says(bad.says)
 		f.sekali(bad.code, "reconcile").says(bad.says)
+		if bad.code == exitBadInput {
+			f.sekali(bad.code, "config", "check").says(bad.says)
+		}
 		f.wantNoFile()
 	}
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -24,7 +25,7 @@ files have to be there.`,
 func (p *program) checkConfig(context.Context, []string) error {
 	cfg, err := p.loadConfig()
 	if err == nil {
-		err = p.checkTLS(cfg)
+		err = cmp.Or(p.checkTLS(cfg), p.checkAdmin(cfg))
 	}
 	switch {
 	case err != nil && p.json:

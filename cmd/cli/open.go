@@ -90,8 +90,9 @@ func (in *instance) close() {
 	in.flushSpans()
 }
 
-// withEngine runs use on a database that is set up already.
-func (p *program) withEngine(ctx context.Context, use func(*engine.Engine) error) error {
+// withInstance runs use on a database that is set up already, with the scopes of the
+// config's clients.
+func (p *program) withInstance(ctx context.Context, use func(in *instance, scopes []string) error) error {
 	cfg, err := p.loadConfig()
 	if err != nil {
 		return err
@@ -101,5 +102,14 @@ func (p *program) withEngine(ctx context.Context, use func(*engine.Engine) error
 		return err
 	}
 	defer in.close()
-	return use(in.engine)
+	var scopes []string
+	for _, client := range cfg.Clients {
+		scopes = append(scopes, client.Scope)
+	}
+	return use(in, scopes)
+}
+
+// withEngine is withInstance for what needs only the engine.
+func (p *program) withEngine(ctx context.Context, use func(*engine.Engine) error) error {
+	return p.withInstance(ctx, func(in *instance, _ []string) error { return use(in.engine) })
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -48,25 +47,6 @@ func (f *filterFlags) filter() (filter engine.Filter, err error) {
 		return filter, badInput(err)
 	}
 	return filter, nil
-}
-
-// withInstance is withEngine for a command that also needs the store, or the scopes
-// of the config's clients.
-func (p *program) withInstance(ctx context.Context, use func(in *instance, scopes []string) error) error {
-	cfg, err := p.loadConfig()
-	if err != nil {
-		return err
-	}
-	in, err := open(ctx, cfg, refuseOldSchema, p.logger(p.stderr))
-	if err != nil {
-		return err
-	}
-	defer in.close()
-	var scopes []string
-	for _, client := range cfg.Clients {
-		scopes = append(scopes, client.Scope)
-	}
-	return use(in, scopes)
 }
 
 // ageFlag refuses zero, which would select everything.
