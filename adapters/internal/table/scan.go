@@ -63,6 +63,7 @@ func (rs *Records) Scan(row Scanner) error {
 // Moment scans a time from either database.
 type Moment time.Time
 
+// Scan implements [database/sql.Scanner].
 func (m *Moment) Scan(value any) error {
 	switch v := value.(type) {
 	case nil:
