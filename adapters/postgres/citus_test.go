@@ -101,13 +101,12 @@ func TestOpenStoresCarryOnWhenTheTableIsDistributed(t *testing.T) {
 			writeAll(t, s, inserts(s, "alone"))
 		},
 		func(s *postgres.Store) {
-			if now := writeAll(t, s, inserts(s, "a", "b")); !get(t, s, "a").CreatedAt.Equal(now) {
-				t.Errorf("the insert's time is not %v", now)
+			if now := writeAll(t, s, inserts(s, "a", "b")); !s.Distributed() || !get(t, s, "a").CreatedAt.Equal(now) {
+				t.Errorf("the inserts went as plain ones, or their time is not %v", now)
 			}
-			writeAll(t, s, updatesOf(old[:1]))
 		},
 		func(s *postgres.Store) {
-			writeAll(t, s, storetest.Sorted(append(updatesOf(old[1:]), inserts(s, "c", "d")...)))
+			writeAll(t, s, storetest.Sorted(append(updatesOf(old), inserts(s, "c", "d")...)))
 		},
 		func(s *postgres.Store) {
 			submit := func(tx engine.Tx, _ func(string) (string, error)) error {

@@ -65,16 +65,19 @@ const ownSession = "sekali.own_session"
 
 // keepSettings makes settings once for a whole session, if the session is the
 // connection's own. A pooler gives itself away by a process id that is not the server's.
-// A standby's session does not count either, so that each trip refuses it. No session
-// outlives the change from primary to standby.
+//
+// Some sessions still open each trip: a standby's, so that each refuses it, and one with
+// Citus, where a read could return a worker's clock. Becoming either takes a restart.
 func keepSettings(settings []setting) func(context.Context, *pgx.Conn) error {
-	sql := "SELECT " + set(false, append(slices.Clone(settings), defaultIsolation)...) +
-		" WHERE pg_backend_pid() = $1::bigint AND NOT pg_is_in_recovery()"
+	sql := "SELECT CASE WHEN pg_backend_pid() = $1::bigint AND NOT pg_is_in_recovery() THEN " +
+		set(false, append(slices.Clone(settings), defaultIsolation)...) +
+		" END IS NOT NULL, current_setting('citus.version', true) IS NOT NULL"
 	return func(ctx context.Context, conn *pgx.Conn) error {
 		ctx, cancel := context.WithTimeout(ctx, conn.Config().ConnectTimeout)
 		defer cancel()
-		tag, err := conn.Exec(ctx, sql, pgx.QueryExecModeExec, int64(conn.PgConn().PID()))
-		conn.PgConn().CustomData()[ownSession] = tag.RowsAffected() == 1
+		var kept, citus bool
+		err := conn.QueryRow(ctx, sql, pgx.QueryExecModeExec, int64(conn.PgConn().PID())).Scan(&kept, &citus)
+		conn.PgConn().CustomData()[ownSession] = kept && !citus
 		return err
 	}
 }
