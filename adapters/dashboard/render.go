@@ -10,10 +10,8 @@ import (
 	"fmt"
 	"html/template"
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
@@ -88,18 +86,8 @@ func (d *dashboard) trouble(err error) *notice {
 	return &notice{"bad", "The database could not be read", err.Error()}
 }
 
-// visible spells out the characters that could hide in a line or reorder it.
-func visible(text string) string {
-	var out strings.Builder
-	for _, c := range text {
-		if unicode.IsGraphic(c) || c == '\n' {
-			out.WriteRune(c)
-		} else {
-			out.WriteString(strings.Trim(strconv.QuoteRune(c), "'"))
-		}
-	}
-	return out.String()
-}
+// visible keeps line breaks, which a payload has.
+func visible(text string) string { return view.Visible(text, "\n") }
 
 // tone returns the class that colours a status, a flag or a hook's state.
 func tone(of any) string {

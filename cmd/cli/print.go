@@ -6,29 +6,21 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
 	"unicode"
 	"unicode/utf16"
+
+	"github.com/sekali-go/sekali/internal/view"
 )
 
-// safe spells out the characters that could move a terminal's cursor, reorder
-// its line or hide in it.
+// safe makes text fit for one line of a terminal.
 func safe(text string) string {
 	if isPlain(text) {
 		return text
 	}
-	var out strings.Builder
-	for _, c := range text {
-		if unicode.IsGraphic(c) {
-			out.WriteRune(c)
-		} else {
-			out.WriteString(strings.Trim(strconv.QuoteRune(c), "'"))
-		}
-	}
-	return out.String()
+	return view.Visible(text, "")
 }
 
 // isPlain reports whether text is all printable ASCII, as nearly all is.
