@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"slices"
 
 	"github.com/sekali-go/sekali/adapters/dashboard"
 	"github.com/sekali-go/sekali/engine"
@@ -44,13 +43,8 @@ func (p *program) listenForAdmin(ctx context.Context, cfg *config.Config, log *s
 	if err != nil {
 		return nil, fmt.Errorf("admin.listen: %w", err)
 	}
-	a := &admin{listener: listener, config: dashboard.Config{Token: cfg.Admin.Token, Logger: log}, server: cfg.Serve}
+	a := &admin{listener: listener, config: dashboard.Config{Token: cfg.Admin.Token, Scopes: keyScopes(cfg), Logger: log}, server: cfg.Serve}
 	a.server.Logger = log
-	for _, client := range cfg.Clients {
-		if !slices.Contains(a.config.Scopes, client.Scope) && len(a.config.Scopes) < engine.MaxKeyScopes {
-			a.config.Scopes = append(a.config.Scopes, client.Scope)
-		}
-	}
 	return a, nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/sekali-go/sekali/adapters/postgres"
@@ -102,11 +103,17 @@ func (p *program) withInstance(ctx context.Context, use func(in *instance, scope
 		return err
 	}
 	defer in.close()
-	var scopes []string
+	return use(in, keyScopes(cfg))
+}
+
+// keyScopes returns the scopes in which a search tries its text as a key.
+func keyScopes(cfg *config.Config) (scopes []string) {
 	for _, client := range cfg.Clients {
-		scopes = append(scopes, client.Scope)
+		if !slices.Contains(scopes, client.Scope) && len(scopes) < engine.MaxKeyScopes {
+			scopes = append(scopes, client.Scope)
+		}
 	}
-	return use(in, scopes)
+	return scopes
 }
 
 // withEngine is withInstance for what needs only the engine.

@@ -47,7 +47,7 @@ key in --scope or in the scope of one of the config's clients.`,
 			}
 		}
 		return p.withInstance(ctx, func(in *instance, scopes []string) error {
-			filter.KeyScopes = scopes[:min(len(scopes), engine.MaxKeyScopes)]
+			filter.KeyScopes = scopes
 			return p.list(ctx, in.engine, filter)
 		})
 	})
