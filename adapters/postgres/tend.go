@@ -15,7 +15,7 @@ func (s *Store) Lease(ctx context.Context, lease engine.Lease) (records []*opera
 	now, err = s.tend(ctx, chore{
 		sql: func(distributed bool) string { return leaseStatement(column, distributed) }, survey: surveyLease(column),
 		limit: lease.Limit, args: []any{lease.Kind, table.Micros(lease.DueBy)}, more: []any{lease.For.Microseconds()},
-		row: (*table.Records)(&records).Scan,
+		row: (&reader{records: &records}).read,
 	})
 	if err != nil {
 		return nil, now, err
