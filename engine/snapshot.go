@@ -134,7 +134,8 @@ var (
 // aboutOneRecord reports whether a write failed for a reason that the writes of
 // other records do not share.
 func aboutOneRecord(err error) bool {
-	return errors.Is(err, ErrLocked) || errors.Is(err, ErrBadRow) || errors.Is(err, errExpired) || errors.Is(err, errContended)
+	return errors.Is(err, ErrLocked) || errors.Is(err, ErrBadRow) || errors.Is(err, errExpired) || errors.Is(err, errContended) ||
+		errors.Is(err, operation.ErrUnreadable)
 }
 
 // update applies events to a record and writes it. Whenever another writer came

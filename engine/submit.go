@@ -92,8 +92,7 @@ func (h *Handle[Req, Res]) SubmitMany(ctx context.Context, submissions []Submiss
 				return nil
 			}
 			err = fmt.Errorf("submission %d: %w", i, err)
-			if a.Record == nil && operation.Retryable(err) && !errors.Is(err, operation.ErrInProgress) && !aboutOneRecord(err) &&
-				!errors.Is(err, operation.ErrUnreadable) {
+			if a.Record == nil && operation.Retryable(err) && !errors.Is(err, operation.ErrInProgress) && !aboutOneRecord(err) {
 				return err // The store has failed, and would fail the rest.
 			}
 			errs[i] = err

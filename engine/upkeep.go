@@ -66,7 +66,7 @@ func (u Upkeep) Check(ctx context.Context, kindName string, report func(before, 
 			group.Go(func() error {
 				after, _, err := k.checkWith(ctx, s, ifDue, lookUp)
 				leave()
-				if aboutOneRecord(err) || errors.Is(err, operation.ErrUnreadable) {
+				if aboutOneRecord(err) {
 					u.engine.log.Error("could not record a check; it will be made again", "id", s.ID, "kind", k.name, "error", err)
 				} else if err != nil && !errors.Is(err, errLookupsBusy) {
 					return err
