@@ -24,15 +24,17 @@ import (
 
 const usage = `Usage: fakeprovider [flags]
 
-A fake payment provider. It charges every request that arrives, a repeated one
-too, and keeps its ledger in memory.
+A fake payment provider. It keeps its ledger in memory. Without --deduplicate it
+charges every request that arrives, a repeated one too.
 
   POST /charges                       charge; Idempotency-Key is the reference
   GET  /charges/{reference}           look a charge up
+  GET  /charges/by-id/{id}            look a charge up by its own id
   POST /charges/{reference}/complete  pay a pending charge
+  POST /charges/{reference}/reverse   return a paid charge's money
   GET  /ledger                        totals, with sent_twice and charged_twice
 
-Put "simulate": "declined" or "pending" in a request to get that status.
+Put "simulate": "declined", "pending" or "rejected" in a request to get that answer.
 
 Flags:
 `
@@ -68,6 +70,9 @@ func parse(args []string, help io.Writer) (addr netip.AddrPort, cfg restfake.Con
 	flags.Uint64Var(&cfg.Seed, "seed", 1, "decides which answers are lost")
 	flags.DurationVar(&cfg.Lag, "lag", 0, "how long lookups miss a new charge, such as 2s")
 	flags.DurationVar(&cfg.Latency, "latency", 0, "delay before each answer, such as 50ms")
+	flags.BoolVar(&cfg.Deduplicate, "deduplicate", false, "answer a repeated reference with its first charge")
+	flags.DurationVar(&cfg.ForgetAfter, "forget-after", 0, "how long --deduplicate remembers a reference, such as 24h; without it, for ever")
+	flags.BoolVar(&cfg.NoLookup, "no-lookup", false, "offer no lookup by reference")
 	flags.StringVar(&cfg.Token, "token", "", "bearer token to require; without it, any or none will do")
 
 	switch err := flags.Parse(args); {
@@ -82,8 +87,10 @@ func parse(args []string, help io.Writer) (addr netip.AddrPort, cfg restfake.Con
 		return addr, cfg, errors.New("it takes flags only")
 	case !(*lost >= 0 && *lost <= 1):
 		return addr, cfg, errors.New("--lost must be from 0 to 1, such as 0.05")
-	case cfg.Lag < 0 || cfg.Latency < 0:
-		return addr, cfg, errors.New("--lag and --latency cannot be negative")
+	case cfg.Lag < 0 || cfg.Latency < 0 || cfg.ForgetAfter < 0:
+		return addr, cfg, errors.New("--lag, --latency and --forget-after cannot be negative")
+	case cfg.ForgetAfter > 0 && !cfg.Deduplicate:
+		return addr, cfg, errors.New("--forget-after needs --deduplicate")
 	}
 	cfg.CallFaults = map[restfake.Fault]float64{restfake.DropAnswer: *lost}
 

@@ -60,6 +60,10 @@ func TestFlagsSetTheFake(t *testing.T) {
 		cfg.Seed != 7 || cfg.Lag != 2*time.Second || cfg.Latency != 5*time.Millisecond || cfg.Token != "t" {
 		t.Errorf("got %v, %+v, %v", addr, cfg, err)
 	}
+	_, cfg, err = parse(strings.Fields("--deduplicate --forget-after 1h --no-lookup"), io.Discard)
+	if err != nil || !cfg.Deduplicate || cfg.ForgetAfter != time.Hour || !cfg.NoLookup {
+		t.Errorf("got %+v, %v", cfg, err)
+	}
 }
 
 func TestBadFlagIsRefusedByName(t *testing.T) {
@@ -71,6 +75,7 @@ func TestBadFlagIsRefusedByName(t *testing.T) {
 		"--lost 5":            "--lost",
 		"--lost NaN":          "--lost",
 		"--lag -1s":           "--lag",
+		"--forget-after 1h":   "needs --deduplicate",
 		"--latency 5":         "-latency",
 		"--lots 1":            "-lots",
 		"8090":                "flags only",

@@ -11,11 +11,12 @@ import (
 // Status is the state of a charge.
 type Status string
 
-// The statuses. Money has moved only for Paid.
+// The statuses. Money has moved for Paid, and has moved and come back for Reversed.
 const (
 	Paid     Status = "paid"
 	Declined Status = "declined"
 	Pending  Status = "pending"
+	Reversed Status = "reversed"
 )
 
 // Entry is the ledger's line for one reference. A call without an
@@ -26,7 +27,7 @@ type Entry struct {
 	Body json.RawMessage
 	// Requests counts the calls that arrived, whatever became of them.
 	Requests int
-	// Movements counts the times that money moved.
+	// Movements counts the times that money moved, whether or not it came back.
 	Movements int
 	Lookups   int
 	// Faults has the fault that each call met.
@@ -45,9 +46,10 @@ type Summary struct {
 	Lookups    int `json:"lookups"`
 	// Faults counts the calls that met one.
 	Faults int `json:"faults"`
-	// Declined and Pending count references by their latest charge.
+	// Declined, Pending and Reversed count references by their latest charge.
 	Declined int `json:"declined"`
 	Pending  int `json:"pending"`
+	Reversed int `json:"reversed,omitzero"`
 	// SentTwice and ChargedTwice count the references with more than one request,
 	// and with more than one movement.
 	SentTwice    int `json:"sent_twice"`
@@ -87,6 +89,7 @@ func (p *Provider) Summary() Summary {
 		s.Lookups += e.Lookups
 		s.Declined += count(e.Status == Declined)
 		s.Pending += count(e.Status == Pending)
+		s.Reversed += count(e.Status == Reversed)
 		s.SentTwice += count(e.Requests > 1)
 		s.ChargedTwice += count(e.Movements > 1)
 		for _, fault := range e.Faults {
@@ -98,13 +101,20 @@ func (p *Provider) Summary() Summary {
 
 // Complete gives a reference's pending charges a status, and reports whether it had any.
 func (p *Provider) Complete(reference string, status Status) bool {
+	return p.change(reference, Pending, status)
+}
+
+// Reverse returns the money of a reference's paid charges, and reports whether it had any.
+func (p *Provider) Reverse(reference string) bool { return p.change(reference, Paid, Reversed) }
+
+func (p *Provider) change(reference string, from, to Status) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	found := false
 	if a := p.accounts[reference]; a != nil {
 		for i := range a.charges {
-			if a.charges[i].Status == Pending {
-				a.charges[i].Status, found = status, true
+			if a.charges[i].Status == from {
+				a.charges[i].Status, found = to, true
 			}
 		}
 	}
@@ -177,12 +187,12 @@ func (p *Provider) charge(c call) charge {
 	case `"pending"`:
 		status = Pending
 	}
-	p.charges++
 	made := charge{
-		ID: fmt.Sprintf("ch_%06d", p.charges), Reference: c.account.reference, Status: status,
+		ID: fmt.Sprintf("ch_%06d", len(p.charges)+1), Reference: c.account.reference, Status: status,
 		Amount: c.fields["amount"], Currency: c.fields["currency"], at: p.cfg.Now(),
 	}
 	c.account.charges = append(c.account.charges, made)
+	p.charges[made.ID] = c.account
 	return made
 }
 
@@ -193,7 +203,7 @@ func (a *account) entry() Entry {
 	}
 	for _, c := range a.charges {
 		e.ID, e.Status = c.ID, c.Status
-		e.Movements += count(c.Status == Paid)
+		e.Movements += count(c.Status == Paid || c.Status == Reversed)
 	}
 	return e
 }

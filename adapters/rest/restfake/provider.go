@@ -3,12 +3,15 @@
 //
 //	POST /charges                       charge, under the Idempotency-Key header as reference
 //	GET  /charges/{reference}           the charge, or 404 {"error":"not found"}
+//	GET  /charges/by-id/{id}            the same, by the charge's own id
 //	POST /charges/{reference}/complete  pay a pending charge
+//	POST /charges/{reference}/reverse   return a paid charge's money
 //	GET  /ledger                        the Summary; needs no token
 //
 // A request is any JSON object. A charge is answered with its id, reference and
 // status, and the request's amount and currency. It is paid (200), unless the
-// request has "simulate": "declined" (402) or "simulate": "pending" (202).
+// request has "simulate": "declined" (402) or "simulate": "pending" (202). With
+// "simulate": "rejected" it is refused, and leaves no charge: 422 {"error":"rejected"}.
 package restfake
 
 import (
@@ -32,6 +35,11 @@ type Config struct {
 	// Deduplicate answers a repeated reference with its first charge. Without it,
 	// every request that arrives is charged.
 	Deduplicate bool
+	// ForgetAfter ends de-duplication that long after a reference's charge, by the
+	// clock Now. The next request is charged anew. Zero means never.
+	ForgetAfter time.Duration
+	// NoLookup leaves out the lookup by reference. The one by id stays.
+	NoLookup bool
 
 	// CallFaults and LookupFaults give the share of requests, from 0 to 1, that
 	// meets each fault.
@@ -64,8 +72,8 @@ type Provider struct {
 	mu             sync.Mutex
 	calls, lookups faults
 	accounts       map[string]*account
-	order          []*account // Those that had a call, by its arrival.
-	charges        int
+	order          []*account          // Those that had a call, by its arrival.
+	charges        map[string]*account // The account of each charge, by its id.
 	held           []call
 	released       chan struct{}
 }
@@ -83,11 +91,16 @@ func New(cfg Config) *Provider {
 		calls:    newFaults("call", cfg.Seed, cfg.CallFaults),
 		lookups:  newFaults("lookup", cfg.Seed, cfg.LookupFaults),
 		accounts: map[string]*account{},
+		charges:  map[string]*account{},
 		released: make(chan struct{}),
 	}
 	p.mux.HandleFunc("POST /charges", p.serveCall)
-	p.mux.HandleFunc("GET /charges/{reference}", p.serveLookup)
-	p.mux.HandleFunc("POST /charges/{reference}/complete", p.serveComplete)
+	if !cfg.NoLookup {
+		p.mux.HandleFunc("GET /charges/{reference}", p.serveLookup)
+	}
+	p.mux.HandleFunc("GET /charges/by-id/{id}", p.serveLookup)
+	p.mux.HandleFunc("POST /charges/{reference}/complete", p.serveChange(Pending, Paid))
+	p.mux.HandleFunc("POST /charges/{reference}/reverse", p.serveChange(Paid, Reversed))
 	p.mux.HandleFunc("GET /ledger", func(w http.ResponseWriter, _ *http.Request) {
 		reply{http.StatusOK, p.Summary()}.write(w)
 	})
@@ -139,10 +152,13 @@ func identify(fields map[string]json.RawMessage) string {
 }
 
 func (p *Provider) apply(c call) reply {
+	if string(c.fields["simulate"]) == `"rejected"` {
+		return failure(http.StatusUnprocessableEntity, "rejected")
+	}
 	p.mu.Lock()
-	if p.cfg.Deduplicate && len(c.account.charges) > 0 {
+	if earlier, ok := p.remembered(c.account); ok {
 		defer p.mu.Unlock()
-		return c.account.charges[0].reply()
+		return earlier.reply()
 	}
 	answer, entry := p.charge(c).reply(), c.account.entry()
 	p.mu.Unlock()
@@ -152,13 +168,24 @@ func (p *Provider) apply(c call) reply {
 	return answer
 }
 
+// remembered returns the charge with which a repeated reference is answered.
+func (p *Provider) remembered(a *account) (charge, bool) {
+	if !p.cfg.Deduplicate || len(a.charges) == 0 {
+		return charge{}, false
+	}
+	latest := a.charges[len(a.charges)-1]
+	return latest, p.cfg.ForgetAfter == 0 || p.cfg.Now().Sub(latest.at) < p.cfg.ForgetAfter
+}
+
+// serveLookup answers with the latest charge that fits the path.
 func (p *Provider) serveLookup(w http.ResponseWriter, r *http.Request) {
 	if !p.authorized(r) {
 		unauthorized.write(w)
 		return
 	}
 	p.mu.Lock()
-	a := p.account(r.PathValue("reference"))
+	id := r.PathValue("id")
+	a := cmp.Or(p.charges[id], p.account(r.PathValue("reference")))
 	a.lookups++
 	met, released := p.lookups.next(a.payment), p.released
 	p.mu.Unlock()
@@ -168,22 +195,24 @@ func (p *Provider) serveLookup(w http.ResponseWriter, r *http.Request) {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		for i := len(a.charges) - 1; i >= 0; i-- {
-			if p.cfg.Lag == 0 || !a.charges[i].at.After(visible) {
-				return reply{http.StatusOK, a.charges[i]}
+			if c := a.charges[i]; (id == "" || c.ID == id) && (p.cfg.Lag == 0 || !c.at.After(visible)) {
+				return reply{http.StatusOK, c}
 			}
 		}
 		return failure(http.StatusNotFound, "not found")
 	})
 }
 
-func (p *Provider) serveComplete(w http.ResponseWriter, r *http.Request) {
-	switch {
-	case !p.authorized(r):
-		unauthorized.write(w)
-	case p.Complete(r.PathValue("reference"), Paid):
-		w.WriteHeader(http.StatusNoContent)
-	default:
-		failure(http.StatusConflict, "no pending charge has this reference").write(w)
+func (p *Provider) serveChange(from, to Status) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case !p.authorized(r):
+			unauthorized.write(w)
+		case p.change(r.PathValue("reference"), from, to):
+			w.WriteHeader(http.StatusNoContent)
+		default:
+			failure(http.StatusConflict, "no "+string(from)+" charge has this reference").write(w)
+		}
 	}
 }
 

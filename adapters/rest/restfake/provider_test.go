@@ -101,6 +101,49 @@ func TestDeduplicationStillCountsTheRequest(t *testing.T) {
 	}
 }
 
+func TestReferenceIsForgottenAfterItsWindow(t *testing.T) {
+	var elapsed atomic.Int64
+	f := start(t, restfake.Config{
+		Deduplicate: true, ForgetAfter: time.Hour,
+		Now: func() time.Time { return time.Unix(0, elapsed.Load()) },
+	})
+	const second = `200 {"id":"ch_000002"`
+	want(t, f.call("r1", payment), paid)
+	elapsed.Store(int64(time.Hour - 1))
+	want(t, f.call("r1", payment), paid) // This does not start the window again.
+	elapsed.Store(int64(time.Hour))
+	want(t, f.call("r1", payment), second)
+	want(t, f.call("r1", payment), second)
+	f.wantCounts(t, 4, 2)
+}
+
+func TestWithNoLookupAChargeIsFoundOnlyByItsID(t *testing.T) {
+	f := start(t, restfake.Config{NoLookup: true})
+	f.call("r1", payment)
+	f.call("r1", payment)
+	want(t, f.lookup(), "404 404 page not found")
+	want(t, f.do("GET", "/charges/by-id/ch_000001", "", ""), paid)
+	want(t, f.do("GET", "/charges/by-id/ch_000003", "", ""), unseen)
+}
+
+func TestOnlyAPaidChargeIsReversed(t *testing.T) {
+	f := start(t, restfake.Config{})
+	want(t, f.do("POST", "/charges/r1/reverse", "", ""), "409")
+	f.call("r1", payment)
+	want(t, f.do("POST", "/charges/r1/reverse", "", ""), "204")
+	want(t, f.lookup(), `200 {"id":"ch_000001","reference":"r1","status":"reversed"`)
+	if s := f.Summary(); f.Reverse("r1") || s.Reversed != 1 || s.Movements != 1 {
+		t.Errorf("summary = %+v", s)
+	}
+}
+
+func TestRejectedRequestLeavesNoCharge(t *testing.T) {
+	f := start(t, restfake.Config{})
+	want(t, f.call("r1", `{"simulate":"rejected"}`), `422 {"error":"rejected"}`)
+	want(t, f.lookup(), unseen)
+	f.wantCounts(t, 1, 0)
+}
+
 func TestFaultHasItsAnswerAndItsEffect(t *testing.T) {
 	for fault, c := range map[restfake.Fault]struct {
 		answer    string
