@@ -108,8 +108,8 @@ func TestOperationReadsNoClockAndPrintsNothing(t *testing.T) {
 // Before a method joins either list, make sure that it cannot send a call.
 func TestTheReconcilerHoldsNoWayToCall(t *testing.T) {
 	for held, want := range map[reflect.Type]string{
-		reflect.TypeFor[reconciler.Engine](): "Upkeep",
-		reflect.TypeFor[*engine.Upkeep]():    "Check Closed FlagOverdue Kinds Purge RunHooks",
+		reflect.TypeFor[reconciler.Engine]():      "Reconciliation",
+		reflect.TypeFor[*engine.Reconciliation](): "Check Closed FlagOverdue Kinds Purge RunHooks",
 	} {
 		var methods []string
 		for method := range held.Methods() {

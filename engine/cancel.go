@@ -30,12 +30,12 @@ func (k *kind) cancelKey(ctx context.Context, key operation.Key) answer {
 		return answer{err: err}
 	}
 	tombstone.Owner = newToken() // Versions restart when a key expires, so only this tells its uses apart.
-	s, made, err := insert(patientPath{k.engine.lanes}, tombstone)
+	s, made, err := insert(waitOnLock{k.engine.records}, tombstone)
 	if err != nil {
 		return answer{err: unresolved(err)}
 	}
 	if made {
-		return answer{snapshot: s, fresh: true}
+		return answer{snapshot: s, madeHere: true}
 	}
 	if err := k.owns(s.Record); err != nil {
 		return answer{err: err}
@@ -60,7 +60,7 @@ func (k *kind) cancel(ctx context.Context, s snapshot, event operation.Cancel) (
 	// A cancel that is only seen may not have reached a standby, so it is written
 	// again. A running hook holds the row, and its own commit does the same.
 	if !s.Status.Settled() || s.Status == operation.StatusCancelled && s.Notes.HooksOwed == 0 {
-		s, err = k.update(s, briefly, event)
+		s, err = k.update(s, shortRetry, event)
 	} else {
 		_, err = operation.Apply(s.Record, s.now(), k.policy, event)
 	}

@@ -18,7 +18,7 @@ const (
 // check brings a record up to date with the time and with the provider. It never
 // sends the call. It also returns the lookup, if it made one.
 func (k *kind) check(ctx context.Context, s snapshot, when urgency) (snapshot, *operation.Finding, error) {
-	return k.checkWith(ctx, s, when, k.askInTurn)
+	return k.checkWith(ctx, s, when, k.askWithinLimit)
 }
 
 type asker func(context.Context, operation.Source, snapshot, operation.Target, any) (operation.Finding, error)
@@ -29,22 +29,22 @@ func (k *kind) checkWith(ctx context.Context, s snapshot, when urgency, lookUp a
 	}
 	target, ok := k.lookupTarget(s, when)
 	if !ok {
-		s, err := k.update(s, briefly)
+		s, err := k.update(s, shortRetry)
 		return s, nil, err
 	}
-	request, ok := k.codec.request(s.Request, false)
+	request, ok := k.codec.DecodeRequest(s.Request, false)
 	if !ok {
-		s, err := k.update(s, briefly, operation.Undecodable{})
+		s, err := k.update(s, shortRetry, operation.Undecodable{})
 		return s, nil, err
 	}
 	found, err := lookUp(ctx, operation.FromLookup, s, target, request)
 	if err != nil {
 		return s, nil, err
 	}
-	if s, err = k.update(s, briefly, found); err != nil || !s.CloseDue(found, k.policy) {
+	if s, err = k.update(s, shortRetry, found); err != nil || !s.CloseDue(found, k.policy) {
 		return s, &found, err
 	}
-	closed, err := k.askInTurn(ctx, operation.FromCancel, s, s.Target(), request)
+	closed, err := k.askWithinLimit(ctx, operation.FromCancel, s, s.Target(), request)
 	if err == nil {
 		s, err = k.update(s, k.engine.config.WriteRetry, closed)
 	}
@@ -61,19 +61,19 @@ func (k *kind) lookupTarget(s snapshot, when urgency) (operation.Target, bool) {
 
 var errLookupsBusy = errors.New("the provider's lookups are at their limit")
 
-// askInTurn is ask, after a bounded wait for the kind's limit on lookups.
-func (k *kind) askInTurn(
+// askWithinLimit is ask, after a bounded wait for the kind's limit on lookups.
+func (k *kind) askWithinLimit(
 	ctx context.Context, source operation.Source, s snapshot, target operation.Target, request any,
 ) (operation.Finding, error) {
-	if k.lookups.pauseLeft() > k.lookupTimeout {
+	if k.lookups.PauseLeft() > k.lookupTimeout {
 		return operation.Finding{}, errLookupsBusy
 	}
-	turnCtx, cancel := context.WithTimeoutCause(ctx, k.lookupTimeout, errLookupsBusy)
+	waitCtx, cancel := context.WithTimeoutCause(ctx, k.lookupTimeout, errLookupsBusy)
 	defer cancel()
-	if err := k.lookups.wait(turnCtx); err != nil {
+	if err := k.lookups.Wait(waitCtx); err != nil {
 		return operation.Finding{}, err
 	}
-	defer k.lookups.leave()
+	defer k.lookups.Release()
 	return k.ask(ctx, source, s, target, request)
 }
 
@@ -102,6 +102,20 @@ func (k *kind) ask(
 		return found, context.Cause(ctx)
 	}
 	found.StartedAt = startedAt
-	k.lookups.pause(found.RetryAfter)
+	k.lookups.Pause(found.RetryAfter)
 	return found, nil
+}
+
+// HintEffect is [Engine.Hint] for a webhook which says that the call under a
+// reference took effect. If an earlier attempt made that call, it is the one that
+// is looked up, with the handle that the webhook names, if any.
+func (e *Engine) HintEffect(ctx context.Context, reference, handle string) error {
+	id, err := operation.ParseID(reference)
+	if err != nil {
+		return err
+	}
+	_, err = e.change(ctx, id, func(k *kind, s snapshot) (snapshot, error) {
+		return k.update(s, shortRetry, operation.Hint{Reference: reference, Handle: handle})
+	})
+	return err
 }

@@ -73,7 +73,7 @@ func TestEachStateChangeSurvivesAnUnclearWrite(t *testing.T) {
 // The row shows on the primary, but no write of it is ever acknowledged.
 func TestReadingOnesOwnClaimBackPermitsNoSend(t *testing.T) {
 	eachStore(t, func(_ *testing.T, f *fixture) {
-		f, store := f.tapped(impatient)
+		f, store := f.tapped(noWriteRetry)
 		charge := f.register(chargeKind{})
 		var tries atomic.Int64
 		store.onEvery(operation.StatusInFlight, func(write func() error) error {
@@ -113,7 +113,7 @@ func TestUnclearClaimThatAnotherCallerWonSendsNothing(t *testing.T) {
 
 func TestStoreThatIsDownSendsNothingAndHoldsNoPermit(t *testing.T) {
 	eachStore(t, func(_ *testing.T, f *fixture) {
-		f, store := f.tapped(impatient)
+		f, store := f.tapped(noWriteRetry)
 		charge := f.register(chargeKind{Limit: engine.Limit{InFlight: 1}, Breaker: engine.Breaker{Failures: 1, Cooldown: time.Hour}})
 		for _, failure := range []error{errWireCut, engine.ErrNotWritten, engine.ErrBadRow} {
 			store.onWrite(func([]engine.Write, func() error) error { return failure })
@@ -128,7 +128,7 @@ func TestStoreThatIsDownSendsNothingAndHoldsNoPermit(t *testing.T) {
 func TestRetryThatCannotReachTheRecordIsUnresolved(t *testing.T) {
 	eachStore(t, func(t *testing.T, f *fixture) {
 		f.leaveUnknown(f.register(chargeKind{}), "k", enginetest.LoseAnswer)
-		f, store := f.tapped(impatient)
+		f, store := f.tapped(noWriteRetry)
 		plain := f.register(chargeKind{})
 		limited := f.register(chargeKind{Name: "limited", Limit: engine.Limit{InFlight: 1}})
 
@@ -168,9 +168,9 @@ func TestInsertThatLosesToARowJustPurgedClaimsAgain(t *testing.T) {
 func TestInsertThatKeepsLosingToAnUnseenRowIsInProgress(t *testing.T) {
 	eachStore(t, func(_ *testing.T, f *fixture) {
 		f.wantDo(f.register(chargeKind{}), "k", nil)
-		blind, store := f.tapped(engine.Config{})
+		unaware, store := f.tapped(engine.Config{})
 		store.Store = rowlessReads{store.Store}
-		blind.wantDo(blind.register(chargeKind{}), "k", operation.ErrInProgress)
+		unaware.wantDo(unaware.register(chargeKind{}), "k", operation.ErrInProgress)
 		f.wantLedger(1, 1)
 	})
 }
@@ -206,7 +206,7 @@ func TestOwnerThatStalledInClaimedNeitherCallsNorSettlesNorReleases(t *testing.T
 func TestRetryRunsOnceAfterAProcessDiedInClaimed(t *testing.T) {
 	eachStore(t, func(_ *testing.T, f *fixture) {
 		kind := chargeKind{Provider: preparingProvider{chargeProvider: f.provider}}
-		dying, store := f.tapped(impatient)
+		dying, store := f.tapped(noWriteRetry)
 		store.onFirst(operation.StatusPreparing, func(write func() error) error {
 			store.onWrite(func([]engine.Write, func() error) error { return errWireCut })
 			return write()
@@ -242,7 +242,7 @@ func TestClaimAcknowledgedAfterItsDeadlineSendsNothing(t *testing.T) {
 // It is also what a process leaves that is killed after its request has left.
 func TestVerdictThatCannotBeStoredIsUnresolvedUntilALookup(t *testing.T) {
 	eachStore(t, func(t *testing.T, f *fixture) {
-		dying, store := f.tapped(impatient)
+		dying, store := f.tapped(noWriteRetry)
 		store.onEvery(operation.StatusCommitted, loseWrite)
 		res := dying.wantDo(dying.register(chargeKind{}), "k", operation.ErrUnresolved)
 		wantSame(t, "value", res.Value, receipt{})
@@ -275,7 +275,7 @@ func TestVerdictIsWrittenAgainUntilItIsAcknowledged(t *testing.T) {
 
 func TestVerdictThatIsNeverAcknowledgedIsNoSuccess(t *testing.T) {
 	eachStore(t, func(_ *testing.T, f *fixture) {
-		f, store := f.tapped(impatient)
+		f, store := f.tapped(noWriteRetry)
 		store.onEvery(operation.StatusCommitted, loseAcknowledgement)
 		f.wantDo(f.register(chargeKind{}), "k", operation.ErrUnresolved)
 		f.wantLedger(1, 1)

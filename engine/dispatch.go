@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/sekali-go/sekali/engine/internal/limit"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -20,9 +21,14 @@ const (
 	dispatchPoll = 250 * time.Millisecond
 	// dispatchLease is how long other dispatchers leave a queued record alone.
 	dispatchLease = 5 * time.Second
-	// dispatchRoom is how many operations of a kind one dispatcher runs at once,
+	// dispatchCapacity is how many operations of a kind one dispatcher runs at once,
 	// on top of the kind's Limit.InFlight.
-	dispatchRoom = 256
+	dispatchCapacity = 256
+
+	// A record's lease grows with its place in the queue, up to maxQueueLease. That
+	// is how long it can be late if its dispatcher stops.
+	leasePerPlace = 10 * time.Millisecond
+	maxQueueLease = 5 * time.Minute
 )
 
 // Dispatch runs the submitted operations of the engine's kinds, until ctx ends
@@ -38,7 +44,7 @@ func (e *Engine) Dispatch(ctx context.Context) {
 	var dispatchers sync.WaitGroup
 	defer dispatchers.Wait()
 	// Kinds that are registered later are picked up too.
-	for started := map[string]bool{}; ctx.Err() == nil; _ = sleep(ctx, dispatchPoll) {
+	for started := map[string]bool{}; ctx.Err() == nil; _ = limit.Sleep(ctx, dispatchPoll) {
 		for _, name := range e.providerKinds() {
 			if !started[name] {
 				started[name] = true
@@ -64,7 +70,7 @@ func (e *Engine) DispatchOnce(ctx context.Context) (attempts int, err error) {
 	for _, name := range e.providerKinds() {
 		d := e.newDispatcher(name)
 		d.once = true
-		if passErr := d.pass(ctx); !errors.Is(passErr, errBreakerOpen) {
+		if passErr := d.pass(ctx); !errors.Is(passErr, limit.ErrBreakerOpen) {
 			err = errors.Join(err, passErr)
 		}
 		d.running.Wait()
@@ -79,16 +85,16 @@ type dispatcher struct {
 	*kind
 	storedName string
 	once       bool // It does not wait for a breaker.
-	room       *semaphore.Weighted
-	backlog    backlog
+	capacity   *semaphore.Weighted
+	queues     limit.ScopeQueues
 	running    sync.WaitGroup
 	attempts   atomic.Int64
 }
 
 func (e *Engine) newDispatcher(name string) *dispatcher {
 	k, _ := e.kindOf(name) // Kinds are never removed.
-	room := dispatchRoom + min(int64(k.admission.limit.InFlight), math.MaxInt32)
-	return &dispatcher{kind: k, storedName: name, room: semaphore.NewWeighted(room)}
+	capacity := dispatchCapacity + min(int64(k.limits.InFlight()), math.MaxInt32)
+	return &dispatcher{kind: k, storedName: name, capacity: semaphore.NewWeighted(capacity)}
 }
 
 func (d *dispatcher) run(ctx context.Context) {
@@ -100,7 +106,7 @@ func (d *dispatcher) run(ctx context.Context) {
 	for ctx.Err() == nil {
 		if err := d.pass(ctx); err != nil && ctx.Err() == nil && !errors.Is(err, ErrClosed) {
 			d.engine.log.Error("dispatch failed and will be retried", "kind", d.name, "error", err)
-			_ = sleep(ctx, time.Second)
+			_ = limit.Sleep(ctx, time.Second)
 		}
 		select {
 		case <-wake:
@@ -112,96 +118,95 @@ func (d *dispatcher) run(ctx context.Context) {
 
 // pass takes every record that is due. One that it leaves waits out its lease.
 func (d *dispatcher) pass(ctx context.Context) error {
-	a := d.admission
-	if a.shut() {
+	if d.limits.BreakerOpen() {
 		return nil
 	}
 	return d.engine.drain(ctx, Lease{Work: WorkDispatch, Kind: d.storedName, For: dispatchLease}, func(s snapshot) error {
 		// Where all scopes wait alike, waiting here keeps the backlog in the database.
-		if !a.perScope() {
-			return d.launchInTurn(ctx, s)
+		if !d.limits.PerScope() {
+			return d.launchWhenAllowed(ctx, s)
 		}
-		if !d.backlog.has(s.Key.Scope) {
-			if permit, err := a.try(s.Key.Scope); err == nil {
+		if !d.queues.Has(s.Key.Scope) {
+			if permit, err := d.limits.Try(s.Key.Scope); err == nil {
 				return d.launch(ctx, s, permit)
 			}
 		}
-		return d.setAside(ctx, s)
+		return d.enqueue(ctx, s)
 	})
 }
 
-// setAside puts a record in its scope's line, where it holds up no other scope.
-func (d *dispatcher) setAside(ctx context.Context, s snapshot) error {
-	ahead, opened := d.backlog.add(s.Record)
+// enqueue puts a record in its scope's queue, where it holds up no other scope.
+func (d *dispatcher) enqueue(ctx context.Context, s snapshot) error {
+	ahead, opened := d.queues.Add(s.Record)
 	if opened {
 		d.running.Go(func() { d.serve(ctx, s.Key.Scope) })
 	}
-	// Otherwise the whole of a long line would be leased again every few seconds.
-	if wait := min(time.Duration(ahead)*leasePerPlace, maxLineLease); wait > dispatchLease {
+	// Otherwise the whole of a long queue would be leased again every few seconds.
+	if wait := min(time.Duration(ahead)*leasePerPlace, maxQueueLease); wait > dispatchLease {
 		longer := *s.Record
 		longer.DispatchAt = s.now().Add(wait)
-		return d.inRoom(ctx, func() { d.engine.moveLease(s.Record, &longer) })
+		return d.background(ctx, func() { d.engine.moveLease(s.Record, &longer) })
 	}
 	return nil
 }
 
-// serve launches a scope's line, as fast as the scope is admitted. If it gives up,
+// serve launches a scope's queue, as fast as the scope is admitted. If it gives up,
 // the rest wait out their leases.
 func (d *dispatcher) serve(ctx context.Context, scope string) {
 	for {
-		id, attempt, ok := d.backlog.next(scope)
+		id, attempt, ok := d.queues.Next(scope)
 		if !ok {
 			return
 		}
-		s, err := load(d.engine.lanes, id)
+		s, err := load(d.engine.records, id)
 		// After another's attempt, a record that is queued again is backing off.
 		if err == nil && s.Record != nil && s.Status == operation.StatusQueued && s.Attempt == attempt {
-			err = d.launchInTurn(ctx, s)
+			err = d.launchWhenAllowed(ctx, s)
 		}
 		if err != nil || ctx.Err() != nil {
-			d.backlog.drop(scope)
+			d.queues.Drop(scope)
 			return
 		}
 	}
 }
 
-// launchInTurn is launch, once the limit and the breaker admit the record. No
+// launchWhenAllowed is launch, once the limit and the breaker admit the record. No
 // attempt is used up meanwhile.
-func (d *dispatcher) launchInTurn(ctx context.Context, s snapshot) error {
+func (d *dispatcher) launchWhenAllowed(ctx context.Context, s snapshot) error {
 	for pause := pause(0); ; {
-		permit, err := d.admission.wait(ctx, s.Key.Scope)
+		permit, err := d.limits.Wait(ctx, s.Key.Scope)
 		if err == nil {
 			return d.launch(ctx, s, permit)
 		}
 		if d.once {
 			return err
 		}
-		if err := sleep(ctx, pause.next()); err != nil {
+		if err := limit.Sleep(ctx, pause.next()); err != nil {
 			return err
 		}
 	}
 }
 
 // launch begins an attempt, which ctx does not end.
-func (d *dispatcher) launch(ctx context.Context, s snapshot, permit *permit) error {
-	err := d.inRoom(ctx, func() { d.dispatch(context.WithoutCancel(ctx), s, permit) })
+func (d *dispatcher) launch(ctx context.Context, s snapshot, permit *limit.Permit) error {
+	err := d.background(ctx, func() { d.dispatch(context.WithoutCancel(ctx), s, permit) })
 	if err != nil {
-		permit.end(errNoCall)
+		permit.End(limit.ErrNoCall)
 	}
 	return err
 }
 
-// inRoom waits for room, and then runs work in the background.
-func (d *dispatcher) inRoom(ctx context.Context, work func()) error {
-	if err := d.room.Acquire(ctx, 1); err != nil {
+// background waits for a free slot, and then runs work in the background.
+func (d *dispatcher) background(ctx context.Context, work func()) error {
+	if err := d.capacity.Acquire(ctx, 1); err != nil {
 		return err
 	}
 	if d.engine.closing.Err() != nil { // ctx learns of it a moment later.
-		d.room.Release(1)
+		d.capacity.Release(1)
 		return ErrClosed
 	}
 	d.running.Go(func() {
-		defer d.room.Release(1)
+		defer d.capacity.Release(1)
 		work()
 	})
 	return nil
@@ -211,13 +216,13 @@ func (d *dispatcher) inRoom(ctx context.Context, work func()) error {
 // As with the lease itself, the version stays. If it fails, the lease runs out as
 // it would have.
 func (e *Engine) moveLease(leased, moved *operation.Record) {
-	_, _, _ = e.lanes.write(Write{Old: leased, New: moved})
+	_, _, _ = e.records.write(Write{Old: leased, New: moved})
 }
 
-func (d *dispatcher) dispatch(ctx context.Context, s snapshot, permit *permit) {
-	defer permit.end(errNoCall)
+func (d *dispatcher) dispatch(ctx context.Context, s snapshot, permit *limit.Permit) {
+	defer permit.End(limit.ErrNoCall)
 	// Strictly, because a member that was dropped could change what is paid.
-	request, ok := d.codec.request(s.Request, true)
+	request, ok := d.codec.DecodeRequest(s.Request, true)
 	var (
 		won bool
 		err error
@@ -226,12 +231,49 @@ func (d *dispatcher) dispatch(ctx context.Context, s snapshot, permit *permit) {
 	if ok {
 		s, won, err = d.start(s, nil, operation.Start{Owner: newToken(), Request: s.Request, Background: true})
 	} else {
-		_, err = d.update(s, briefly, operation.Undecodable{})
+		_, err = d.update(s, shortRetry, operation.Undecodable{})
 	}
 	if won {
 		d.attempts.Add(1)
 		d.attempt(ctx, s, request, permit)
 	} else if err != nil {
 		d.engine.log.Warn("could not start a submitted operation", "id", id, "kind", d.name, "error", err)
+	}
+}
+
+// Bounds of one lease. Its size follows the pace at which records are taken, so
+// that a slow provider leaves few waiting in this process.
+const (
+	minLease  = 8
+	maxLease  = 512
+	leasePace = 500 * time.Millisecond
+)
+
+// drain hands take each record for which the work is due now, those due longest
+// first. take waits for capacity and then returns; the work itself runs elsewhere.
+func (e *Engine) drain(ctx context.Context, lease Lease, take func(snapshot) error) error {
+	for lease.Limit = minLease; ; {
+		asked := time.Now()
+		records, clock, err := e.store.Lease(ctx, lease)
+		if err != nil {
+			return err
+		}
+		if lease.DueBy.IsZero() {
+			lease.DueBy = clock
+		}
+		s := newSnapshot(nil, clock, asked)
+		for _, s.Record = range records {
+			if err := take(s); err != nil {
+				return err
+			}
+		}
+		switch {
+		case len(records) < lease.Limit:
+			return nil
+		case time.Since(s.answered) < leasePace:
+			lease.Limit = min(lease.Limit*2, maxLease)
+		default:
+			lease.Limit = max(lease.Limit/2, minLease)
+		}
 	}
 }

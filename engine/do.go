@@ -6,8 +6,11 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
+	"sync/atomic"
 	"time"
 
+	"github.com/sekali-go/sekali/engine/internal/limit"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -20,14 +23,14 @@ func (k *kind) do(ctx context.Context, c *claim) answer {
 	)
 	invalid := k.adapter.validate(c.value)
 	// A replay must neither use up a limit nor be refused by one.
-	loaded := invalid != nil || k.admission.limited() || k.hunch.stored()
+	loaded := invalid != nil || k.limits.Limited() || k.readFirst.stored()
 	if loaded {
-		if s, err = load(k.engine.lanes, c.ID); err != nil {
+		if s, err = load(k.engine.records, c.ID); err != nil {
 			return answer{err: err}
 		}
 	}
 	var isNew bool
-	defer func() { k.hunch.learn(!isNew) }()
+	defer func() { k.readFirst.learn(!isNew) }()
 	for range maxRounds {
 		if s.Record != nil && s.Expired(s.now()) {
 			s = snapshot{}
@@ -54,16 +57,16 @@ func (k *kind) do(ctx context.Context, c *claim) answer {
 			}
 		}
 
-		permit, refusal := (*permit)(nil), invalid
+		permit, refusal := (*limit.Permit)(nil), invalid
 		if refusal == nil {
-			permit, refusal = k.admission.try(c.Key.Scope)
+			permit, refusal = k.limits.Try(c.Key.Scope)
 		}
 		if refusal != nil && (loaded || s.Record != nil) {
 			return refuse(s, refusal)
 		}
 		if refusal != nil {
 			loaded = true
-			if s, err = load(k.engine.lanes, c.ID); err != nil {
+			if s, err = load(k.engine.records, c.ID); err != nil {
 				return answer{err: err}
 			}
 			continue
@@ -75,7 +78,7 @@ func (k *kind) do(ctx context.Context, c *claim) answer {
 			isNew = inserts
 			return k.attempt(ctx, s, c.value, permit)
 		}
-		permit.end(errNoCall)
+		permit.End(limit.ErrNoCall)
 		if err != nil {
 			return answer{snapshot: s, err: err}
 		}
@@ -114,8 +117,8 @@ func newToken() operation.Token {
 	return operation.Token(binary.BigEndian.Uint64(random[:]) | 1) //nolint:gosec // Any bits but zero will do.
 }
 
-// lockedPatience is how long a claim waits for a row that someone else has locked.
-const lockedPatience = 100 * time.Millisecond
+// lockedTimeout is how long a claim waits for a row that someone else has locked.
+const lockedTimeout = 100 * time.Millisecond
 
 // start is commit 1: it writes the attempt over s, or as claim's new record. It
 // has won only if the store has acknowledged a write with its own token.
@@ -132,12 +135,12 @@ func (k *kind) start(s snapshot, claim *operation.Claim, start operation.Start) 
 		return s, false, err
 	}
 
-	locked, failing := newRetry(lockedPatience), newRetry(k.engine.config.WriteRetry)
+	locked, failing := newRetry(lockedTimeout), newRetry(k.engine.config.WriteRetry)
 	for unclear := false; ; {
 		if s.Record == nil {
-			stored, won, err = insert(k.engine.lanes, next)
+			stored, won, err = insert(k.engine.records, next)
 		} else {
-			stored, won, err = replace(k.engine.lanes, s.Record, next)
+			stored, won, err = replace(k.engine.records, s.Record, next)
 		}
 		switch {
 		case won:
@@ -148,7 +151,7 @@ func (k *kind) start(s snapshot, claim *operation.Claim, start operation.Start) 
 			return stored, false, err
 		case !unclear && errors.Is(err, ErrLocked):
 			// A read waits for no lock, and may be all that the caller needs.
-			if stored, err = find(k.engine.lanes, next.ID); err == nil && stored.Version != old.Version {
+			if stored, err = find(k.engine.records, next.ID); err == nil && stored.Version != old.Version {
 				return stored, false, nil
 			}
 			if !locked.wait() {
@@ -171,7 +174,7 @@ func (k *kind) confirm(seen snapshot) (s snapshot, won bool, err error) {
 	if err == nil {
 		return s, true, nil
 	}
-	if s, err = k.update(s, briefly, notSent(seen.Record, "the claim could not be confirmed")); err != nil {
+	if s, err = k.update(s, shortRetry, notSent(seen.Record, "the claim could not be confirmed")); err != nil {
 		return s, false, unresolved(err)
 	}
 	return s, false, s.Answer(s.now())
@@ -180,4 +183,79 @@ func (k *kind) confirm(seen snapshot) (s snapshot, won bool, err error) {
 // notSent is the word of an owner that it has not sent the call, and never will.
 func notSent(r *operation.Record, why string) operation.Finding {
 	return operation.Finding{Target: r.Target(), Source: operation.FromCall, Verdict: operation.NoEffect, Reason: "not sent: " + why}
+}
+
+// claim is a caller's request for a key.
+type claim struct {
+	operation.Claim
+	options
+	value any // The request in the kind's type.
+}
+
+// newClaim checks all that can be checked without the store.
+func (k *kind) newClaim(key operation.Key, request any, opts []Option) (*claim, error) {
+	c := &claim{}
+	for _, option := range opts {
+		option(&c.options)
+	}
+	c.Claim = operation.Claim{Key: key, Kind: k.name, Subject: c.subject, Exclusive: c.exclusive, Retention: k.retention}
+	c.Hooks = k.hooksFor(key.Scope)
+	err := c.Validate()
+	if err != nil {
+		return nil, err
+	}
+	if c.value, err = k.codec.Typed(request); err != nil {
+		return nil, err
+	}
+	if c.Request, err = k.codec.Encode("request", c.value); err != nil {
+		return nil, fmt.Errorf("%w: %w", operation.ErrInvalid, err)
+	}
+	if c.Fingerprint, err = operation.NewFingerprint(k.name, c.Request, k.ignore); err != nil {
+		return nil, err
+	}
+	c.ID = k.engine.ID(key)
+	return c, nil
+}
+
+// refingerprint takes a stored request's fingerprint as today's code would.
+func (k *kind) refingerprint(r *operation.Record) (fingerprint operation.Fingerprint, ok bool) {
+	if !slices.Contains(k.names, r.Kind) {
+		return fingerprint, false
+	}
+	if r.Notes.Redacted {
+		return r.Fingerprint, true
+	}
+	value, ok := k.codec.DecodeRequest(r.Request, true)
+	if !ok {
+		return fingerprint, false
+	}
+	request, err := k.codec.Encode("request", value)
+	if err == nil {
+		fingerprint, err = operation.NewFingerprint(k.name, request, k.ignore)
+	}
+	return fingerprint, err == nil
+}
+
+// readFirst guesses, from a kind's latest keys, whether the next one is stored
+// already. Such a key is cheapest to read, and a new one to insert. A wrong guess
+// costs one round trip to the store, and changes no answer.
+type readFirst struct {
+	score atomic.Int32
+}
+
+const maxReadFirst = 32
+
+func (h *readFirst) stored() bool { return h.score.Load() >= maxReadFirst/2 }
+
+// learn tips the guess towards reading once two keys in five are stored, since a
+// wasted read costs less than a wasted insert. Racing updates may be lost.
+func (h *readFirst) learn(stored bool) {
+	old := h.score.Load()
+	score := max(old-2, 0)
+	if stored {
+		score = min(old+3, maxReadFirst)
+	}
+	if score != old {
+		h.score.Store(score)
+	}
 }

@@ -53,10 +53,10 @@ type Config struct {
 // Engine runs the operations of its kinds. It keeps no state that matters, so
 // any number of engines can share a store. It is safe for concurrent use.
 type Engine struct {
-	store  sealedStore
-	config Config
-	log    *slog.Logger
-	lanes  *lanes
+	store   sealedStore
+	config  Config
+	log     *slog.Logger
+	records *groupIO
 
 	observers observers
 
@@ -90,11 +90,11 @@ func New(store Store, config Config) (*Engine, error) {
 		return nil, fmt.Errorf("engine: %w", err)
 	}
 	e := &Engine{
-		store:  sealed,
-		config: config,
-		log:    cmp.Or(config.Logger, slog.Default()),
-		lanes:  newLanes(sealed, distributedOf(store)),
-		kinds:  map[string]*kind{},
+		store:   sealed,
+		config:  config,
+		log:     cmp.Or(config.Logger, slog.Default()),
+		records: newGroupIO(sealed),
+		kinds:   map[string]*kind{},
 	}
 	e.closing, e.close = context.WithCancel(context.Background())
 	return e, nil
@@ -157,8 +157,8 @@ func (e *Engine) untilClosed(ctx context.Context) (context.Context, context.Canc
 // answer is what a piece of work tells its caller.
 type answer struct {
 	snapshot
-	// fresh says that this caller made the attempt, or stored the record.
-	fresh bool
+	// madeHere says that this caller made the attempt, or stored the record.
+	madeHere bool
 	// value is the record's Result decoded, if that is at hand.
 	value any
 	err   error
@@ -177,3 +177,89 @@ func (e *Engine) ID(key operation.Key) operation.ID { return e.store.Installatio
 
 // MaxPayloadBytes returns the limit on a request's JSON, and on a result's.
 func (e *Engine) MaxPayloadBytes() int { return e.config.MaxPayloadBytes }
+
+// write is detach for work that writes.
+func (e *Engine) write(ctx context.Context, work func() answer) answer {
+	if err := e.store.CanWrite(ctx); err != nil {
+		return answer{err: err}
+	}
+	return e.detach(ctx, work)
+}
+
+// detach runs work to its end, but lets the caller leave when ctx ends.
+func (e *Engine) detach(ctx context.Context, work func() answer) answer {
+	if err := e.enter(ctx); err != nil {
+		return answer{err: err}
+	}
+	if ctx.Done() == nil {
+		return e.finish(work)
+	}
+	w := e.workers.take()
+	if w == nil {
+		w = &worker{work: make(chan func() answer, 1), done: make(chan answer, 1)}
+		go func() {
+			for work := range w.work {
+				w.done <- e.finish(work)
+			}
+		}()
+	}
+	w.work <- work
+	select {
+	case a := <-w.done:
+		e.workers.put(w)
+		return a
+	case <-ctx.Done():
+		close(w.work)
+		return answer{err: unresolved(ctx.Err())}
+	}
+}
+
+// finish runs work that has entered.
+func (e *Engine) finish(work func() answer) answer {
+	defer e.running.Done()
+	return work()
+}
+
+// worker is a goroutine that serves one caller after another, because growing a new
+// one's stack costs a tenth of a Do.
+type worker struct {
+	work chan func() answer
+	done chan answer
+}
+
+// workerIdleTime is the longest that a worker stays idle.
+const workerIdleTime = 100 * time.Millisecond
+
+// workers holds the idle ones.
+type workers struct {
+	mu        sync.Mutex
+	idle      []*worker
+	dismissal *time.Timer
+}
+
+func (ws *workers) take() (w *worker) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	if last := len(ws.idle) - 1; last >= 0 {
+		w, ws.idle = ws.idle[last], ws.idle[:last]
+	}
+	return w
+}
+
+func (ws *workers) put(w *worker) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	ws.idle = append(ws.idle, w)
+	if ws.dismissal == nil {
+		ws.dismissal = time.AfterFunc(workerIdleTime, ws.dismiss)
+	}
+}
+
+func (ws *workers) dismiss() {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	for _, w := range ws.idle {
+		close(w.work)
+	}
+	ws.idle, ws.dismissal = nil, nil
+}

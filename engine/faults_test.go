@@ -117,8 +117,8 @@ func (f *fixture) tapped(config engine.Config) (*fixture, *tappedStore) {
 	return other, store
 }
 
-// impatient gives up on a failing store at once, as a process that dies does.
-var impatient = engine.Config{WriteRetry: time.Millisecond}
+// noWriteRetry gives up on a failing store at once, as a process that dies does.
+var noWriteRetry = engine.Config{WriteRetry: time.Millisecond}
 
 // stall holds goroutines at one point, until it is released or the test ends.
 type stall struct {

@@ -3,10 +3,14 @@ package engine
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/sekali-go/sekali/engine/internal/codec"
+	"github.com/sekali-go/sekali/engine/internal/limit"
+	"github.com/sekali-go/sekali/internal/inprocess"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -83,14 +87,14 @@ func (h *Handle[Req, Res]) Do(ctx context.Context, key operation.Key, request Re
 		}
 		return do()
 	})
-	if a.blind() {
+	if a.storeUnreachable() {
 		a.err = unresolved(a.err)
 	}
 	return result[Res](k, key, a)
 }
 
-// blind reports whether the work failed without learning what the store holds.
-func (a answer) blind() bool {
+// storeUnreachable reports whether the work failed without learning what the store holds.
+func (a answer) storeUnreachable() bool {
 	return a.Record == nil && operation.Retryable(a.err) && !errors.Is(a.err, operation.ErrUnavailable)
 }
 
@@ -154,7 +158,7 @@ func (e *Engine) poll(ctx context.Context, while error, ask func() answer) answe
 	ctx, stop := e.untilClosed(ctx)
 	defer stop()
 	for pause := pause(0); errors.Is(a.err, while); {
-		if sleep(ctx, pause.next()) != nil {
+		if limit.Sleep(ctx, pause.next()) != nil {
 			break
 		}
 		next := ask()
@@ -162,7 +166,7 @@ func (e *Engine) poll(ctx context.Context, while error, ask func() answer) answe
 			<-ctx.Done()
 			break
 		}
-		if next.blind() {
+		if next.storeUnreachable() {
 			continue // A store that fails for a moment does not end the wait.
 		}
 		a = next
@@ -178,7 +182,7 @@ func (k *kind) find(key operation.Key) (snapshot, error) {
 	if err := key.Validate(); err != nil {
 		return snapshot{}, err
 	}
-	s, err := find(k.engine.lanes, k.engine.ID(key))
+	s, err := find(k.engine.records, k.engine.ID(key))
 	if err == nil {
 		err = k.owns(s.Record)
 	}
@@ -197,7 +201,7 @@ func (k *kind) owns(r *operation.Record) error {
 func result[Res any](k *kind, key operation.Key, a answer) (Result[Res], error) {
 	res := Result[Res]{Record: a.Record}
 	if r := a.Record; r != nil {
-		res.Replayed = !a.fresh
+		res.Replayed = !a.madeHere
 		res.Hooked = r.Status.Settled() && (r.Notes.Hooks&^r.Notes.HooksOwed)&operation.HookSettled != 0
 		if len(r.Result) == 0 && errors.Is(a.err, operation.ErrCommitted) && !errors.Is(a.err, operation.ErrRedacted) {
 			a.err = fmt.Errorf("%w: %w", a.err, cmp.Or(r.Unreadable(), operation.ErrRedacted)) // Cancel owes its result.
@@ -205,7 +209,7 @@ func result[Res any](k *kind, key operation.Key, a answer) (Result[Res], error) 
 		if len(r.Result) > 0 && (r.Status.Settled() || r.Status == operation.StatusPending) {
 			var ok bool
 			if res.Value, ok = a.value.(Res); !ok {
-				res.Value, ok = decode[Res](r.Result, false)
+				res.Value, ok = codec.Decode[Res](r.Result, false)
 			}
 			if !ok && a.err == nil {
 				a.err = unresolved(errors.New("it is committed, but its stored result does not fit the kind's result type"))
@@ -224,4 +228,65 @@ func (k *kind) named(key operation.Key, err error) error {
 		return fmt.Errorf("%s: %w", k.name, err)
 	}
 	return fmt.Errorf("%s %s: %w", k.name, k.engine.ID(key), err)
+}
+
+// step runs a caller's work on a key. If the caller is a resumable handler, it
+// tells the middleware whether the answer is final.
+func (k *kind) step(ctx context.Context, key operation.Key, work func(context.Context) answer) answer {
+	ctx, steps := inprocess.TakeSteps(ctx)
+	if steps != nil && k.retention != operation.Forever {
+		// A corrected program has to be able to finish the request.
+		steps.Report(key, operation.ErrUnresolved)
+		return answer{err: fmt.Errorf("%w: a step of a resumable handler must retain Forever, or a late retry would run it again",
+			operation.ErrInvalid)}
+	}
+	a := work(ctx)
+	steps.Report(key, a.err)
+	return a
+}
+
+// claimStep is step for work that brings a request.
+func (k *kind) claimStep(
+	ctx context.Context, method string, key operation.Key, request any, opts []Option, work func(context.Context, *claim) answer,
+) answer {
+	watched := k.watchRequest(ctx)
+	a := k.step(ctx, key, func(ctx context.Context) answer {
+		c, err := k.newClaim(key, request, opts)
+		if err != nil {
+			return answer{err: err}
+		}
+		c.Trace = watched.trace
+		return work(ctx, c)
+	})
+	watched.end(ctx, k, method, &a)
+	return a
+}
+
+// onRecord returns work that reads a key's record through run, and goes on from it.
+func (k *kind) onRecord(
+	key operation.Key, run func(context.Context, func() answer) answer, work func(context.Context, snapshot) answer,
+) func(context.Context) answer {
+	return func(ctx context.Context) answer {
+		return run(ctx, func() answer {
+			s, err := k.find(key)
+			if err != nil {
+				return answer{err: err}
+			}
+			return work(ctx, s)
+		})
+	}
+}
+
+// JSON returns a handle that takes and gives a registered kind's requests and
+// results as JSON, whatever its types. It refuses a request with a member that the
+// kind's type would drop. Its operations are the same as the typed handle's.
+func (e *Engine) JSON(kindName string) (*Handle[json.RawMessage, json.RawMessage], error) {
+	k, err := e.kindOf(kindName)
+	if err != nil {
+		return nil, err
+	}
+	if k.policy.Repeatable || k.policy.NoLookup {
+		return nil, fmt.Errorf("%w: kind %q is a middleware's, and runs only for its own requests", operation.ErrRefused, kindName)
+	}
+	return &Handle[json.RawMessage, json.RawMessage]{kind: k}, nil
 }

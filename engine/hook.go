@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sekali-go/sekali/engine/internal/codec"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -29,9 +30,9 @@ type Settled[Req, Res any] struct {
 type Hook[Req, Res any] interface {
 	// Fits returns an error if the hook is made for another store.
 	Fits(Store) error
-	// Run calls the function, and clears the debt in the same transaction. With
-	// nil rows, clearDebt makes a commit of its own.
-	Run(ctx context.Context, store Store, settled Settled[Req, Res], clearDebt func(Rows) error) error
+	// Run calls the function, and marks the hook done in the same transaction. With
+	// nil rows, markDone makes a commit of its own.
+	Run(ctx context.Context, store Store, settled Settled[Req, Res], markDone func(Rows) error) error
 }
 
 // AtLeastOnce is a hook that runs outside any transaction. After a crash or in a
@@ -49,18 +50,18 @@ func (h atLeastOnce[Req, Res]) Fits(Store) error {
 	return nil
 }
 
-func (h atLeastOnce[Req, Res]) Run(ctx context.Context, _ Store, settled Settled[Req, Res], clearDebt func(Rows) error) error {
+func (h atLeastOnce[Req, Res]) Run(ctx context.Context, _ Store, settled Settled[Req, Res], markDone func(Rows) error) error {
 	if err := h(ctx, settled); err != nil {
 		return err
 	}
-	return clearDebt(nil)
+	return markDone(nil)
 }
 
 // hook is a Hook with its types erased.
 type hook struct {
 	name  string
 	which operation.Hooks
-	run   func(ctx context.Context, r *operation.Record, clearDebt func(Rows) error) error
+	run   func(ctx context.Context, r *operation.Record, markDone func(Rows) error) error
 }
 
 func addHook[Req, Res any](k *kind, name string, which operation.Hooks, typed Hook[Req, Res]) error {
@@ -70,17 +71,17 @@ func addHook[Req, Res any](k *kind, name string, which operation.Hooks, typed Ho
 	if err := typed.Fits(k.engine.store.Store); err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
-	k.hooks = append(k.hooks, hook{name, which, func(ctx context.Context, r *operation.Record, clearDebt func(Rows) error) error {
-		request, requestFits := decode[Req](r.Request, false)
+	k.hooks = append(k.hooks, hook{name, which, func(ctx context.Context, r *operation.Record, markDone func(Rows) error) error {
+		request, requestFits := codec.Decode[Req](r.Request, false)
 		settled, valueFits := Settled[Req, Res]{Record: r, Request: request}, true
 		if len(r.Result) > 0 {
-			settled.Value, valueFits = decode[Res](r.Result, false)
+			settled.Value, valueFits = codec.Decode[Res](r.Result, false)
 		}
 		// A request that no longer decodes is one of the things that OnReview reports.
 		if which == operation.HookSettled && (!requestFits || !valueFits) {
 			return errors.New("the stored request or result no longer decodes")
 		}
-		return typed.Run(ctx, k.engine.store.Store, settled, clearDebt)
+		return typed.Run(ctx, k.engine.store.Store, settled, markDone)
 	}})
 	return nil
 }
@@ -104,14 +105,14 @@ func (k *kind) runHooks(ctx context.Context, s snapshot, skip operation.Hooks) (
 				break
 			}
 			if errors.Is(failure, errHookRaced) {
-				if current, err := find(k.engine.lanes, s.ID); err == nil && current.Version != s.Version && round < maxRounds {
+				if current, err := find(k.engine.records, s.ID); err == nil && current.Version != s.Version && round < maxRounds {
 					s = current
 					continue
 				}
 				break // Another process is running it.
 			}
 			k.engine.log.Error("hook failed and will be retried", "id", s.ID, "kind", k.name, "hook", h.name, "error", reason(failure))
-			s, _ = k.update(s, briefly, operation.HookFailed{Hook: h.which, Reason: reason(failure)}) // Unwritten, it only comes sooner.
+			s, _ = k.update(s, shortRetry, operation.HookFailed{Hook: h.which, Reason: reason(failure)}) // Unwritten, it only comes sooner.
 			err = failure
 			break
 		}
@@ -132,7 +133,7 @@ func (k *kind) canRunHook(r *operation.Record) bool {
 }
 
 // hasHooksDue reports whether a hook that this process has is due for a record
-// stored under name. It only reads, so debts that are others' to pay cost no leases.
+// stored under name. It only reads, so hooks that only others have cost no leases.
 func (k *kind) hasHooksDue(ctx context.Context, name string) (bool, error) {
 	if len(k.hooks) == 0 {
 		return false, nil
@@ -161,9 +162,9 @@ func (k *kind) runHook(ctx context.Context, s snapshot, h hook) (snapshot, error
 	var after snapshot
 	err = k.safely(h.name, func() error {
 		return h.run(ctx, s.Record, func(rows Rows) error {
-			var via path = k.engine.lanes
+			var via recordIO = k.engine.records
 			if rows != nil {
-				via = k.engine.txPath(ctx, rows)
+				via = k.engine.txIO(ctx, rows)
 			}
 			asked := time.Now()
 			made, clock, err := via.write(Write{Old: s.Record, New: cleared})
@@ -178,4 +179,38 @@ func (k *kind) runHook(ctx context.Context, s snapshot, h hook) (snapshot, error
 		return s, err
 	}
 	return after, nil
+}
+
+// Notifier tells someone outside the database about settlements, of any kind. It
+// is owed as durably as OnSettled, but only a reconciler runs it, so that a slow
+// listener holds up no call.
+type Notifier interface {
+	// Wants is asked when an operation is first stored.
+	Wants(kind, scope string) bool
+	// Notify runs at least once for each settlement, outside any transaction. If
+	// it fails it is run again, with backoff. The text of its error is stored and logged.
+	Notify(context.Context, *operation.Record) error
+}
+
+func (k *kind) addNotifier() {
+	notifier := k.engine.config.Notifier
+	if notifier == nil {
+		return
+	}
+	k.hooks = append(k.hooks, hook{"Notify", operation.HookNotify, func(ctx context.Context, r *operation.Record, markDone func(Rows) error) error {
+		if err := notifier.Notify(ctx, r); err != nil {
+			return err
+		}
+		return markDone(nil)
+	}})
+}
+
+// hooksFor returns the hooks that a new operation of a scope wants.
+func (k *kind) hooksFor(scope string) (hooks operation.Hooks) {
+	for _, h := range k.hooks {
+		if h.which != operation.HookNotify || k.engine.config.Notifier.Wants(k.name, scope) {
+			hooks |= h.which
+		}
+	}
+	return hooks
 }

@@ -91,7 +91,7 @@ func TestHookWaitsForAProcessThatHasIt(t *testing.T) {
 	})
 }
 
-func TestProcessWithOnlyTheOtherHookNeitherStarvesNorSpinsOnADebt(t *testing.T) {
+func TestProcessWithOnlyTheOtherHookNeitherStarvesNorSpinsOnAPendingHook(t *testing.T) {
 	eachApp(t, func(t *testing.T, a *app) {
 		charge := a.register(chargeKind{OnSettled: a.hook(appNoteStatus), OnReview: a.hook(appNoteReview)})
 		entries := appOweHooks(a.fixture, charge, 3)
@@ -101,7 +101,7 @@ func TestProcessWithOnlyTheOtherHookNeitherStarvesNorSpinsOnADebt(t *testing.T) 
 		before := a.wantStatus(key("k0"), operation.StatusCommitted)
 		reviewer.Drain()
 		if after := a.wantStatus(key("k0"), operation.StatusCommitted); !after.HookAt.Equal(before.HookAt) {
-			t.Error("a process that cannot pay the debt wrote to its record")
+			t.Error("a process that lacks the hook wrote to its record")
 		}
 
 		// Now it has work of its own on each record, for which it leases them.
@@ -237,7 +237,7 @@ func TestRacingHookRunnersTakeEffectOnce(t *testing.T) {
 		appRace(6, func(i int) {
 			var err error
 			if i < 2 {
-				err = processes[i].Engine.Upkeep().RunHooks(t.Context(), "charge", func(int, bool) {})
+				err = processes[i].Engine.Reconciliation().RunHooks(t.Context(), "charge", func(int, bool) {})
 			}
 			for n := 0; n < owed && err == nil; n++ {
 				err = <-appPayLater(t, charges[i%2], key(fmt.Sprint("k", n)))
@@ -259,9 +259,9 @@ type appBeforeRun struct {
 	before func(appSettled)
 }
 
-func (h appBeforeRun) Run(ctx context.Context, store engine.Store, s appSettled, clearDebt func(engine.Rows) error) error {
+func (h appBeforeRun) Run(ctx context.Context, store engine.Store, s appSettled, markDone func(engine.Rows) error) error {
 	h.before(s)
-	return h.appHook.Run(ctx, store, s, clearDebt)
+	return h.appHook.Run(ctx, store, s, markDone)
 }
 
 // appCorrect has an operator turn a committed payment into a declined one.

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sekali-go/sekali/engine/internal/codec"
+	"github.com/sekali-go/sekali/engine/internal/limit"
 	"github.com/sekali-go/sekali/internal/inprocess"
 	"github.com/sekali-go/sekali/operation"
 )
@@ -100,13 +102,13 @@ type kind struct {
 	ignore    []string
 	policy    operation.Policy
 
-	codec   codec
+	codec   codec.Codec
 	adapter adapter // Nil for a local kind.
 	hooks   []hook
 
-	hunch         hunch
-	admission     *admission
-	lookups       *gate
+	readFirst     readFirst
+	limits        *limit.Limits
+	lookups       *limit.Limiter
 	lookupTimeout time.Duration
 	submitted     chan struct{} // Wakes this process's dispatcher.
 }
@@ -132,7 +134,7 @@ func newKind[Req, Res any](e *Engine, c Kind[Req, Res]) (*kind, error) {
 	k := &kind{
 		engine: e, name: c.Name, names: append([]string{c.Name}, c.Aliases...),
 		retention: c.Retention, ignore: slices.Clone(c.Ignore),
-		codec: typedCodec[Req, Res]{limit: e.config.MaxPayloadBytes},
+		codec: codec.New[Req, Res](e.config.MaxPayloadBytes),
 		policy: operation.Policy{
 			Timeout: c.Timeout, AbsentAfter: c.AbsentAfter, CancelAfter: c.CancelAfter,
 			ReviewAfter: e.config.ReviewAfter, ReviewPendingAfter: e.config.ReviewPendingAfter,
@@ -147,7 +149,7 @@ func newKind[Req, Res any](e *Engine, c Kind[Req, Res]) (*kind, error) {
 		setDefault("MaxAttempts", &p.MaxAttempts, 20),
 		setDefault("Backoff.Max", &p.MaxBackoff, max(time.Hour, p.MinBackoff)),
 		setDefault("Backoff.Min", &p.MinBackoff, min(time.Second, p.MaxBackoff.Abs())),
-		checkStorable[Req](),
+		codec.CheckStorable[Req](),
 		operation.ValidateIgnore(c.Ignore),
 	}
 	if p.MinBackoff > p.MaxBackoff {
@@ -202,8 +204,10 @@ func connect[Req, Res any](k *kind, c Kind[Req, Res]) error {
 	}
 	k.addNotifier()
 	k.adapter = typedAdapter[Req, Res]{kind: k, provider: c.Provider, flat: survivesJSON(reflect.TypeFor[Res]())}
-	k.admission = newAdmission(k, c.Limit, c.Breaker)
-	k.lookups = newGate(c.Lookups.PerSecond, c.Lookups.InFlight)
+	k.limits = limit.New(limit.Rate(c.Limit), limit.Breaker(c.Breaker), func(state string) {
+		k.engine.log.Warn("breaker changed", "kind", k.name, "state", state)
+	})
+	k.lookups = limit.NewLimiter(c.Lookups.PerSecond, c.Lookups.InFlight)
 	k.lookupTimeout = c.Lookups.Timeout
 	k.submitted = make(chan struct{}, 1)
 	return nil

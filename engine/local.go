@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/sekali-go/sekali/engine/internal/limit"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -57,21 +58,21 @@ func (l *Local[Req, Res]) Do(
 	k := l.kind
 	return result[Res](k, key, k.claimStep(ctx, "local", key, request, opts, func(ctx context.Context, c *claim) answer {
 		for pause := pause(0); ; {
-			a := k.engine.inTx(ctx, tx, func(via path) answer {
+			a := k.engine.inTx(ctx, tx, func(via recordIO) answer {
 				return k.runLocal(via, c, func() (any, error) { return work(ctx) })
 			})
 			// Only another transaction is worth waiting for, and work never runs twice.
-			if !c.wait || a.fresh || !errors.Is(a.err, ErrLocked) {
+			if !c.wait || a.madeHere || !errors.Is(a.err, ErrLocked) {
 				return a
 			}
-			if err := sleep(ctx, pause.next()); err != nil {
+			if err := limit.Sleep(ctx, pause.next()); err != nil {
 				return answer{err: fmt.Errorf("%w: %w", a.err, err)}
 			}
 		}
 	}))
 }
 
-func (k *kind) runLocal(via path, c *claim, work func() (any, error)) answer {
+func (k *kind) runLocal(via recordIO, c *claim, work func() (any, error)) answer {
 	started, err := operation.Apply(c.Record(), operation.Origin(), k.policy, operation.Start{Owner: newToken(), Request: c.Request})
 	if err != nil {
 		return answer{err: err}
@@ -89,14 +90,14 @@ func (k *kind) runLocal(via path, c *claim, work func() (any, error)) answer {
 
 	value, err := work()
 	if err != nil {
-		return answer{fresh: true, err: err}
+		return answer{madeHere: true, err: err}
 	}
 	done := operation.Finding{Target: s.Target(), Source: operation.FromCall, Verdict: operation.Succeeded}
-	if done.Result, err = k.codec.encode("result", value); err == nil {
-		err = k.codec.checkResult(done.Result) // One that does not decode could never be replayed.
+	if done.Result, err = k.codec.Encode("result", value); err == nil {
+		err = k.codec.CheckResult(done.Result) // One that does not decode could never be replayed.
 	}
 	if err != nil {
-		return answer{fresh: true, err: fmt.Errorf("%w: %w", operation.ErrInvalid, err)}
+		return answer{madeHere: true, err: fmt.Errorf("%w: %w", operation.ErrInvalid, err)}
 	}
 	committed, err := operation.Apply(s.Record, s.now(), k.policy, done)
 	if err == nil {
@@ -106,7 +107,7 @@ func (k *kind) runLocal(via path, c *claim, work func() (any, error)) answer {
 		err = errors.New("the work changed its own record")
 	}
 	if err != nil {
-		return answer{fresh: true, err: err}
+		return answer{madeHere: true, err: err}
 	}
-	return answer{snapshot: s, fresh: true}
+	return answer{snapshot: s, madeHere: true}
 }

@@ -97,7 +97,7 @@ func (w *watchedRequest) end(ctx context.Context, k *kind, method string, a *ans
 	for _, o := range w.observers {
 		k.tell(func() {
 			o.Answered(ctx, Request{
-				Method: method, Kind: k.name, Recorded: a.Record != nil, Replayed: a.Record != nil && !a.fresh,
+				Method: method, Kind: k.name, Recorded: a.Record != nil, Replayed: a.Record != nil && !a.madeHere,
 				Err: a.err, Took: time.Since(w.began),
 			})
 		})

@@ -12,7 +12,7 @@ import (
 // Get returns an operation of any kind, or [operation.ErrNotFound].
 func (e *Engine) Get(ctx context.Context, id operation.ID) (*operation.Record, error) {
 	return record(id, e.detach(ctx, func() answer {
-		s, err := find(e.lanes, id)
+		s, err := find(e.records, id)
 		return answer{snapshot: s, err: err}
 	}))
 }
@@ -30,7 +30,7 @@ func (e *Engine) Check(ctx context.Context, id operation.ID) (*operation.Record,
 // provider's webhook: the lookup decides, not the event.
 func (e *Engine) Hint(ctx context.Context, id operation.ID) error {
 	_, err := e.change(ctx, id, func(k *kind, s snapshot) (snapshot, error) {
-		return k.update(s, briefly, operation.Hint{})
+		return k.update(s, shortRetry, operation.Hint{})
 	})
 	return err
 }
@@ -47,8 +47,8 @@ func (e *Engine) Resolve(ctx context.Context, id operation.ID, resolution operat
 
 func (k *kind) resolve(ctx context.Context, s snapshot, resolution operation.Resolution) (_ snapshot, err error) {
 	if resolution.Result != nil {
-		if err = k.codec.checkResult(resolution.Result); err == nil {
-			resolution.Result, err = k.codec.encode("result", json.RawMessage(resolution.Result))
+		if err = k.codec.CheckResult(resolution.Result); err == nil {
+			resolution.Result, err = k.codec.Encode("result", json.RawMessage(resolution.Result))
 		}
 		if err != nil {
 			return s, fmt.Errorf("%w: %w", operation.ErrInvalid, err)
@@ -58,16 +58,16 @@ func (k *kind) resolve(ctx context.Context, s snapshot, resolution operation.Res
 	if _, err := operation.Apply(s.Record, s.now(), k.policy, event); err != nil {
 		return s, err
 	}
-	request, ok := k.codec.request(s.Request, false)
+	request, ok := k.codec.DecodeRequest(s.Request, false)
 	if _, called := s.LookupTarget(s.now()); !ok || !called {
-		return k.update(s, briefly, event)
+		return k.update(s, shortRetry, event)
 	}
-	if event.Lookup, err = k.askInTurn(ctx, operation.FromLookup, s, s.Target(), request); err != nil {
+	if event.Lookup, err = k.askWithinLimit(ctx, operation.FromLookup, s, s.Target(), request); err != nil {
 		return s, err
 	}
-	s, refusal := k.update(s, briefly, event)
+	s, refusal := k.update(s, shortRetry, event)
 	if errors.Is(refusal, operation.ErrRefused) {
-		s, err = k.update(s, briefly, event.Lookup)
+		s, err = k.update(s, shortRetry, event.Lookup)
 	}
 	return s, errors.Join(refusal, err)
 }
@@ -75,7 +75,7 @@ func (k *kind) resolve(ctx context.Context, s snapshot, resolution operation.Res
 // change runs a change on an operation of a registered kind, and then its hooks.
 func (e *Engine) change(ctx context.Context, id operation.ID, run func(*kind, snapshot) (snapshot, error)) (*operation.Record, error) {
 	return record(id, e.write(ctx, func() answer {
-		s, err := find(e.lanes, id)
+		s, err := find(e.records, id)
 		if err != nil {
 			return answer{err: err}
 		}

@@ -136,3 +136,41 @@ func (e *Engine) Outcomes(ctx context.Context, step time.Duration, periods int) 
 	}
 	return outcomes, nil
 }
+
+// BreakerStates counts a kind's breakers in this process. It has one, or with
+// [Breaker.PerScope] one for each scope in use.
+type BreakerStates struct {
+	// A half-open breaker has cooled down, and lets one call probe.
+	Closed, Open, HalfOpen int
+}
+
+// Breakers returns the state of the breakers of each kind that has a provider.
+func (e *Engine) Breakers() map[string]BreakerStates {
+	all := map[string]BreakerStates{}
+	for _, name := range e.providerKinds() {
+		k, _ := e.kindOf(name) // Kinds are never removed.
+		if name != k.name {
+			continue
+		}
+		all[name] = BreakerStates(k.limits.Breakers())
+	}
+	return all
+}
+
+// ChecksDue counts, for each registered kind and each other that has any, the
+// operations that wait for a reconciler now. If a count never falls, no reconciler
+// is taking that kind's work.
+func (e *Engine) ChecksDue(ctx context.Context) (map[string]int, error) {
+	tallies, _, err := e.store.Tally(ctx, Filter{Due: WorkCheck}, 0)
+	if err != nil {
+		return nil, err
+	}
+	due := map[string]int{}
+	for _, name := range e.kindNames() {
+		due[name] = 0
+	}
+	for _, t := range tallies {
+		due[e.nameOf(t.Kind)] += t.Count
+	}
+	return due, nil
+}

@@ -130,3 +130,25 @@ type Tally struct {
 	// Since is the earliest time at which one settled or, if it has not, was created.
 	Since time.Time
 }
+
+// Tx is a caller's open transaction, as wrapped by a store's package:
+// postgres.Tx, postgres.SQLTx or sqlite.Tx.
+type Tx interface {
+	// Savepoint runs work on store's rows inside the transaction. If work fails
+	// or panics, all that it did is undone and the transaction stays usable. A
+	// transaction on another database is refused with [operation.ErrInvalid].
+	Savepoint(ctx context.Context, store Store, work func(Rows) error) error
+}
+
+// Scrubber is a [Store] that can clear its files of what was overwritten.
+// [Engine.Redact] and [Engine.Reencrypt] end with it.
+type Scrubber interface {
+	Scrub(context.Context) error
+}
+
+// Distributed is a [Store] whose buckets may lie on different machines. It takes
+// any batch, but one that spans buckets is slow, so the engine forms none.
+type Distributed interface {
+	// Distributed reports whether they do now. It is asked for every batch.
+	Distributed() bool
+}

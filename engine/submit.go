@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/sekali-go/sekali/engine/internal/group"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -29,7 +30,7 @@ type Ticket struct {
 func (h *Handle[Req, Res]) Submit(ctx context.Context, key operation.Key, request Req, opts ...Option) (Ticket, error) {
 	k := h.kind
 	return k.ticket(key, k.claimStep(ctx, "submit", key, request, opts, func(ctx context.Context, c *claim) answer {
-		return k.engine.write(ctx, func() answer { return k.submitInLanes(c) })
+		return k.engine.write(ctx, func() answer { return k.submitAndWake(c) })
 	}))
 }
 
@@ -39,7 +40,7 @@ func (h *Handle[Req, Res]) Submit(ctx context.Context, key operation.Key, reques
 func (h *Handle[Req, Res]) SubmitTx(ctx context.Context, tx Tx, key operation.Key, request Req, opts ...Option) (Ticket, error) {
 	k := h.kind
 	return k.ticket(key, k.claimStep(ctx, "submit", key, request, opts, func(ctx context.Context, c *claim) answer {
-		return k.engine.inTx(ctx, tx, func(via path) answer { return k.submit(via, c) })
+		return k.engine.inTx(ctx, tx, func(via recordIO) answer { return k.submit(via, c) })
 	}))
 }
 
@@ -75,17 +76,17 @@ func (h *Handle[Req, Res]) SubmitMany(ctx context.Context, submissions []Submiss
 	}
 
 	tickets, errs := make([]Ticket, len(claims)), make([]error, len(claims))
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(laneCount * maxBatchRows)
+	tasks, tasksCtx := errgroup.WithContext(ctx)
+	tasks.SetLimit(group.MaxRows)
 	for i, c := range claims {
-		if groupCtx.Err() != nil {
+		if tasksCtx.Err() != nil {
 			break
 		}
-		group.Go(func() (err error) {
+		tasks.Go(func() (err error) {
 			watched := k.watchRequest(ctx)
 			c.Trace = watched.trace
 			a := k.step(ctx, c.Key, func(ctx context.Context) answer {
-				return k.engine.detach(ctx, func() answer { return k.submitInLanes(c) })
+				return k.engine.detach(ctx, func() answer { return k.submitAndWake(c) })
 			})
 			watched.end(ctx, k, "submit", &a)
 			if tickets[i], err = k.ticket(c.Key, a); err == nil {
@@ -99,7 +100,7 @@ func (h *Handle[Req, Res]) SubmitMany(ctx context.Context, submissions []Submiss
 			return nil
 		})
 	}
-	if err := cmp.Or(group.Wait(), ctx.Err()); err != nil {
+	if err := cmp.Or(tasks.Wait(), ctx.Err()); err != nil {
 		return tickets, err
 	}
 	return tickets, errors.Join(errs...)
@@ -109,11 +110,11 @@ func (k *kind) ticket(key operation.Key, a answer) (Ticket, error) {
 	if a.err != nil {
 		return Ticket{}, k.named(key, a.err)
 	}
-	return Ticket{ID: a.ID, Duplicate: !a.fresh}, nil
+	return Ticket{ID: a.ID, Duplicate: !a.madeHere}, nil
 }
 
-func (k *kind) submitInLanes(c *claim) answer {
-	a := k.submit(patientPath{k.engine.lanes}, c)
+func (k *kind) submitAndWake(c *claim) answer {
+	a := k.submit(waitOnLock{k.engine.records}, c)
 	select {
 	case k.submitted <- struct{}{}:
 	default:
@@ -121,7 +122,7 @@ func (k *kind) submitInLanes(c *claim) answer {
 	return a
 }
 
-func (k *kind) submit(via path, c *claim) answer {
+func (k *kind) submit(via recordIO, c *claim) answer {
 	event := operation.Submit{Request: c.Request}
 	queued, err := operation.Apply(c.Record(), operation.Origin(), k.policy, event)
 	if err != nil {
@@ -143,7 +144,7 @@ func (k *kind) submit(via path, c *claim) answer {
 			err = s.Admits(&c.Claim, k.refingerprint)
 		}
 		if err != nil || made {
-			return answer{snapshot: s, fresh: made, err: err}
+			return answer{snapshot: s, madeHere: made, err: err}
 		}
 
 		requeued, err := operation.Apply(s.Record, s.now(), k.policy, event)

@@ -1,6 +1,6 @@
 // Package reconciler settles the calls that ended without a clear answer, by
 // asking their providers. It never makes a call: it sees the engine only through
-// [engine.Upkeep], which cannot.
+// [engine.Reconciliation], which cannot.
 //
 // It also runs the hooks that are owed, flags what is overdue, and purges what
 // has expired. Any number can run at once, in any number of processes.
@@ -39,12 +39,12 @@ type Config struct {
 
 // Engine is what a reconciler needs of an [engine.Engine].
 type Engine interface {
-	Upkeep() engine.Upkeep
+	Reconciliation() engine.Reconciliation
 }
 
 // Reconciler does the work that is due. It is safe for concurrent use.
 type Reconciler struct {
-	upkeep     engine.Upkeep
+	work       engine.Reconciliation
 	schedule   cron.Schedule
 	purgeBatch int
 	log        *slog.Logger
@@ -60,7 +60,7 @@ func New(e Engine, config Config) (*Reconciler, error) {
 		return nil, errors.New("reconciler: PurgeBatch is negative")
 	}
 	return &Reconciler{
-		upkeep: e.Upkeep(), schedule: schedule,
+		work: e.Reconciliation(), schedule: schedule,
 		purgeBatch: cmp.Or(config.PurgeBatch, 1000), log: cmp.Or(config.Logger, slog.Default()),
 	}, nil
 }
@@ -125,7 +125,7 @@ func (r *Reconciler) Run(ctx context.Context) {
 		select {
 		case <-time.After(time.Until(r.schedule.Next(time.Now()))):
 		case <-ctx.Done():
-		case <-r.upkeep.Closed():
+		case <-r.work.Closed():
 			return
 		}
 	}
@@ -156,23 +156,23 @@ func (r *Reconciler) passes() []pass {
 }
 
 func (r *Reconciler) perKind(verb string, run func(ctx context.Context, kind string, t *tally) error) (passes []pass) {
-	for _, kind := range r.upkeep.Kinds() {
+	for _, kind := range r.work.Kinds() {
 		passes = append(passes, pass{verb + " " + kind, func(ctx context.Context, t *tally) error { return run(ctx, kind, t) }})
 	}
 	return passes
 }
 
 func (r *Reconciler) check(ctx context.Context, kind string, t *tally) error {
-	return r.upkeep.Check(ctx, kind, t.checked)
+	return r.work.Check(ctx, kind, t.checked)
 }
 
 func (r *Reconciler) runHooks(ctx context.Context, kind string, t *tally) error {
-	return r.upkeep.RunHooks(ctx, kind, t.hooked)
+	return r.work.RunHooks(ctx, kind, t.hooked)
 }
 
 func (r *Reconciler) flagPass() pass {
 	return pass{"flag", func(ctx context.Context, t *tally) error {
-		flagged, lacking, err := r.upkeep.FlagOverdue(ctx)
+		flagged, lacking, err := r.work.FlagOverdue(ctx)
 		t.Flagged, t.Lacking = t.Flagged+flagged, lacking
 		return err
 	}}
@@ -181,7 +181,7 @@ func (r *Reconciler) flagPass() pass {
 func (r *Reconciler) purgePass() pass {
 	return pass{"purge", func(ctx context.Context, t *tally) error {
 		for {
-			purged, err := r.upkeep.Purge(ctx, r.purgeBatch)
+			purged, err := r.work.Purge(ctx, r.purgeBatch)
 			if t.Purged += purged; err != nil || purged < r.purgeBatch {
 				return err
 			}

@@ -44,7 +44,7 @@ func byID(id operation.ID) engine.Filter { return engine.Filter{Reference: id.St
 
 func (d *dashboard) tell(page engine.Page) told {
 	r := page.Records[0]
-	return told{row{r, page.Now}, view.StoryOf(r, page.Now), slices.Contains(d.engine.Upkeep().Kinds(), r.Kind)}
+	return told{row{r, page.Now}, view.StoryOf(r, page.Now), slices.Contains(d.engine.Reconciliation().Kinds(), r.Kind)}
 }
 
 type event struct {

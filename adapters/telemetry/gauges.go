@@ -60,7 +60,7 @@ func registerGauges(meter metric.Meter, eng *engine.Engine, counts *metrics) err
 		return err
 	}
 	go func() {
-		<-eng.Upkeep().Closed()
+		<-eng.Reconciliation().Closed()
 		_ = registration.Unregister() // Nobody is left to tell.
 	}()
 	return nil

@@ -27,6 +27,6 @@ func (h eitherHook[Req, Res]) on(store engine.Store) engine.Hook[Req, Res] {
 
 func (h eitherHook[Req, Res]) Fits(store engine.Store) error { return h.on(store).Fits(store) }
 
-func (h eitherHook[Req, Res]) Run(ctx context.Context, store engine.Store, settled engine.Settled[Req, Res], clearDebt func(engine.Rows) error) error {
-	return h.on(store).Run(ctx, store, settled, clearDebt)
+func (h eitherHook[Req, Res]) Run(ctx context.Context, store engine.Store, settled engine.Settled[Req, Res], markDone func(engine.Rows) error) error {
+	return h.on(store).Run(ctx, store, settled, markDone)
 }

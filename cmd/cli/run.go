@@ -160,7 +160,7 @@ func payHooks(ctx context.Context, e *engine.Engine, kindName string, limit time
 	ctx, cancel := context.WithTimeout(ctx, max(limit, time.Second))
 	defer cancel()
 	var left atomic.Bool
-	err := e.Upkeep().RunHooks(ctx, kindName, func(_ int, failed bool) { left.CompareAndSwap(false, failed) })
+	err := e.Reconciliation().RunHooks(ctx, kindName, func(_ int, failed bool) { left.CompareAndSwap(false, failed) })
 	if err != nil || left.Load() {
 		notes.Warn(`notifications or hooks may still be owed; "sekali reconcile" and "sekali serve" catch up on them`)
 	}

@@ -84,7 +84,7 @@ func (c *Config) rehearse(doc *document) *engine.Engine {
 			inFile[name] = true
 		}
 	}
-	c.setupKinds = slices.DeleteFunc(e.Upkeep().Kinds(), func(name string) bool { return inFile[name] })
+	c.setupKinds = slices.DeleteFunc(e.Reconciliation().Kinds(), func(name string) bool { return inFile[name] })
 	return e
 }
 

@@ -103,7 +103,7 @@ func withAliases(e *engine.Engine, kinds []string) []string {
 			listed[*kind] = true
 		}
 	}
-	return slices.DeleteFunc(e.Upkeep().Kinds(), func(name string) bool {
+	return slices.DeleteFunc(e.Reconciliation().Kinds(), func(name string) bool {
 		kind, err := e.JSON(name)
 		return err != nil || !listed[*kind]
 	})

@@ -115,8 +115,8 @@ var mutations = []mutation{
 	{
 		name: "clear a hook's debt outside its transaction",
 		file: "adapters/internal/table/tx.go",
-		old:  "if err := clearDebt(rows); err != nil {",
-		new:  "if err := clearDebt(nil); err != nil {",
+		old:  "if err := markDone(rows); err != nil {",
+		new:  "if err := markDone(nil); err != nil {",
 		pkg:  "engine", test: "TestFailingHookIsUndoneBacksOffAndIsFlaggedUntilItWorks/pgx",
 	},
 
@@ -202,7 +202,7 @@ var mutations = []mutation{
 	},
 	{
 		name: "let a payload open in another record",
-		file: "engine/keyring.go",
+		file: "engine/internal/seal/keyring.go",
 		old:  "string(id[:])",
 		new:  "string(id[:0])",
 		pkg:  "engine", test: "TestAChangedOrMovedPayloadIsUnreadableAlone",

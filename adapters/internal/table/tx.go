@@ -115,11 +115,11 @@ func (h hook[S, T, Req, Res]) Fits(store engine.Store) error {
 	return nil
 }
 
-func (h hook[S, T, Req, Res]) Run(ctx context.Context, store engine.Store, settled engine.Settled[Req, Res], clearDebt func(engine.Rows) error) error {
+func (h hook[S, T, Req, Res]) Run(ctx context.Context, store engine.Store, settled engine.Settled[Req, Res], markDone func(engine.Rows) error) error {
 	s, _ := store.(S) // Fits has checked it.
 	return h.transact(ctx, s, func(ctx context.Context, tx T, rows engine.Rows) error {
 		// Clearing first locks the row, so a second runner never starts the function.
-		if err := clearDebt(rows); err != nil {
+		if err := markDone(rows); err != nil {
 			return err
 		}
 		return h.run(ctx, tx, settled)

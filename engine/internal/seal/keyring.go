@@ -1,4 +1,5 @@
-package engine
+// Package seal encrypts the requests and results of records, and decrypts them.
+package seal
 
 import (
 	"bytes"
@@ -14,27 +15,22 @@ import (
 	"github.com/sekali-go/sekali/operation"
 )
 
-// EncryptionKey is one of [Config.EncryptionKeys]. It prints as its ID.
-type EncryptionKey struct {
-	// ID is stored with all that the key encrypts, and named in errors. It is 1 to
-	// 24 ASCII letters, digits, dots, dashes and underscores.
-	ID string
-	// Secret is 32 random bytes.
-	Secret []byte `json:"-"`
-}
-
-// Format keeps the secret out of whatever prints a [Config].
-func (k EncryptionKey) Format(f fmt.State, _ rune) { fmt.Fprint(f, k.ID) }
-
 const secretBytes = 32
 
 // keyID is too short to take a secret that was put in its place.
 var keyID = regexp.MustCompile(`^[A-Za-z0-9._-]{1,24}$`)
 
-// keyring encrypts under its first key, and decrypts under any.
-type keyring []EncryptionKey
+// Key is a secret, and the ID that is stored with all that it encrypts.
+type Key struct {
+	ID     string
+	Secret []byte
+}
 
-func newKeyring(keys []EncryptionKey) (ring keyring, _ error) {
+// Keyring encrypts under its first key, and decrypts under any.
+type Keyring []Key
+
+// NewKeyring checks and copies the keys. With none it returns nil, which encrypts nothing.
+func NewKeyring(keys []Key) (ring Keyring, _ error) {
 	for _, key := range keys {
 		switch {
 		case !keyID.MatchString(key.ID):
@@ -46,13 +42,13 @@ func newKeyring(keys []EncryptionKey) (ring keyring, _ error) {
 		case ring.find(key.ID) != nil:
 			return nil, fmt.Errorf("two encryption keys have the id %q", key.ID)
 		}
-		ring = append(ring, EncryptionKey{key.ID, bytes.Clone(key.Secret)})
+		ring = append(ring, Key{key.ID, bytes.Clone(key.Secret)})
 	}
 	return ring, nil
 }
 
-func (ring keyring) find(id string) *EncryptionKey {
-	if i := slices.IndexFunc(ring, func(k EncryptionKey) bool { return k.ID == id }); i >= 0 {
+func (ring Keyring) find(id string) *Key {
+	if i := slices.IndexFunc(ring, func(k Key) bool { return k.ID == id }); i >= 0 {
 		return &ring[i]
 	}
 	return nil
@@ -76,7 +72,7 @@ func sealedWith(payload []byte) (id string, rest []byte) {
 // cipher returns the key's cipher for one record. Each record has a subkey of its
 // own, which binds its payloads to it, and keeps any number of records far from
 // GCM's limit of 2³² random nonces under one key.
-func (k *EncryptionKey) cipher(id operation.ID) (cipher.AEAD, error) {
+func (k *Key) cipher(id operation.ID) (cipher.AEAD, error) {
 	subkey, err := hkdf.Expand(sha256.New, k.Secret, "sekali payload 1 "+string(id[:]), secretBytes)
 	if err != nil {
 		return nil, err
@@ -89,11 +85,11 @@ func (k *EncryptionKey) cipher(id operation.ID) (cipher.AEAD, error) {
 }
 
 // seal encrypts a record's "request" or "result", which it can then only be read as.
-func (ring keyring) seal(id operation.ID, which string, payload []byte) ([]byte, error) {
+func (ring Keyring) seal(id operation.ID, which string, payload []byte) ([]byte, error) {
 	key := &ring[0]
 	aead, err := key.cipher(id)
 	if err != nil {
-		return nil, fmt.Errorf("%w: encrypting the %s: %w", ErrNotWritten, which, err)
+		return nil, fmt.Errorf("encrypting the %s: %w", which, err)
 	}
 	header := make([]byte, 0, 2+len(key.ID)+aead.Overhead()+len(payload))
 	header = append(append(header, sealMark, byte(len(key.ID))), key.ID...) //nolint:gosec // An ID is short.
@@ -101,7 +97,7 @@ func (ring keyring) seal(id operation.ID, which string, payload []byte) ([]byte,
 }
 
 // open undoes seal. Its errors match [operation.ErrUnreadable].
-func (ring keyring) open(id operation.ID, which string, payload []byte) ([]byte, error) {
+func (ring Keyring) open(id operation.ID, which string, payload []byte) ([]byte, error) {
 	name, rest := sealedWith(payload)
 	key := ring.find(name)
 	switch {

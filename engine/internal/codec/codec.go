@@ -1,4 +1,5 @@
-package engine
+// Package codec turns requests and results into the JSON that is stored, and back.
+package codec
 
 import (
 	"bytes"
@@ -15,22 +16,26 @@ import (
 	"github.com/sekali-go/sekali/operation"
 )
 
-// codec turns a kind's requests and results into JSON and back. The errors of
+// Codec turns a kind's requests and results into JSON and back. The errors of
 // encoding/json can quote a payload, so none is passed on.
-type codec interface {
-	encode(what string, value any) ([]byte, error)
-	// request decodes a stored request. A strict decoding refuses members that
+type Codec interface {
+	Encode(what string, value any) ([]byte, error)
+	// DecodeRequest decodes a stored request. A strict decoding refuses members that
 	// today's type would drop.
-	request(data []byte, strict bool) (any, bool)
-	checkResult(data []byte) error
-	typed(request any) (any, error)
+	DecodeRequest(data []byte, strict bool) (any, bool)
+	CheckResult(data []byte) error
+	// Typed returns a request in the kind's own type, if it was given as JSON.
+	Typed(request any) (any, error)
 }
+
+// New returns the codec of a pair of types, for payloads of at most limit bytes.
+func New[Req, Res any](limit int) Codec { return typedCodec[Req, Res]{limit} }
 
 type typedCodec[Req, Res any] struct {
 	limit int
 }
 
-func (c typedCodec[Req, Res]) encode(what string, value any) ([]byte, error) {
+func (c typedCodec[Req, Res]) Encode(what string, value any) ([]byte, error) {
 	data, err := marshal(value)
 	if err != nil {
 		return nil, fmt.Errorf("the %s is not valid JSON, or cannot be written as JSON", what)
@@ -59,18 +64,19 @@ func (c typedCodec[Req, Res]) checkSize(what string, data []byte) error {
 	return nil
 }
 
-func (typedCodec[Req, Res]) request(data []byte, strict bool) (any, bool) {
-	return decode[Req](data, strict)
+func (typedCodec[Req, Res]) DecodeRequest(data []byte, strict bool) (any, bool) {
+	return Decode[Req](data, strict)
 }
 
-func (c typedCodec[Req, Res]) checkResult(data []byte) error {
-	if _, ok := decode[Res](data, false); !ok || !json.Valid(data) {
+func (c typedCodec[Req, Res]) CheckResult(data []byte) error {
+	if _, ok := Decode[Res](data, false); !ok || !json.Valid(data) {
 		return errors.New("the result is not JSON of the kind's result type")
 	}
 	return c.checkSize("result", data)
 }
 
-func decode[T any](data []byte, strict bool) (value T, ok bool) {
+// Decode reads stored JSON. A strict decoding refuses members that T would drop.
+func Decode[T any](data []byte, strict bool) (value T, ok bool) {
 	value, err := unmarshal[T](data, strict)
 	return value, err == nil
 }
@@ -86,7 +92,7 @@ func unmarshal[T any](data []byte, strict bool) (value T, err error) {
 		d = newDecoder()
 		d.DisallowUnknownFields()
 	} else {
-		d = as[*decoder](decoders.Get())
+		d = decoders.Get().(*decoder) //nolint:forcetypeassert // The pool holds nothing else.
 	}
 	defer func() {
 		if recover() != nil {
@@ -118,9 +124,9 @@ func newDecoder() *decoder {
 	return d
 }
 
-// checkStorable refuses a request type whose every value is {} in JSON, because
+// CheckStorable refuses a request type whose every value is {} in JSON, because
 // requests for different amounts would then replay each other's answers.
-func checkStorable[Req any]() error {
+func CheckStorable[Req any]() error {
 	t := reflect.TypeFor[Req]()
 	for t.Kind() == reflect.Pointer {
 		t = t.Elem()
@@ -136,53 +142,21 @@ func checkStorable[Req any]() error {
 	return fmt.Errorf("the request type %s has no exported field, so all requests would look the same", t)
 }
 
-// claim is a caller's request for a key.
-type claim struct {
-	operation.Claim
-	options
-	value any // The request in the kind's type.
-}
-
-// newClaim checks all that can be checked without the store.
-func (k *kind) newClaim(key operation.Key, request any, opts []Option) (*claim, error) {
-	c := &claim{}
-	for _, option := range opts {
-		option(&c.options)
+func (typedCodec[Req, Res]) Typed(request any) (any, error) {
+	data, isJSON := request.(json.RawMessage)
+	if _, wantsJSON := any(*new(Req)).(json.RawMessage); !isJSON || wantsJSON {
+		return request, nil
 	}
-	c.Claim = operation.Claim{Key: key, Kind: k.name, Subject: c.subject, Exclusive: c.exclusive, Retention: k.retention}
-	c.Hooks = k.hooksFor(key.Scope)
-	err := c.Validate()
+	// Decoding would hide two members with one name, or what follows the value.
+	if _, err := operation.NewFingerprint("", data, nil); err != nil {
+		return nil, err
+	}
+	value, err := unmarshal[Req](data, true)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok { // Its text can quote the value.
+		err = fmt.Errorf("%q does not fit a %s", wrong.Field, wrong.Type)
+	}
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w request: %s", operation.ErrInvalid, operation.Printable(err.Error()))
 	}
-	if c.value, err = k.codec.typed(request); err != nil {
-		return nil, err
-	}
-	if c.Request, err = k.codec.encode("request", c.value); err != nil {
-		return nil, fmt.Errorf("%w: %w", operation.ErrInvalid, err)
-	}
-	if c.Fingerprint, err = operation.NewFingerprint(k.name, c.Request, k.ignore); err != nil {
-		return nil, err
-	}
-	c.ID = k.engine.ID(key)
-	return c, nil
-}
-
-// refingerprint takes a stored request's fingerprint as today's code would.
-func (k *kind) refingerprint(r *operation.Record) (fingerprint operation.Fingerprint, ok bool) {
-	if !slices.Contains(k.names, r.Kind) {
-		return fingerprint, false
-	}
-	if r.Notes.Redacted {
-		return r.Fingerprint, true
-	}
-	value, ok := k.codec.request(r.Request, true)
-	if !ok {
-		return fingerprint, false
-	}
-	request, err := k.codec.encode("request", value)
-	if err == nil {
-		fingerprint, err = operation.NewFingerprint(k.name, request, k.ignore)
-	}
-	return fingerprint, err == nil
+	return value, nil
 }

@@ -1,4 +1,4 @@
-package engine
+package group
 
 import (
 	"bytes"
@@ -10,20 +10,30 @@ import (
 	"github.com/sekali-go/sekali/operation"
 )
 
-// Bounds of a batcher. A batch takes rows until it has reached either limit.
 const (
-	laneCount     = 2
+	// maxRunning is how many batches are at the store at once. A distributed store gets
+	// maxRunningDistributed, and maxRunning of them at most on one bucket.
+	maxRunning            = 2
+	maxRunningDistributed = 8
+
+	// A batch takes rows until it has reached either limit.
 	maxBatchRows  = 512
 	maxBatchBytes = 4 << 20
 )
 
+// MaxRows is how many writes can be at the store at once, unless it is distributed.
+const MaxRows = maxRunning * maxBatchRows
+
 // row is one caller's read or write, waiting for a batch.
-type row struct {
+type row[W any] struct {
 	id    operation.ID
-	write Write
+	write W
+	size  int
+	// shareable says that one round trip can answer several such rows, as for reads and inserts.
+	shareable bool
 	// followers asked the same of the same ID, and share the answer. An insert
 	// that follows another is never made.
-	followers []*row
+	followers []*row[W]
 
 	made   bool
 	record *operation.Record
@@ -32,38 +42,27 @@ type row struct {
 	done   sync.WaitGroup
 }
 
-// shareable reports whether one trip to the store can answer several such rows,
-// which holds for reads and inserts.
-func (r *row) shareable() bool { return r.write.Old == nil }
-
-func (r *row) size() int {
-	if r.write.New == nil {
-		return 0
-	}
-	return len(r.write.New.Request) + len(r.write.New.Result)
-}
-
-// batcher lets callers share trips to the store. Each lane takes whatever is
+// batcher lets callers share round trips to the store. Each batch takes whatever is
 // waiting. There is no timer, so a lone caller goes at once, and no goroutine
 // while it is idle.
-type batcher struct {
+type batcher[W any] struct {
 	// run answers every row of a batch through finish, now or later.
-	run func(batch []*row)
+	run func(batch []*row[W])
 	// distributed reports whether each batch has to keep to one bucket.
 	distributed func() bool
 
 	mu    sync.Mutex
-	queue []*row
-	// taken holds the IDs in batches that have not finished, so that two lanes
+	queue []*row[W]
+	// taken holds the IDs in batches that have not finished, so that two batches
 	// never wait for each other's rows.
-	taken map[operation.ID]*row
-	lanes int
-	// lanesOn counts them by the bucket of their batch's first row.
-	lanesOn [256]int8
+	taken   map[operation.ID]*row[W]
+	running int // The batches at the store.
+	// runningOn counts them by the bucket of their batch's first row.
+	runningOn [256]int8
 }
 
 // do returns when r has its answer.
-func (b *batcher) do(r *row) {
+func (b *batcher[W]) do(r *row[W]) {
 	r.done.Add(1)
 	b.mu.Lock()
 	b.queue = append(b.queue, r)
@@ -75,13 +74,13 @@ func (b *batcher) do(r *row) {
 		bucket := batch[0].id.Bucket()
 		b.run(batch)
 		if batch = b.next(bucket); batch != nil {
-			go b.lane(batch)
+			go b.runAll(batch)
 		}
 	}
 	r.done.Wait()
 }
 
-func (b *batcher) lane(batch []*row) {
+func (b *batcher[W]) runAll(batch []*row[W]) {
 	for batch != nil {
 		bucket := batch[0].id.Bucket()
 		b.run(batch)
@@ -90,43 +89,43 @@ func (b *batcher) lane(batch []*row) {
 	}
 }
 
-// open returns the first batch of a new lane, if there is room and work for one.
-func (b *batcher) open() []*row {
+// open returns a batch to run, if rows are waiting and the store may have another.
+func (b *batcher[W]) open() []*row[W] {
 	distributed := b.distributed()
-	if b.lanes >= laneCount && !distributed || b.lanes == distributedLanes {
+	if b.running >= maxRunning && !distributed || b.running == maxRunningDistributed {
 		return nil
 	}
 	batch := b.take(distributed)
 	if batch != nil {
-		b.lanes++
-		b.lanesOn[batch[0].id.Bucket()]++
+		b.running++
+		b.runningOn[batch[0].id.Bucket()]++
 	}
 	return batch
 }
 
-// next returns a lane's next batch after one on a bucket, or ends the lane.
-func (b *batcher) next(bucket uint8) []*row {
+// next returns the batch to run after one on a bucket, if there is one.
+func (b *batcher[W]) next(bucket uint8) []*row[W] {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.lanes--
-	b.lanesOn[bucket]--
+	b.running--
+	b.runningOn[bucket]--
 	return b.open()
 }
 
-// resume starts a lane for rows that waited for a batch which finished outside
-// any lane.
-func (b *batcher) resume() {
+// resume runs the rows that waited for a batch which finished after its run
+// had returned.
+func (b *batcher[W]) resume() {
 	b.mu.Lock()
 	batch := b.open()
 	b.mu.Unlock()
-	b.lane(batch)
+	b.runAll(batch)
 }
 
 // take removes a batch from the queue, sorted by ID so that batches lock their
 // rows in one order. With oneBucket, that is the bucket of the row which has waited
-// longest, among those that have a lane to spare.
-func (b *batcher) take(oneBucket bool) []*row {
-	var batch, passed []*row
+// longest, among those that may have another batch.
+func (b *batcher[W]) take(oneBucket bool) []*row[W] {
+	var batch, passed []*row[W]
 	seen, size := 0, 0
 	for _, r := range b.queue {
 		if len(batch) == maxBatchRows || size >= maxBatchBytes {
@@ -134,13 +133,13 @@ func (b *batcher) take(oneBucket bool) []*row {
 		}
 		seen++
 		switch first := b.taken[r.id]; {
-		case oneBucket && (b.lanesOn[r.id.Bucket()] == laneCount || batch != nil && batch[0].id.Bucket() != r.id.Bucket()):
+		case oneBucket && (b.runningOn[r.id.Bucket()] == maxRunning || batch != nil && batch[0].id.Bucket() != r.id.Bucket()):
 			passed = append(passed, r)
 		case first == nil:
 			b.taken[r.id] = r
 			batch = append(batch, r)
-			size += r.size()
-		case first.shareable() && r.shareable() && slices.Contains(batch, first):
+			size += r.size
+		case first.shareable && r.shareable && slices.Contains(batch, first):
 			first.followers = append(first.followers, r)
 		default:
 			passed = append(passed, r)
@@ -149,12 +148,12 @@ func (b *batcher) take(oneBucket bool) []*row {
 	clear(b.queue[:seen])
 	b.queue = b.queue[seen-len(passed):]
 	copy(b.queue, passed)
-	slices.SortFunc(batch, func(x, y *row) int { return bytes.Compare(x.id[:], y.id[:]) })
+	slices.SortFunc(batch, func(x, y *row[W]) int { return bytes.Compare(x.id[:], y.id[:]) })
 	return batch
 }
 
 // finish answers a batch, whose rows have their made or record.
-func (b *batcher) finish(batch []*row, now time.Time, err error) {
+func (b *batcher[W]) finish(batch []*row[W], now time.Time, err error) {
 	b.mu.Lock()
 	for _, r := range batch {
 		delete(b.taken, r.id)

@@ -12,62 +12,63 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/sekali-go/sekali/engine/internal/group"
 	"github.com/sekali-go/sekali/operation"
 )
 
-// Upkeep is the part of an engine that package reconciler drives. It has no way
+// Reconciliation is the part of an engine that package reconciler drives. It has no way
 // to make a call.
-type Upkeep struct {
+type Reconciliation struct {
 	engine *Engine
 }
 
-// Upkeep returns the engine's upkeep.
-func (e *Engine) Upkeep() Upkeep { return Upkeep{e} }
+// Reconciliation returns what a reconciler may do with the engine.
+func (e *Engine) Reconciliation() Reconciliation { return Reconciliation{e} }
 
 // Kinds returns the names, aliases too, under which this process can check operations.
-func (u Upkeep) Kinds() []string { return u.engine.providerKinds() }
+func (r Reconciliation) Kinds() []string { return r.engine.providerKinds() }
 
 // Closed returns a channel that is closed when the engine is.
-func (u Upkeep) Closed() <-chan struct{} { return u.engine.closing.Done() }
+func (r Reconciliation) Closed() <-chan struct{} { return r.engine.closing.Done() }
 
 // maxChecks bounds the checks of one kind that are between lease and write.
-const maxChecks = laneCount * maxBatchRows
+const maxChecks = group.MaxRows
 
 // Check checks every operation of a kind that is due now, as many at once as
 // the kind allows. It reports each, from several goroutines, as it was before and
 // after. It stops at the first failure of the store, but not for one record that
 // cannot be written: that is logged, and falls due again.
-func (u Upkeep) Check(ctx context.Context, kindName string, report func(before, after *operation.Record)) error {
-	return u.each(ctx, kindName, func(ctx context.Context, k *kind, group *errgroup.Group) error {
-		group.SetLimit(maxChecks)
+func (r Reconciliation) Check(ctx context.Context, kindName string, report func(before, after *operation.Record)) error {
+	return r.each(ctx, kindName, func(ctx context.Context, k *kind, tasks *errgroup.Group) error {
+		tasks.SetLimit(maxChecks)
 		lease := Lease{Work: WorkCheck, Kind: kindName, For: 2 * k.lookupTimeout}
-		return u.engine.drain(ctx, lease, func(s snapshot) error {
+		return r.engine.drain(ctx, lease, func(s snapshot) error {
 			if s.Unreadable() != nil {
-				group.Go(func() error {
-					after, err := u.engine.passUnreadable(s)
+				tasks.Go(func() error {
+					after, err := r.engine.passUnreadable(s)
 					report(s.Record, after)
 					return err
 				})
 				return nil //nolint:nilerr // One record does not fail the pass.
 			}
-			// The turn is taken here, so that a backlog queues in the database and
+			// The slot is taken here, so that a backlog queues in the database and
 			// not in front of the lookups that callers are waiting for.
-			lookUp, leave := asker(k.askInTurn), func() {}
+			lookUp, release := asker(k.askWithinLimit), func() {}
 			if _, asks := k.lookupTarget(s, ifDue); asks {
-				if err := k.lookups.wait(ctx); err != nil {
+				if err := k.lookups.Wait(ctx); err != nil {
 					return err
 				}
-				leave = sync.OnceFunc(k.lookups.leave)
+				release = sync.OnceFunc(k.lookups.Release)
 				lookUp = func(ctx context.Context, from operation.Source, s snapshot, t operation.Target, req any) (operation.Finding, error) {
-					defer leave()
+					defer release()
 					return k.ask(ctx, from, s, t, req)
 				}
 			}
-			group.Go(func() error {
+			tasks.Go(func() error {
 				after, _, err := k.checkWith(ctx, s, ifDue, lookUp)
-				leave()
+				release()
 				if aboutOneRecord(err) {
-					u.engine.log.Error("could not record a check; it will be made again", "id", s.ID, "kind", k.name, "error", err)
+					r.engine.log.Error("could not record a check; it will be made again", "id", s.ID, "kind", k.name, "error", err)
 				} else if err != nil && !errors.Is(err, errLookupsBusy) {
 					return err
 				}
@@ -96,14 +97,14 @@ const (
 // RunHooks runs the hooks that a kind's operations owe, if this process has
 // them. It reports, from several goroutines, how many ran for each operation
 // and whether one failed.
-func (u Upkeep) RunHooks(ctx context.Context, kindName string, report func(ran int, failed bool)) error {
-	return u.each(ctx, kindName, func(ctx context.Context, k *kind, group *errgroup.Group) error {
+func (r Reconciliation) RunHooks(ctx context.Context, kindName string, report func(ran int, failed bool)) error {
+	return r.each(ctx, kindName, func(ctx context.Context, k *kind, tasks *errgroup.Group) error {
 		if due, err := k.hasHooksDue(ctx, kindName); !due {
 			return err
 		}
-		group.SetLimit(maxNotifications)
+		tasks.SetLimit(maxNotifications)
 		hookRuns := semaphore.NewWeighted(maxHookRuns)
-		return u.engine.drain(ctx, Lease{Work: WorkHook, Kind: kindName, For: k.policy.Timeout}, func(s snapshot) error {
+		return r.engine.drain(ctx, Lease{Work: WorkHook, Kind: kindName, For: k.policy.Timeout}, func(s snapshot) error {
 			var weight int64
 			if s.Notes.HooksOwed != operation.HookNotify {
 				weight = 1
@@ -111,7 +112,7 @@ func (u Upkeep) RunHooks(ctx context.Context, kindName string, report func(ran i
 			if err := hookRuns.Acquire(ctx, weight); err != nil {
 				return err
 			}
-			group.Go(func() error {
+			tasks.Go(func() error {
 				defer hookRuns.Release(weight)
 				_, ran, err := k.runHooks(ctx, s, 0)
 				report(ran, err != nil)
@@ -122,9 +123,9 @@ func (u Upkeep) RunHooks(ctx context.Context, kindName string, report func(ran i
 	})
 }
 
-// each runs one pass over a kind, and waits for the work that it starts in group.
-func (u Upkeep) each(ctx context.Context, kindName string, pass func(context.Context, *kind, *errgroup.Group) error) error {
-	e := u.engine
+// each runs one pass over a kind, and waits for the work that it starts as tasks.
+func (r Reconciliation) each(ctx context.Context, kindName string, pass func(context.Context, *kind, *errgroup.Group) error) error {
+	e := r.engine
 	k, err := e.kindOf(kindName)
 	if err != nil {
 		return err
@@ -135,9 +136,9 @@ func (u Upkeep) each(ctx context.Context, kindName string, pass func(context.Con
 	defer e.running.Done()
 	ctx, stop := e.untilClosed(ctx)
 	defer stop()
-	group, groupCtx := errgroup.WithContext(ctx)
-	err = pass(groupCtx, k, group)
-	if err = cmp.Or(group.Wait(), err); err != nil {
+	tasks, tasksCtx := errgroup.WithContext(ctx)
+	err = pass(tasksCtx, k, tasks)
+	if err = cmp.Or(tasks.Wait(), err); err != nil {
 		return cmp.Or(context.Cause(ctx), err)
 	}
 	return nil
@@ -146,8 +147,8 @@ func (u Upkeep) each(ctx context.Context, kindName string, pass func(context.Con
 // FlagOverdue flags the late work that no check here would reach: operations of
 // kinds that this process lacks, and hooks that nobody runs. It also counts, for
 // each kind that it lacks, the operations that are due for a check.
-func (u Upkeep) FlagOverdue(ctx context.Context) (flagged int, lacking map[string]int, err error) {
-	e := u.engine
+func (r Reconciliation) FlagOverdue(ctx context.Context) (flagged int, lacking map[string]int, err error) {
+	e := r.engine
 	if err := e.enter(ctx); err != nil {
 		return 0, nil, err
 	}
@@ -155,7 +156,7 @@ func (u Upkeep) FlagOverdue(ctx context.Context) (flagged int, lacking map[strin
 	if lacking, err = e.store.Count(ctx, Filter{Due: WorkCheck}); err != nil {
 		return 0, nil, err
 	}
-	known := u.Kinds()
+	known := r.Kinds()
 	maps.DeleteFunc(lacking, func(name string, _ int) bool { return slices.Contains(known, name) })
 
 	age := min(e.config.ReviewAfter, e.config.ReviewPendingAfter)
@@ -174,10 +175,10 @@ func (u Upkeep) FlagOverdue(ctx context.Context) (flagged int, lacking map[strin
 
 func (e *Engine) flagOverdue(ctx context.Context, filter Filter) (int, error) {
 	var flagged atomic.Int64
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(listPage)
+	tasks, ctx := errgroup.WithContext(ctx)
+	tasks.SetLimit(listPage)
 	for s, err := range e.list(ctx, filter) {
-		group.Go(func() error {
+		tasks.Go(func() error {
 			if err != nil {
 				return err
 			}
@@ -188,7 +189,7 @@ func (e *Engine) flagOverdue(ctx context.Context, filter Filter) (int, error) {
 			return err
 		})
 	}
-	err := group.Wait()
+	err := tasks.Wait()
 	return int(flagged.Load()), err
 }
 
@@ -200,22 +201,22 @@ func (e *Engine) flagIfOverdue(s snapshot) (*operation.Record, error) {
 		return s.Record, nil
 	}
 	// A record that is locked or has changed is being worked on.
-	made, _, err := e.lanes.write(Write{Old: s.Record, New: next})
+	made, _, err := e.records.write(Write{Old: s.Record, New: next})
 	if made {
 		e.logFlag(s.Record, next)
 		return next, nil
 	}
-	if errors.Is(err, ErrLocked) {
+	if aboutOneRecord(err) {
 		err = nil
 	}
 	return s.Record, err
 }
 
 // Purge deletes up to limit expired records, and says how many.
-func (u Upkeep) Purge(ctx context.Context, limit int) (int, error) {
-	if err := u.engine.enter(ctx); err != nil {
+func (r Reconciliation) Purge(ctx context.Context, limit int) (int, error) {
+	if err := r.engine.enter(ctx); err != nil {
 		return 0, err
 	}
-	defer u.engine.running.Done()
-	return u.engine.store.Purge(ctx, limit)
+	defer r.engine.running.Done()
+	return r.engine.store.Purge(ctx, limit)
 }

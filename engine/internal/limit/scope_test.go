@@ -1,4 +1,4 @@
-package engine
+package limit
 
 import (
 	"strconv"
@@ -9,22 +9,22 @@ import (
 
 func TestIdleScopesAreForgottenAndBusyOnesKept(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		gates := newPerScope(true, func() *gate { return newGate(1, 1) }, (*gate).idle)
+		limiters := newPerScope(true, func() *Limiter { return NewLimiter(1, 1) }, (*Limiter).idle)
 		remembered := func() int {
 			time.Sleep(3 * scopeMemory)
-			gates.mu.Lock()
-			defer gates.mu.Unlock()
-			return len(gates.scopes)
+			limiters.mu.Lock()
+			defer limiters.mu.Unlock()
+			return len(limiters.scopes)
 		}
 		for i := range 10_000 {
-			gates.get(strconv.Itoa(i))
+			limiters.get(strconv.Itoa(i))
 		}
-		busy := gates.get("busy")
-		busy.try()
-		if n := remembered(); n != 1 || gates.get("busy").try() {
+		busy := limiters.get("busy")
+		busy.Try()
+		if n := remembered(); n != 1 || limiters.get("busy").Try() {
 			t.Errorf("%d scopes are remembered, want the busy one with its call in flight", n)
 		}
-		busy.leave()
+		busy.Release()
 		if n := remembered(); n != 0 {
 			t.Errorf("%d scopes are remembered, want none", n)
 		}

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/sekali-go/sekali/engine/internal/group"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -33,22 +34,54 @@ func (s snapshot) now() time.Time {
 // not passed the record's deadline.
 func (s snapshot) localDeadline() time.Time { return s.asked.Add(s.Deadline.Sub(s.clock)) }
 
-// path is a way to single records: the lanes, or a caller's transaction.
-type path interface {
+// recordIO is a way to single records: group commit, or a caller's transaction.
+type recordIO interface {
 	get(operation.ID) (*operation.Record, time.Time, error)
 	write(Write) (made bool, now time.Time, err error)
 	list(Filter) ([]*operation.Record, time.Time, error)
 }
 
+// groupIO is the way to single records outside a caller's transaction.
+type groupIO struct {
+	store sealedStore
+	group *group.Group[Write]
+}
+
+func newGroupIO(store sealedStore) *groupIO {
+	ctx := context.Background()
+	distributed, _ := store.Store.(Distributed)
+	return &groupIO{store, group.New(group.Store[Write]{
+		Get:   func(ids []operation.ID) ([]*operation.Record, time.Time, error) { return store.Get(ctx, ids) },
+		Write: func(writes []Write) ([]bool, time.Time, error) { return store.Write(ctx, writes) },
+		Describe: func(w Write) (size int, insert bool) {
+			if w.New != nil {
+				size = len(w.New.Request) + len(w.New.Result)
+			}
+			return size, w.Old == nil
+		},
+		AboutOneRecord: aboutOneRecord,
+		ErrLocked:      ErrLocked,
+		Distributed:    func() bool { return distributed != nil && distributed.Distributed() },
+	})}
+}
+
+func (g *groupIO) get(id operation.ID) (*operation.Record, time.Time, error) { return g.group.Get(id) }
+
+func (g *groupIO) write(w Write) (bool, time.Time, error) { return g.group.Write(w) }
+
+func (g *groupIO) list(filter Filter) ([]*operation.Record, time.Time, error) {
+	return g.store.List(context.Background(), filter)
+}
+
 // load reads a record, which may be missing or expired.
-func load(via path, id operation.ID) (snapshot, error) {
+func load(via recordIO, id operation.ID) (snapshot, error) {
 	asked := time.Now()
 	record, clock, err := via.get(id)
 	return newSnapshot(record, clock, asked), err
 }
 
 // find reads a record that has to exist.
-func find(via path, id operation.ID) (snapshot, error) {
+func find(via recordIO, id operation.ID) (snapshot, error) {
 	s, err := load(via, id)
 	if err == nil && (s.Record == nil || s.Expired(s.now())) {
 		return snapshot{}, operation.ErrNotFound
@@ -58,7 +91,7 @@ func find(via path, id operation.ID) (snapshot, error) {
 
 // replace writes next over old. If another writer came first, it returns what is
 // stored now.
-func replace(via path, old, next *operation.Record) (s snapshot, made bool, err error) {
+func replace(via recordIO, old, next *operation.Record) (s snapshot, made bool, err error) {
 	asked := time.Now()
 	made, clock, err := via.write(Write{Old: old, New: next})
 	if err != nil {
@@ -75,7 +108,7 @@ func replace(via path, old, next *operation.Record) (s snapshot, made bool, err 
 const maxRounds = 16
 
 // insert stores a new record, or returns the unexpired one that has its ID.
-func insert(via path, record *operation.Record) (s snapshot, made bool, err error) {
+func insert(via recordIO, record *operation.Record) (s snapshot, made bool, err error) {
 	for range maxRounds {
 		asked := time.Now()
 		made, clock, err := via.write(Write{New: record})
@@ -115,7 +148,7 @@ func moveTo(r *operation.Record, clock time.Time) {
 
 // subjectTaken returns an error that names another holder of record's subject,
 // if there is one.
-func subjectTaken(via path, record *operation.Record) error {
+func subjectTaken(via recordIO, record *operation.Record) error {
 	holders, _, err := via.list(Filter{Scope: record.Key.Scope, Subject: record.Subject, HoldsSubject: true})
 	if err == nil && len(holders) > 0 && holders[0].ID != record.ID {
 		return fmt.Errorf("%w by operation %s", operation.ErrSubjectTaken, holders[0].ID)
@@ -123,8 +156,8 @@ func subjectTaken(via path, record *operation.Record) error {
 	return err
 }
 
-// briefly is how long a write is retried when giving up loses nothing.
-const briefly = time.Second
+// shortRetry is how long a write is retried when giving up loses nothing.
+const shortRetry = time.Second
 
 var (
 	errExpired   = errors.New("the record expired meanwhile")
@@ -135,22 +168,22 @@ var (
 // other records do not share.
 func aboutOneRecord(err error) bool {
 	return errors.Is(err, ErrLocked) || errors.Is(err, ErrBadRow) || errors.Is(err, errExpired) || errors.Is(err, errContended) ||
-		errors.Is(err, operation.ErrUnreadable)
+		errors.Is(err, operation.ErrUnreadable) || errors.Is(err, operation.ErrSubjectTaken)
 }
 
 // update applies events to a record and writes it. Whenever another writer came
-// first it applies them again, and it retries a failing store for as long as
-// patience. With an error, it returns the latest record that it saw.
-func (k *kind) update(s snapshot, patience time.Duration, events ...operation.Event) (snapshot, error) {
-	retry := newRetry(patience)
+// first it applies them again, and it retries a failing store until the
+// timeout. With an error, it returns the latest record that it saw.
+func (k *kind) update(s snapshot, timeout time.Duration, events ...operation.Event) (snapshot, error) {
+	retry := newRetry(timeout)
 	for lost := 0; ; {
 		next, err := operation.Apply(s.Record, s.now(), k.policy, events...)
 		if err != nil {
 			return s, err
 		}
-		stored, made, err := replace(k.engine.lanes, s.Record, next)
+		stored, made, err := replace(k.engine.records, s.Record, next)
 		if errors.Is(err, operation.ErrSubjectTaken) {
-			stored, made, err = replace(k.engine.lanes, s.Record, operation.SubjectLost(next, s.now()))
+			stored, made, err = replace(k.engine.records, s.Record, operation.SubjectLost(next, s.now()))
 		}
 		switch {
 		case made:
@@ -180,18 +213,18 @@ func (e *Engine) logFlag(old, next *operation.Record) {
 
 // retry paces attempts at something for a bounded time.
 type retry struct {
-	patience time.Duration
-	until    time.Time
-	pause    pause
+	timeout time.Duration
+	until   time.Time
+	pause   pause
 }
 
-func newRetry(patience time.Duration) retry { return retry{patience: patience} }
+func newRetry(timeout time.Duration) retry { return retry{timeout: timeout} }
 
 // wait sleeps before another try, or reports that the time is up. The time
 // counts from the first failure.
 func (r *retry) wait() bool {
 	if r.until.IsZero() {
-		r.until = time.Now().Add(r.patience)
+		r.until = time.Now().Add(r.timeout)
 	}
 	left := time.Until(r.until)
 	time.Sleep(min(r.pause.next(), left))
@@ -207,11 +240,78 @@ func (p *pause) next() time.Duration {
 	return d - rand.N(d/4) //nolint:gosec // Jitter needs no secrecy.
 }
 
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
+// inTx runs work on the caller's goroutine, which owns the transaction.
+func (e *Engine) inTx(ctx context.Context, tx Tx, work func(recordIO) answer) (a answer) {
+	if tx == nil {
+		return answer{err: fmt.Errorf("%w: the transaction is nil", operation.ErrInvalid)}
+	}
+	if err := e.enter(ctx); err != nil {
+		return answer{err: err}
+	}
+	defer e.running.Done()
+	err := tx.Savepoint(ctx, e.store.Store, func(rows Rows) error {
+		a = work(e.txIO(ctx, rows))
+		return a.err
+	})
+	if err != nil && a.err == nil {
+		a.snapshot = snapshot{} // What the work stored has been undone.
+	}
+	a.err = lockedAsInProgress(err)
+	return a
+}
+
+// lockedAsInProgress says what a locked row means to a caller.
+func lockedAsInProgress(err error) error {
+	if errors.Is(err, ErrLocked) && !errors.Is(err, operation.ErrInProgress) {
+		return fmt.Errorf("%w: %w", operation.ErrInProgress, err)
+	}
+	return err
+}
+
+// txIO is the way to single records inside a caller's transaction.
+type txIO struct {
+	ctx  context.Context
+	rows sealedRows
+}
+
+func (e *Engine) txIO(ctx context.Context, rows Rows) *txIO {
+	return &txIO{ctx, sealedRows{rows, e.store.keys}}
+}
+
+func (p *txIO) get(id operation.ID) (*operation.Record, time.Time, error) {
+	records, now, err := p.rows.Get(p.ctx, []operation.ID{id})
+	if err != nil {
+		return nil, now, err
+	}
+	return records[0], now, nil
+}
+
+func (p *txIO) write(w Write) (bool, time.Time, error) {
+	made, now, err := p.rows.Write(p.ctx, []Write{w})
+	return err == nil && made[0], now, err
+}
+
+func (p *txIO) list(filter Filter) ([]*operation.Record, time.Time, error) {
+	return p.rows.List(p.ctx, filter)
+}
+
+// waitOnLock is group commit, for a key that someone's open transaction may hold.
+type waitOnLock struct{ *groupIO }
+
+// write gives that transaction a moment to end. After that, the key counts as in
+// progress.
+func (p waitOnLock) write(w Write) (bool, time.Time, error) {
+	for retry := newRetry(lockedTimeout); ; {
+		made, now, err := p.groupIO.write(w)
+		if !errors.Is(err, ErrLocked) {
+			return made, now, err
+		}
+		// A hook locks its record, whose answer is final all the same.
+		if s, err := find(p, w.ID()); err == nil && w.Old == nil && s.Status.Settled() {
+			return false, s.clock, nil
+		}
+		if !retry.wait() {
+			return false, now, operation.ErrInProgress
+		}
 	}
 }

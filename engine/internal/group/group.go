@@ -1,0 +1,148 @@
+// Package group is group commit: callers that read or write single records at the
+// same time share one round trip to the store, and one commit.
+package group
+
+import (
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sekali-go/sekali/operation"
+)
+
+const (
+	// splitWays is how many parts a batch is cut into to find a row that fails it.
+	splitWays = 4
+	// lockedMemory is how long a row that was found locked stays out of the batches.
+	lockedMemory = 2 * time.Second
+	// lockedWait is how long such a row waits to be written alone.
+	lockedWait = 50 * time.Millisecond
+)
+
+// Store is how a group reads and writes. Its work belongs to many callers, so no
+// caller's context ends it; the store's deadline does.
+type Store[W Write] struct {
+	// Get returns the record of each ID in order, or nil for one that has none.
+	Get func([]operation.ID) ([]*operation.Record, time.Time, error)
+	// Write makes writes in one commit, and reports for each whether it did.
+	Write func([]W) (made []bool, now time.Time, err error)
+	// Describe returns the bytes of a write, and whether it is an insert.
+	Describe func(W) (size int, insert bool)
+	// AboutOneRecord reports whether one write can have caused a batch's error,
+	// with none made.
+	AboutOneRecord func(error) bool
+	// ErrLocked is matched by the error of a write whose row is locked.
+	ErrLocked error
+	// Distributed reports whether each batch has to keep to one bucket.
+	Distributed func() bool
+}
+
+// Write is a change to one record.
+type Write interface{ ID() operation.ID }
+
+// Group batches the reads and writes of single records. It is safe for concurrent use.
+type Group[W Write] struct {
+	store         Store[W]
+	reads, writes batcher[W]
+
+	// Each of these has one slot, so rows in trouble use two connections at most.
+	splitSlot, lockedSlot chan struct{}
+	locked                sync.Map // The IDs that were found locked lately.
+}
+
+// New returns a group on store. It starts nothing in the background.
+func New[W Write](store Store[W]) *Group[W] {
+	g := &Group[W]{store: store, splitSlot: make(chan struct{}, 1), lockedSlot: make(chan struct{}, 1)}
+	g.reads = batcher[W]{run: g.read, distributed: store.Distributed, taken: map[operation.ID]*row[W]{}}
+	g.writes = batcher[W]{run: g.commit, distributed: store.Distributed, taken: map[operation.ID]*row[W]{}}
+	return g
+}
+
+// Get returns a record, or nil if there is none, and the store's clock.
+func (g *Group[W]) Get(id operation.ID) (*operation.Record, time.Time, error) {
+	r := &row[W]{id: id, shareable: true}
+	g.reads.do(r)
+	return r.record, r.now, r.err
+}
+
+func (g *Group[W]) read(batch []*row[W]) {
+	ids := make([]operation.ID, len(batch))
+	for i, r := range batch {
+		ids[i] = r.id
+	}
+	records, now, err := g.store.Get(ids)
+	for i, record := range records {
+		batch[i].record = record
+	}
+	g.reads.finish(batch, now, err)
+}
+
+// Write reports whether w was made, and returns the store's clock.
+func (g *Group[W]) Write(w W) (bool, time.Time, error) {
+	r := &row[W]{id: w.ID(), write: w}
+	r.size, r.shareable = g.store.Describe(w)
+	if _, locked := g.locked.Load(r.id); locked {
+		return g.writeLocked(w)
+	}
+	g.writes.do(r)
+	return r.made, r.now, r.err
+}
+
+// writeLocked writes a row that is likely to wait, where it holds up no other.
+func (g *Group[W]) writeLocked(w W) (bool, time.Time, error) {
+	select {
+	case g.lockedSlot <- struct{}{}:
+		defer func() { <-g.lockedSlot }()
+	case <-time.After(lockedWait):
+		return false, time.Time{}, g.store.ErrLocked
+	}
+	made, now, err := g.store.Write([]W{w})
+	if err == nil {
+		g.locked.Delete(w.ID())
+	}
+	return err == nil && made[0], now, err
+}
+
+// commit writes a batch. If one row fails it, the search for that row goes on
+// in the background, so that the next batch need not wait.
+func (g *Group[W]) commit(batch []*row[W]) {
+	if g.try(batch) {
+		return
+	}
+	go func() {
+		g.splitSlot <- struct{}{}
+		g.split(batch)
+		<-g.splitSlot
+		g.writes.resume()
+	}()
+}
+
+func (g *Group[W]) split(batch []*row[W]) {
+	for part := range slices.Chunk(batch, (len(batch)+splitWays-1)/splitWays) {
+		if !g.try(part) {
+			g.split(part)
+		}
+	}
+}
+
+// try writes a batch, and reports whether its rows have their answers.
+func (g *Group[W]) try(batch []*row[W]) bool {
+	writes := make([]W, len(batch))
+	for i, r := range batch {
+		writes[i] = r.write
+	}
+	made, now, err := g.store.Write(writes)
+	if len(batch) > 1 && g.store.AboutOneRecord(err) {
+		return false
+	}
+	if id := batch[0].id; errors.Is(err, g.store.ErrLocked) {
+		g.locked.Store(id, nil)
+		time.AfterFunc(lockedMemory, func() { g.locked.Delete(id) })
+	}
+	for i, r := range batch {
+		r.made = err == nil && made[i]
+	}
+	g.writes.finish(batch, now, err)
+	return true
+}
