@@ -6,6 +6,7 @@ import (
 
 	"github.com/sekali-go/sekali/adapters/midtrans"
 	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/refund"
 )
 
 func readMidtransCharge(s *section, _ Settings, _ engine.Config) binding {
@@ -22,11 +23,11 @@ func readMidtransRefund(s *section, _ Settings, _ engine.Config) binding {
 	if client == nil {
 		return binding{}
 	}
-	b.register = refunds[midtrans.RefundRequest, midtrans.Refund]{
-		provider: midtrans.Refunds(client), account: at, anyID: "0",
-		aim:       func(r *midtrans.RefundRequest, id string) { r.TransactionID = id },
-		paymentOf: func(r midtrans.Refund) string { return r.TransactionID },
-	}.register
+	b.register = provideByKey(at, refund.Adapter[midtrans.RefundRequest, midtrans.Refund]{
+		Provider: midtrans.Refunds(client), SampleID: "0",
+		SetPayment: func(r *midtrans.RefundRequest, id string) { r.TransactionID = id },
+		PaymentOf:  func(r midtrans.Refund) string { return r.TransactionID },
+	})
 	return b
 }
 

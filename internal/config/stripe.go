@@ -9,6 +9,7 @@ import (
 
 	"github.com/sekali-go/sekali/adapters/stripe"
 	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/refund"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -33,11 +34,11 @@ func readStripeRefund(s *section, _ Settings, _ engine.Config) binding {
 	if client == nil {
 		return binding{}
 	}
-	b.register = refunds[stripe.RefundRequest, stripe.Refund]{
-		provider: stripe.Refunds(client), account: at, anyID: "pi_0",
-		aim:       func(r *stripe.RefundRequest, id string) { r.PaymentIntent = id },
-		paymentOf: func(r stripe.Refund) string { return r.PaymentIntent },
-	}.register
+	b.register = provideByKey(at, refund.Adapter[stripe.RefundRequest, stripe.Refund]{
+		Provider: stripe.Refunds(client), SampleID: "pi_0",
+		SetPayment: func(r *stripe.RefundRequest, id string) { r.PaymentIntent = id },
+		PaymentOf:  func(r stripe.Refund) string { return r.PaymentIntent },
+	})
 	return b
 }
 
