@@ -123,12 +123,12 @@ type adapter interface {
 
 type typedAdapter[Req, Res any] struct {
 	kind     *kind
-	provider Provider[Req, Res]
+	provider Caller[Req, Res]
 	flat     bool // Whether Res survives JSON.
 }
 
 // checkProvider refuses an optional method that would be ignored.
-func checkProvider[Req, Res any](provider Provider[Req, Res]) error {
+func checkProvider[Req, Res any](provider Caller[Req, Res]) error {
 	if provider == nil {
 		return errors.New("it needs a Provider")
 	}
@@ -250,7 +250,7 @@ func (a typedAdapter[Req, Res]) step(source operation.Source) func(context.Conte
 	case operation.FromCancel:
 		return as[Canceler[Req, Res]](a.provider).Cancel
 	default:
-		return a.provider.Lookup
+		return as[Provider[Req, Res]](a.provider).Lookup
 	}
 }
 

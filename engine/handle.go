@@ -29,6 +29,9 @@ type Result[Res any] struct {
 	// Hooked reports that OnSettled has run for this settlement. If it has not,
 	// it is still owed, and a reconciler runs it.
 	Hooked bool
+	// Reversed reports that the call took effect, and that its money has come back
+	// since. The record's ReversedAt and Notes.ReversalReason say when and why.
+	Reversed bool
 	// Record is the operation as stored, or nil if none was read. Do not change it.
 	Record *operation.Record
 }
@@ -201,7 +204,7 @@ func (k *kind) owns(r *operation.Record) error {
 func result[Res any](k *kind, key operation.Key, a answer) (Result[Res], error) {
 	res := Result[Res]{Record: a.Record}
 	if r := a.Record; r != nil {
-		res.Replayed = !a.madeHere
+		res.Replayed, res.Reversed = !a.madeHere, !r.ReversedAt.IsZero()
 		res.Hooked = r.Status.Settled() && (r.Notes.Hooks&^r.Notes.HooksOwed)&operation.HookSettled != 0
 		if len(r.Result) == 0 && errors.Is(a.err, operation.ErrCommitted) && !errors.Is(a.err, operation.ErrRedacted) {
 			a.err = fmt.Errorf("%w: %w", a.err, cmp.Or(r.Unreadable(), operation.ErrRedacted)) // Cancel owes its result.

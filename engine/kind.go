@@ -18,8 +18,9 @@ import (
 // JSON, by encoding/json. Name, Provider and Retention are required.
 type Kind[Req, Res any] struct {
 	// Name is stored with each operation. To change it, see Aliases.
-	Name     string
-	Provider Provider[Req, Res]
+	Name string
+	// Provider is a [Provider]. With ResendWithin or AtMostOnce, it needs no Lookup.
+	Provider Caller[Req, Res]
 	// Retention is how long a settled answer is replayed, or [operation.Forever].
 	// After it, the key is new again and would make a new call.
 	Retention time.Duration
@@ -34,8 +35,21 @@ type Kind[Req, Res any] struct {
 	// default none is.
 	CancelAfter time.Duration
 	// MaxAttempts is how many attempts with no effect a submitted operation
-	// makes before it is cancelled. The default is 20.
+	// makes before it is cancelled, and how often callers may repeat a call. The
+	// default is 20.
 	MaxAttempts int
+
+	// ResendWithin declares that the provider answers a second call under the same
+	// reference from its own record, for this long or for [operation.Forever]. A
+	// caller who asks again about an unknown call then repeats it. If that is
+	// untrue, a call can take effect twice. Nothing in the background repeats a call.
+	ResendWithin time.Duration
+	// AtMostOnce says that a call with no answer is left to a person. A kind whose
+	// provider has no lookup by reference needs either this or ResendWithin.
+	AtMostOnce bool
+	// Recheck lists the times after a success at which the call is looked up
+	// again, to learn of a reversal that no webhook reports.
+	Recheck []time.Duration
 
 	// Ignore lists the dotted paths of the request's JSON members that may differ
 	// between retries, such as "meta.sent_at".
@@ -48,9 +62,12 @@ type Kind[Req, Res any] struct {
 	Limit   Limit
 	Lookups Lookups
 
-	// OnSettled runs once for each settlement, in whichever process has it. It
-	// applies to the operations that are stored from now on.
+	// OnSettled runs once for each settlement, in whichever process has it. It is
+	// owed if the process that stored, sent or settled the operation has it.
 	OnSettled Hook[Req, Res]
+	// OnReversed runs when a committed call's money comes back. Without it, a
+	// reversal is flagged for a person.
+	OnReversed Hook[Req, Res]
 	// OnReview runs when an operation is flagged for a person.
 	OnReview Hook[Req, Res]
 }
@@ -178,7 +195,7 @@ func connect[Req, Res any](k *kind, c Kind[Req, Res]) error {
 	_, k.policy.Prepares = c.Provider.(Preparer[Req])
 	_, k.policy.Closes = c.Provider.(Canceler[Req, Res])
 	if handler, ok := c.Provider.(inprocess.Provider); ok {
-		traits := handler.Traits()
+		traits := handler.HandlerTraits()
 		k.policy.Repeatable, k.policy.NoLookup = traits.Repeatable, traits.NoLookup
 	}
 	var lookupRate float64
@@ -194,6 +211,7 @@ func connect[Req, Res any](k *kind, c Kind[Req, Res]) error {
 		setDefault("Lookups.PerSecond", &c.Lookups.PerSecond, lookupRate),
 		setDefault("Lookups.Timeout", &c.Lookups.Timeout, min(10*time.Second, k.policy.Timeout)),
 		addHook(k, "OnSettled", operation.HookSettled, c.OnSettled),
+		addHook(k, "OnReversed", operation.HookReversed, c.OnReversed),
 		addHook(k, "OnReview", operation.HookReview, c.OnReview),
 	)
 	if err != nil {

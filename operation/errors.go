@@ -54,6 +54,10 @@ var (
 	ErrNotFound = errors.New("no such operation")
 	// ErrRefused means that the record does not allow the change that was asked.
 	ErrRefused = errors.New("refused")
+	// ErrLookupFailed means that an operation was not resolved as unpaid, because
+	// the provider could not be asked first. It also matches ErrRefused. See
+	// [Resolution.WithoutLookup].
+	ErrLookupFailed = fmt.Errorf("%w: the lookup got no answer", ErrRefused)
 )
 
 // Retryable reports whether asking again can change the answer, as it can after

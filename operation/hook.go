@@ -13,6 +13,10 @@ const (
 	HookReview
 	// HookNotify is owed when HookSettled is, but is cleared apart from it.
 	HookNotify
+	// HookReversed is owed when a committed operation is reversed.
+	HookReversed
+	// HookNotifyReversed is the notification of a reversal.
+	HookNotifyReversed
 
 	settlementHooks = HookSettled | HookNotify
 )

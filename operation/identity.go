@@ -4,11 +4,9 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/binary"
-	"encoding/hex"
 	"fmt"
 	"hash"
 	"net/url"
-	"strconv"
 	"strings"
 	"sync"
 	"unicode"
@@ -149,26 +147,3 @@ func (id ID) MarshalText() ([]byte, error) { return uuid.UUID(id).MarshalText() 
 
 // Bucket is the same for all operations of one scope.
 func (id ID) Bucket() uint8 { return id[0] }
-
-const referenceLength = 32 + 1 + 6
-
-// Reference is what the provider sees of the latest attempt, in the call and
-// in every lookup. It changes after a proved no-effect, and when an expired key
-// is used again.
-func (r *Record) Reference() string { return r.reference(r.Notes.Retired) }
-
-func (r *Record) reference(retired int) string {
-	// A key expires no sooner than one retention after its insert, so its next
-	// use always falls in a later window.
-	var window int64
-	if r.Retention != Forever {
-		window = r.CreatedAt.UnixMicro() / max(r.Retention.Microseconds()/2, 1)
-	}
-	retention := strconv.AppendInt(make([]byte, 0, 48), int64(r.Retention), 10)
-	generation := sha256.Sum256(strconv.AppendInt(append(retention, ' '), window, 10))
-	// The count is added after hashing, so two attempts can never collide.
-	digits := binary.BigEndian.AppendUint32(nil, binary.BigEndian.Uint32(generation[:])+uint32(retired)) //nolint:gosec // Wrapping is intended.
-
-	text := hex.AppendEncode(make([]byte, 0, referenceLength), r.ID[:])
-	return string(hex.AppendEncode(append(text, '-'), digits[1:]))
-}

@@ -124,6 +124,8 @@ type Record struct {
 	Owner Token
 	// Deadline is the time after which the owner sends nothing.
 	Deadline time.Time
+	// ReferenceForm is the form of reference that the first attempt was sent with.
+	ReferenceForm ReferenceForm
 
 	// Request and Result are JSON. A redacted or an unreadable record has neither.
 	Request []byte
@@ -132,6 +134,8 @@ type Record struct {
 	Sealed     *Sealed `json:"-"`
 	ProviderID string
 	SettledAt  time.Time
+	// ReversedAt is when sekali learned that a committed call's money had come back.
+	ReversedAt time.Time
 	ExpiresAt  time.Time
 
 	// CheckAt, DispatchAt and HookAt say when each sort of work is due.
@@ -151,6 +155,10 @@ type Notes struct {
 	Reason string `json:"reason,omitzero"`
 	// ReviewReason explains the review flag.
 	ReviewReason string `json:"review_reason,omitzero"`
+	// ReversalReason says why the money came back.
+	ReversalReason string `json:"reversal_reason,omitzero"`
+	// CallStatus is the HTTP status with which the attempt's call settled nothing.
+	CallStatus int `json:"call_status,omitzero"`
 	// Handle is what the provider's Prepare returned.
 	Handle string `json:"handle,omitzero"`
 	// Trace names the span of the request that began the operation, if it was traced.

@@ -23,6 +23,17 @@ type Resolution struct {
 	Result []byte
 	// ProviderID is optional.
 	ProviderID string
+	// WithoutLookup is the operator's second word: resolve it as unpaid even if the
+	// lookup gets no answer. If the provider does have the call, a retry pays twice.
+	WithoutLookup bool
+}
+
+// Retry is an operator's word that an operation may be tried again, or repeated.
+type Retry struct {
+	// Version, unless it is zero, is the version of the record that the operator saw.
+	Version int64
+	// Reason says why. It goes into the history.
+	Reason string
 }
 
 // Resolve applies a resolution and clears the review flag. It is the only event

@@ -26,9 +26,16 @@ const (
 	// Absent means that the provider has no trace of the reference now, which
 	// proves nothing by itself. Only a lookup can say so.
 	Absent
+	// Rejected means that the request provably did nothing and will never pass, as
+	// with an unknown card or a bad parameter. It counts as a decline. A bad
+	// credential is not this. Only a call can say so.
+	Rejected
+	// Reversed means that the call took effect, and that the money has come back
+	// since, as with a returned payout or a lost dispute.
+	Reversed
 )
 
-var verdictNames = [...]string{"unknown", "succeeded", "declined", "pending", "no-effect", "closed", "absent"}
+var verdictNames = [...]string{"unknown", "succeeded", "declined", "pending", "no-effect", "closed", "absent", "rejected", "reversed"}
 
 func (v Verdict) String() string {
 	if int(v) >= len(verdictNames) {

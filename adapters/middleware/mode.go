@@ -118,7 +118,7 @@ type handler struct {
 
 var _ inprocess.Provider = handler{}
 
-func (h handler) Traits() inprocess.Traits { return h.traits }
+func (h handler) HandlerTraits() inprocess.Traits { return h.traits }
 
 func (h handler) Call(ctx context.Context, _ engine.Attempt[request]) (engine.Outcome[response], error) {
 	res, verdict := h.call(ctx, exchangeOf(ctx))

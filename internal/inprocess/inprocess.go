@@ -17,7 +17,7 @@ type Traits struct {
 
 // Provider is a provider with traits.
 type Provider interface {
-	Traits() Traits
+	HandlerTraits() Traits
 }
 
 // Steps follows the operations that a resumable handler runs. A nil *Steps
