@@ -98,6 +98,8 @@ func (p *Provider[Req, Res]) refusal(r Request[Req], payment *operation.Record) 
 		return never("it is " + string(payment.Status))
 	case !committed && (!p.adapter.Captures || payment.Status != operation.StatusPending):
 		return notYet("it is " + string(payment.Status))
+	case !committed && payment.Notes.CancelAsked:
+		return notYet("it is being cancelled")
 	case payment.ProviderID == "":
 		return notYet("it has no provider id, which an operator can give it")
 	case p.validate(r, payment.ProviderID) != nil:

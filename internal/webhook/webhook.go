@@ -24,6 +24,9 @@ type Mention struct {
 	// handle, if the provider has such.
 	Took   bool
 	Handle string
+	// ProviderID stands in for the reference in an event that has none, such as a
+	// dispute's. Every operation with that provider id gets a hint.
+	ProviderID string
 }
 
 // Read verifies an event and returns what it mentions. Its error goes to the
@@ -70,6 +73,9 @@ func (h *Receiver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func hint(ctx context.Context, e *engine.Engine, m Mention) error {
+	if m.ProviderID != "" {
+		return hintByProviderID(ctx, e, m.ProviderID)
+	}
 	id, err := operation.ParseID(m.Reference)
 	switch {
 	case err != nil:
@@ -78,4 +84,19 @@ func hint(ctx context.Context, e *engine.Engine, m Mention) error {
 		return e.HintEffect(ctx, m.Reference, m.Handle)
 	}
 	return e.Hint(ctx, id)
+}
+
+func hintByProviderID(ctx context.Context, e *engine.Engine, providerID string) error {
+	if operation.ValidateName("provider id", providerID) != nil {
+		return operation.ErrNotFound
+	}
+	for record, err := range e.List(ctx, engine.Filter{ProviderID: providerID}) {
+		if err == nil {
+			err = e.Hint(ctx, record.ID)
+		}
+		if err != nil && !errors.Is(err, operation.ErrNotFound) {
+			return err
+		}
+	}
+	return nil
 }
