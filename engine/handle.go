@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/sekali-go/sekali/engine/internal/codec"
 	"github.com/sekali-go/sekali/engine/internal/limit"
@@ -111,6 +112,9 @@ func (h *Handle[Req, Res]) Validate(key operation.Key, request Req, opts ...Opti
 	}
 	return c.Fingerprint, h.kind.adapter.validate(c.value)
 }
+
+// Retention returns how long the kind keeps a settled answer.
+func (h *Handle[Req, Res]) Retention() time.Duration { return h.kind.retention }
 
 // Get answers as Do would, from the record alone. For a key that has none, the
 // error matches [operation.ErrNotFound].

@@ -26,8 +26,10 @@ const (
 )
 
 type runFlags struct {
-	scope string
+	scope, results string
 	batch.Config
+	// amountField comes from the kind, as does the Config's Pause.
+	amountField string
 }
 
 func (p *program) runCommand() *cobra.Command {
@@ -42,9 +44,10 @@ standard input. A line is:
 
 The subject is optional. The whole file is checked before anything is sent.
 
-To resume, run it again with the same database, scope and keys: within the
-kind's retention, a settled line is replayed, and a call that may have been
-sent is looked up.
+Each line's outcome goes to FILE.results.csv. To resume, run the same command
+again: a settled line is replayed, and a call that may have been sent is looked
+up. If the results show an earlier run that the database cannot account for,
+nothing is sent.
 
 The first Ctrl-C starts no new line and lets the calls in flight be recorded.
 The second exits at once, which is safe too.
@@ -59,6 +62,7 @@ the file is refused.`,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.scope, "scope", "", "the `scope` that the keys belong to, such as a shop (required)")
+	flags.Var(pathFlag{&f.results}, "results", "where to keep the results (default FILE"+resultsSuffix+")")
 	flags.IntVar(&f.Concurrency, "concurrency", 16, "how many lines to work on at once")
 	flags.DurationVar(&f.Wait, "wait", 45*time.Second, "how long after the last call to wait for unknown and pending lines")
 	flags.IntVar(&f.Attempts, "attempts", 5, "how often to try a line whose call has no effect")
@@ -116,6 +120,7 @@ func (p *program) run(ctx context.Context, kindName, path string, f runFlags) er
 	if f.Now, err = in.clock(ctx); err != nil {
 		return err
 	}
+	input.ID = in.engine.ID
 	if input.Kind, err = in.engine.JSON(kindName); err != nil {
 		return err
 	}
@@ -125,11 +130,17 @@ func (p *program) run(ctx context.Context, kindName, path string, f runFlags) er
 	}
 	defer file.Close()
 
-	f.Pause, f.Logger = time.Second, notes
+	f.Pause, f.Logger, f.amountField = time.Second, notes, config.DefaultAmountField
 	if i := slices.IndexFunc(cfg.Kinds, func(k config.Kind) bool { return k.Name == kindName }); i >= 0 {
-		f.Pause = cmp.Or(cfg.Kinds[i].Backoff.Min, f.Pause)
+		f.Pause, f.amountField = cmp.Or(cfg.Kinds[i].Backoff.Min, f.Pause), cfg.Kinds[i].AmountField
 	}
-	runner := batch.NewRunner(file, f.Config)
+	results, err := startResults(ctx, file, in.resultsConfig(kindName, path, f), f.results != "", notes)
+	if err != nil {
+		return fmt.Errorf("%w\nnothing was sent", err)
+	}
+	defer results.Close()
+
+	runner := batch.NewRunner(file, results, f.Config)
 	hide := screen.show(runner.Counts)
 	told := make(chan struct{})
 	unwatch := context.AfterFunc(ctx, func() {
@@ -142,7 +153,7 @@ func (p *program) run(ctx context.Context, kindName, path string, f runFlags) er
 	}
 	hide()
 
-	err = p.printSummary(summary, in.engine)
+	err = errors.Join(results.Finish(), p.printSummary(summary, in.engine))
 	payHooks(ctx, in.engine, kindName, f.GiveUpAfter, notes)
 	if left := summary.Operations - summary.Settled(); left > 0 {
 		unsettled := fmt.Errorf("%s not settled; running the same command again resumes all but mismatches and conflicts", plural(left, "line"))
@@ -189,8 +200,5 @@ func checkFile(ctx context.Context, input batch.Input) (*batch.File, error) {
 		return nil, errInterrupted
 	case <-done:
 	}
-	if _, bad := errors.AsType[*batch.BadFileError](err); bad {
-		return nil, badInput(err)
-	}
-	return file, err
+	return file, asBadInput(err)
 }

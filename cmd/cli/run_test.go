@@ -33,7 +33,7 @@ func TestTheExampleRunsAgainstTheFake(t *testing.T) {
 		t.Fatal(err)
 	}
 	f.write("sekali.yaml", strings.ReplaceAll(string(config), "http://127.0.0.1:8090", f.url))
-	f.sekali(exitOK, "run", "charge", "../../examples/payments/payments.jsonl", "--scope", "shop")
+	f.sekali(exitOK, "run", "charge", "../../examples/payments/payments.jsonl", "--scope", "shop", "--results", os.DevNull)
 	f.wantLedger(10, 9)
 }
 

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"maps"
@@ -19,8 +20,13 @@ import (
 type Kind struct {
 	// Settings has no Provider, whose types depend on the adapter.
 	Settings
+	// AmountField is the dotted path of a request's amount.
+	AmountField string
 	binding
 }
+
+// DefaultAmountField is the AmountField of a kind that names none.
+const DefaultAmountField = "amount"
 
 // Settings is what a kind has whatever its adapter is.
 type Settings = engine.Kind[json.RawMessage, json.RawMessage]
@@ -33,6 +39,8 @@ type binding struct {
 	instructions gateway.Instructions
 	// pays is set for a kind whose operations can be refunded.
 	pays account
+	// amountField is set where the adapter's requests have their amount elsewhere.
+	amountField string
 }
 
 // adapter takes its own keys from a kind's section, which has its other settings by
@@ -71,7 +79,11 @@ func readKinds(v value, settings engine.Config) (kinds []Kind) {
 	}
 	for _, e := range v.entries() {
 		kind := Kind{Settings: Settings{Name: e.name}}
-		read := func(s *section) { kind.binding = readKind(s, &kind.Settings, settings) }
+		read := func(s *section) {
+			amountField := s.get("amount_field").text()
+			kind.binding = readKind(s, &kind.Settings, settings)
+			kind.AmountField = cmp.Or(amountField, kind.amountField, DefaultAmountField)
+		}
 		if v.sound(func() { e.section(read) }) && kind.register != nil {
 			e.accept(withoutKind(kind.register(all, kind.Settings, nil)))
 		}

@@ -6,13 +6,13 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"iter"
 	"os"
+	"time"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -36,6 +36,7 @@ type Kind interface {
 	Do(context.Context, operation.Key, json.RawMessage, ...engine.Option) (engine.Result[json.RawMessage], error)
 	Check(context.Context, operation.Key) (engine.Result[json.RawMessage], error)
 	Get(context.Context, operation.Key) (engine.Result[json.RawMessage], error)
+	Retention() time.Duration
 }
 
 // Input is a file to check.
@@ -45,6 +46,8 @@ type Input struct {
 	Name  string
 	Kind  Kind
 	Scope string
+	// ID is the engine's.
+	ID func(operation.Key) operation.ID
 	// MaxPayloadBytes is the engine's limit on a request.
 	MaxPayloadBytes int
 }
@@ -57,12 +60,16 @@ type File struct {
 
 	kind    Kind
 	scope   string
+	id      func(operation.Key) operation.ID
 	maxLine int
+	// lines is the number of the last line.
+	lines int32
+	uses  firstUses
 	// spool has the original's line numbers, and a blank line for each repeat.
 	spool *os.File
 }
 
-// BadFileError lists the lines for which a file is refused.
+// BadFileError says why a file is refused.
 type BadFileError struct{ error }
 
 // Check reads all of the input. A file with a bad line gets a [*BadFileError].
@@ -74,7 +81,7 @@ func Check(in Input) (*File, error) {
 	// Without a name, it is gone even after kill -9. Windows refuses, and Close tries again.
 	_ = os.Remove(spool.Name())
 
-	f := &File{kind: in.Kind, scope: in.Scope, maxLine: in.MaxPayloadBytes + lineSlack, spool: spool}
+	f := &File{kind: in.Kind, scope: in.Scope, id: in.ID, maxLine: in.MaxPayloadBytes + lineSlack, uses: firstUses{}, spool: spool}
 	if err := f.fill(in); err != nil {
 		f.Close()
 		return nil, err
@@ -97,11 +104,15 @@ type firstUse struct {
 	number  int32
 }
 
+func shortID(id operation.ID) [12]byte { return [12]byte(id[4:]) }
+
+// numberOf returns the first line that has an operation, or zero if none has.
+func (f *File) numberOf(id operation.ID) int32 { return f.uses[shortID(id)].number }
+
 func (f *File) fill(in Input) error {
 	var (
 		lines    = f.scanner(transform.NewReader(in, unicode.BOMOverride(transform.Nop)))
 		out      = bufio.NewWriter(f.spool)
-		uses     = firstUses{}
 		number   int32
 		problems []error
 	)
@@ -114,7 +125,7 @@ func (f *File) fill(in Input) error {
 			break
 		}
 		if text := bytes.Trim(lines.Bytes(), " \t\r"); len(text) > 0 {
-			switch first, err := f.check(lines.Bytes(), number, uses); {
+			switch first, err := f.check(lines.Bytes(), number); {
 			case err != nil:
 				refuse(number, err)
 			case first:
@@ -138,6 +149,7 @@ func (f *File) fill(in Input) error {
 	if len(problems) > 0 {
 		return &BadFileError{errors.Join(problems...)}
 	}
+	f.lines = number
 	if err := out.Flush(); err != nil {
 		return fmt.Errorf("making a private copy of %s (TMPDIR says where): %w", in.Name, err)
 	}
@@ -145,7 +157,7 @@ func (f *File) fill(in Input) error {
 }
 
 // check judges a line, and reports whether it is the first with its key.
-func (f *File) check(text []byte, number int32, uses firstUses) (first bool, err error) {
+func (f *File) check(text []byte, number int32) (first bool, err error) {
 	l, err := parseLine(text)
 	if err != nil {
 		return false, err
@@ -154,11 +166,10 @@ func (f *File) check(text []byte, number int32, uses firstUses) (first bool, err
 	if err != nil {
 		return false, err
 	}
-	hash := sha256.Sum256([]byte(l.key))
-	key, request := [12]byte(hash[:]), [8]byte(fingerprint[:])
-	use, used := uses[key]
+	key, request := shortID(f.id(f.key(l))), [8]byte(fingerprint[:])
+	use, used := f.uses[key]
 	if !used {
-		uses[key] = firstUse{request, number}
+		f.uses[key] = firstUse{request, number}
 	} else if use.request != request {
 		return false, fmt.Errorf("the key %q is also on line %d, with another request", l.key, use.number)
 	}

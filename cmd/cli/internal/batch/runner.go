@@ -47,10 +47,11 @@ const (
 // Runner performs a file once. It first gives every line its turn, and only then
 // comes back to those that are not settled, so that none holds up another.
 type Runner struct {
-	file   *File
-	config Config
-	start  time.Time
-	stop   context.CancelCauseFunc
+	file    *File
+	results *Results
+	config  Config
+	start   time.Time
+	stop    context.CancelCauseFunc
 
 	// lastCall is when this run's latest call ended, counted from start.
 	lastCall atomic.Int64
@@ -64,8 +65,8 @@ type Runner struct {
 }
 
 // NewRunner returns a runner for a checked file.
-func NewRunner(file *File, config Config) *Runner {
-	return &Runner{file: file, config: config, counts: Counts{Operations: file.Operations, Repeats: file.Repeats}}
+func NewRunner(file *File, results *Results, config Config) *Runner {
+	return &Runner{file: file, results: results, config: config, counts: Counts{Operations: file.Operations, Repeats: file.Repeats}}
 }
 
 // Run performs the lines. Once ctx ends it starts no call, and returns when the
@@ -90,7 +91,7 @@ func (r *Runner) Run(ctx context.Context) Summary {
 		r.perform(ctx, e)
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		if e.standing != settled {
+		if e.status != settled {
 			r.open = append(r.open, e)
 			r.counts.Unsettled++
 		}
@@ -143,28 +144,28 @@ func (r *Runner) followUp(ctx context.Context) {
 	for pause := minRoundPause; slices.ContainsFunc(r.open, r.hopeful) && sleep(ctx, pause); pause = min(2*pause, maxRoundPause) {
 		r.each(ctx, func(yield func(*entry) bool) {
 			for _, e := range r.open {
-				due := r.hopeful(e) && (e.standing != noEffect || float32(r.elapsed().Seconds()) >= e.retryAt)
+				due := r.hopeful(e) && (e.status != noEffect || float32(r.elapsed().Seconds()) >= e.retryAt)
 				if due && !yield(e) {
 					return
 				}
 			}
 		}, func(e *entry) {
-			if r.perform(ctx, e); e.standing == settled {
+			if r.perform(ctx, e); e.status == settled {
 				r.mu.Lock()
 				defer r.mu.Unlock()
 				r.counts.Unsettled--
 			}
 		})
-		r.open = slices.DeleteFunc(r.open, func(e *entry) bool { return e.standing == settled })
+		r.open = slices.DeleteFunc(r.open, func(e *entry) bool { return e.status == settled })
 	}
 }
 
 // hopeful reports whether the line is still waited for, or has an attempt left.
 func (r *Runner) hopeful(e *entry) bool {
-	if e.standing == noEffect {
+	if e.status == noEffect {
 		return int(e.attempts) < r.config.Attempts
 	}
-	return e.standing.unresolved() && r.elapsed()-time.Duration(r.lastCall.Load()) < r.config.Wait
+	return e.status.unresolved() && r.elapsed()-time.Duration(r.lastCall.Load()) < r.config.Wait
 }
 
 // perform takes a line one step further. It waits out a breaker, a limit or a
@@ -194,22 +195,25 @@ func (r *Runner) step(ctx context.Context, e *entry, l line) bool {
 			if !r.config.Now().Before(res.Record.CheckAt) {
 				res, err = r.file.kind.Check(ctx, key)
 			}
-			return r.learn(e, res.Record, err)
+			return r.learn(e, l, res.Record, err)
 		}
-		if now := standingOf(res.Record, err); res.Record == nil || now != e.standing && !now.unresolved() {
-			return r.learn(e, res.Record, err) // So a new no-effect gets its pause.
+		if now := statusOf(res.Record, err); res.Record == nil || now != e.status && !now.unresolved() {
+			return r.learn(e, l, res.Record, err) // So a new no-effect gets its pause.
 		}
 	}
-	retrying := e.standing == noEffect
+	if r.results.expired(e.number) {
+		return r.learn(e, l, nil, errExpired)
+	}
+	retrying := e.status == noEffect
 	res, err := r.file.kind.Do(ctx, key, l.request, engine.Subject(l.subject))
 	called := res.Record != nil && !res.Replayed
 	if called || retrying && res.Record != nil && !errors.Is(err, operation.ErrUnavailable) {
 		e.attempts++
 	}
-	through := r.learn(e, res.Record, err)
+	through := r.learn(e, l, res.Record, err)
 	if called {
 		r.lastCall.Store(int64(r.elapsed()))
-		healthy := e.standing == settled || e.standing == pending
+		healthy := e.status == settled || e.status == pending
 		if r.failing.Store(!healthy); healthy {
 			r.provider.end()
 		}
@@ -219,32 +223,37 @@ func (r *Runner) step(ctx context.Context, e *entry, l line) bool {
 
 // learn takes an answer into the line's entry. It reports false for one that is
 // only an obstacle to wait out.
-func (r *Runner) learn(e *entry, record *operation.Record, err error) bool {
-	e.standing = standingOf(record, err)
+func (r *Runner) learn(e *entry, l line, record *operation.Record, err error) bool {
+	before := *e
+	if e.status = statusOf(record, err); e.status != settled {
+		e.reason = reasonOf(record, err)
+	}
 	if record != nil {
 		e.stored = true
 		r.database.end()
 	}
-	if e.standing == settled {
+	if *e != before {
+		r.results.add(e, l, record)
+	}
+	if e.status == settled {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.counts.add(record, e.attempts == 0)
 		return true
 	}
-	e.reason = reasonOf(record, err)
 
 	switch {
-	case errors.Is(err, operation.ErrUnreadable): // It is this line's trouble, and not the database's.
+	case errors.Is(err, operation.ErrUnreadable), errors.Is(err, errExpired): // It is this line's trouble, and not the database's.
 		e.stored = true
 	case errors.Is(err, operation.ErrUnavailable):
 		if r.failing.Load() {
 			r.endure(&r.provider, "provider")
 		}
 		return false
-	case record == nil && e.standing != inProgress && operation.Retryable(err):
+	case record == nil && e.status != inProgress && operation.Retryable(err):
 		r.endure(&r.database, "database")
 		return false
-	case e.standing == noEffect:
+	case e.status == noEffect:
 		pause := min(r.config.Pause, maxRetryPause) << min(max(e.attempts-1, 0), 16)
 		e.retryAt = float32((r.elapsed() + min(pause, maxRetryPause)).Seconds())
 	}

@@ -84,8 +84,8 @@ func (s Summary) Lines() iter.Seq2[Unsettled, error] {
 		for _, e := range s.open {
 			l, err := s.file.read(e.place)
 			unsettled := Unsettled{
-				Line: int(e.number), Key: s.file.key(l), Stored: e.stored || e.standing == mismatch,
-				Status: e.standing.String(), Reason: e.reason.Value(),
+				Line: int(e.number), Key: s.file.key(l), Stored: e.stored || e.status == mismatch,
+				Status: e.status.String(), Reason: e.reason.Value(),
 			}
 			if !yield(unsettled, err) || err != nil {
 				return

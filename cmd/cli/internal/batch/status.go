@@ -10,11 +10,11 @@ import (
 	"github.com/sekali-go/sekali/operation"
 )
 
-// standing is what a run knows of a line.
-type standing uint8
+// lineStatus is what a run knows of a line.
+type lineStatus uint8
 
 const (
-	notSent standing = iota // A breaker or a limit held it back, or its turn never came.
+	notSent lineStatus = iota // A breaker or a limit held it back, or its turn never came.
 	settled
 	unknown
 	inProgress
@@ -25,14 +25,14 @@ const (
 	failed // An error that says nothing of the provider.
 )
 
-func (s standing) String() string {
+func (s lineStatus) String() string {
 	return [...]string{"not-sent", "settled", "unknown", "in-progress", "pending", "no-effect", "conflict", "mismatch", "error"}[s]
 }
 
 // unresolved reports whether waiting may settle the line.
-func (s standing) unresolved() bool { return s == unknown || s == inProgress || s == pending }
+func (s lineStatus) unresolved() bool { return s == unknown || s == inProgress || s == pending }
 
-func standingOf(r *operation.Record, err error) standing {
+func statusOf(r *operation.Record, err error) lineStatus {
 	switch {
 	case errors.Is(err, operation.ErrMismatch):
 		return mismatch
@@ -64,13 +64,15 @@ type entry struct {
 	// retryAt is when a no-effect is tried again, in seconds from the run's start.
 	retryAt  float32
 	attempts int16
-	standing standing
+	status   lineStatus
 	// stored says that the line's record has been seen.
 	stored bool
 }
 
+const stoppedFirst = "the run stopped first"
+
 func newEntry(at place) *entry {
-	return &entry{place: at, reason: unique.Make("the run stopped first")}
+	return &entry{place: at, reason: unique.Make(stoppedFirst)}
 }
 
 // reasonOf returns an error's text without the operation's kind and ID, so that
@@ -80,7 +82,7 @@ func reasonOf(r *operation.Record, err error) unique.Handle[string] {
 		err = cause
 	}
 	text := err.Error()
-	for _, said := range []string{"unresolved: ", "outcome unknown: ", "no effect: "} { // The standing says as much.
+	for _, said := range []string{"unresolved: ", "outcome unknown: ", "no effect: "} { // The status says as much.
 		text = strings.TrimPrefix(text, said)
 	}
 	text = operation.Printable(text)

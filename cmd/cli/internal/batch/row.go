@@ -1,0 +1,171 @@
+package batch
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"encoding/csv"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/sekali-go/sekali/operation"
+)
+
+// row is one row of a results file. The columns up to the amount are for people,
+// and the rest let a later run tell whether its database still knows the key.
+type row struct {
+	line, key, status, reason, providerID string
+	// reference is empty unless the key's record has been seen.
+	reference, amount string
+
+	id                        operation.ID
+	kind, scope, installation string
+	// keptUntil is the earliest time at which the key can expire. Zero is never.
+	keptUntil time.Time
+}
+
+var header = []string{
+	"line", "key", "status", "reason", "provider_id", "reference", "amount", "id", "kind", "scope", "installation", "kept_until",
+}
+
+// The statuses that only a results file has.
+const (
+	// statusStarted marks a line that a run may have sent, and has no answer for.
+	statusStarted  = "started"
+	statusReversed = "reversed"
+)
+
+func (r row) encode() []byte {
+	var keptUntil string
+	if !r.keptUntil.IsZero() {
+		keptUntil = r.keptUntil.UTC().Format(time.RFC3339)
+	}
+	return encodeCells([]string{
+		r.line, r.key, r.status, r.reason, r.providerID, r.reference, r.amount, r.id.String(), r.kind, r.scope, r.installation, keptUntil,
+	})
+}
+
+func encodeCells(cells []string) []byte {
+	escaped := make([]string, len(cells))
+	for i, cell := range cells {
+		escaped[i] = escape(cell)
+	}
+	var text bytes.Buffer
+	_ = csv.NewWriter(&text).WriteAll([][]string{escaped}) // A buffer takes everything.
+	return text.Bytes()
+}
+
+// escape puts an apostrophe before a cell that a spreadsheet would run as a formula.
+// A cell that starts with an apostrophe gets one too, so that reading can take it off.
+func escape(cell string) string {
+	if strings.IndexAny(strings.TrimSpace(cell), "=+-@＝＋－＠'") == 0 {
+		return "'" + cell
+	}
+	return cell
+}
+
+func decodeRow(cells []string) (r row, err error) {
+	for i, cell := range cells {
+		cells[i] = strings.TrimPrefix(cell, "'")
+	}
+	r = row{
+		line: cells[0], key: cells[1], status: cells[2], reason: cells[3], providerID: cells[4], reference: cells[5], amount: cells[6],
+		kind: cells[8], scope: cells[9], installation: cells[10],
+	}
+	if r.id, err = operation.ParseID(cells[7]); err != nil {
+		return r, errors.New("its id is not an operation's ID")
+	}
+	if cells[11] != "" {
+		if r.keptUntil, err = time.Parse(time.RFC3339, cells[11]); err != nil {
+			return r, errors.New("its kept_until is not an RFC 3339 time")
+		}
+	}
+	return r, nil
+}
+
+// readRows yields the rows of a results file, and ends after an error. It leaves out
+// a last row that a kill has cut short.
+func readRows(file *os.File) iter.Seq2[row, error] {
+	return func(yield func(row, error) bool) {
+		in := csv.NewReader(bufio.NewReader(transform.NewReader(io.NewSectionReader(file, 0, 1<<62), unicode.BOMOverride(transform.Nop))))
+		switch cells, err := in.Read(); {
+		case errors.Is(err, io.EOF):
+			return
+		case err != nil || !slices.Equal(cells, header):
+			yield(row{}, fmt.Errorf("its first line is not %s", strings.Join(header, ",")))
+			return
+		}
+		for {
+			cells, err := in.Read()
+			if errors.Is(err, io.EOF) {
+				return
+			}
+			var r row
+			if err == nil {
+				if r, err = decodeRow(cells); err != nil {
+					number, _ := in.FieldPos(0)
+					err = fmt.Errorf("line %d: %w", number, err)
+				}
+			}
+			if err != nil {
+				if _, next := in.Read(); errors.Is(next, io.EOF) && endsMidLine(file) {
+					return
+				}
+			}
+			if !yield(r, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+func endsMidLine(file *os.File) bool {
+	info, err := file.Stat()
+	last := make([]byte, 1)
+	if err == nil {
+		_, err = file.ReadAt(last, info.Size()-1)
+	}
+	return err == nil && last[0] != '\n'
+}
+
+// describe fills in what a record says of a row's operation.
+func (r *row) describe(record *operation.Record) {
+	r.providerID, r.reference, r.keptUntil = record.ProviderID, record.Reference(), record.ExpiresAt
+	if r.keptUntil.IsZero() {
+		r.keptUntil = keptUntil(record.CreatedAt, record.Retention)
+	}
+	if record.Status.Settled() {
+		r.status, r.reason = string(record.Status), cmp.Or(record.Notes.ReviewReason, record.Notes.Reason)
+	}
+}
+
+func keptUntil(stored time.Time, retention time.Duration) time.Time {
+	if retention == operation.Forever {
+		return time.Time{}
+	}
+	return stored.Add(retention)
+}
+
+// amountOf returns the number at a dotted path of a request as it is written, in quotes or not.
+func amountOf(request json.RawMessage, path string) string {
+	for name := range strings.SplitSeq(path, ".") {
+		var members map[string]json.RawMessage
+		if json.Unmarshal(request, &members) != nil {
+			return ""
+		}
+		request = members[name]
+	}
+	var amount json.Number
+	_ = json.Unmarshal(request, &amount) // What is no number is left out, since it may be private.
+	return operation.Printable(amount.String())
+}
