@@ -95,6 +95,9 @@ func TestEveryKeyReachesItsSetting(t *testing.T) {
 	c := load(t, edit(t, "kinds: [charge]}", "kinds: [charge], notify: {url: 'https://shop.example/h', secret: '${NOTIFY_SECRET}'}}")+`    absent_after: 1m
     cancel_after: 2m
     max_attempts: 3
+    resend_within: 24h
+    recheck: [1h, 72h]
+    amount_field: total.value
     ignore: [meta.sent_at]
     aliases: [pay]
     backoff: {min: 4s, max: 5s}
@@ -122,12 +125,24 @@ tls: {cert_file: /tls/cert.pem, key_file: /tls/key.pem}
 	equal(t, c.Kinds[0].Settings, config.Settings{
 		Name: "charge", Retention: 720 * time.Hour, Timeout: 30 * time.Second,
 		AbsentAfter: time.Minute, CancelAfter: 2 * time.Minute, MaxAttempts: 3, Ignore: []string{"meta.sent_at"}, Aliases: []string{"pay"},
+		ResendWithin: 24 * time.Hour, Recheck: []time.Duration{time.Hour, 72 * time.Hour},
 		Backoff: engine.Backoff{Min: 4 * time.Second, Max: 5 * time.Second},
 		Breaker: engine.Breaker{Failures: 6, Cooldown: 7 * time.Second, PerScope: true},
 		Limit:   engine.Limit{PerSecond: 0.5, InFlight: 8, PerScope: true},
 		Lookups: engine.Lookups{PerSecond: 9, InFlight: 10, Timeout: 11 * time.Second},
 	})
 	equal(t, load(t, edit(t, "720h", "forever")).Kinds[0].Retention, operation.Forever)
+	equal(t, load(t, edit(t, "", "    resend_within: forever")).Kinds[0].ResendWithin, operation.Forever)
+	equal(t, []string{c.Kinds[0].AmountField, load(t, sample).Kinds[0].AmountField}, []string{"total.value", "amount"})
+
+	// A new setting of a kind needs a key. Hooks and the provider are interfaces, which no file can hold.
+	all := c.Kinds[0].Settings
+	all.AtMostOnce = load(t, edit(t, "", "    at_most_once: true")).Kinds[0].AtMostOnce
+	for field, value := range reflect.ValueOf(all).Fields() {
+		if value.Kind() != reflect.Interface && value.IsZero() {
+			t.Errorf("no key sets Kind.%s", field.Name)
+		}
+	}
 }
 
 func TestAProblemNamesItsLineAndNoSecret(t *testing.T) {

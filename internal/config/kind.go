@@ -57,14 +57,20 @@ var adapters = map[string]adapter{
 }
 
 // provide returns the register of a provider that needs no other kind.
-func provide[Req, Res any](provider engine.Provider[Req, Res]) func(*engine.Engine, Settings, []Kind) error {
+func provide[Req, Res any](provider engine.Caller[Req, Res]) func(*engine.Engine, Settings, []Kind) error {
 	return func(e *engine.Engine, k Settings, _ []Kind) error {
-		_, err := engine.Register(e, engine.Kind[Req, Res]{
-			Name: k.Name, Provider: provider, Retention: k.Retention, Timeout: k.Timeout,
-			AbsentAfter: k.AbsentAfter, CancelAfter: k.CancelAfter, MaxAttempts: k.MaxAttempts,
-			Ignore: k.Ignore, Aliases: k.Aliases, Backoff: k.Backoff, Breaker: k.Breaker, Limit: k.Limit, Lookups: k.Lookups,
-		})
+		_, err := engine.Register(e, withProvider(k, provider))
 		return err
+	}
+}
+
+// withProvider copies a kind's settings into the type that its provider needs.
+func withProvider[Req, Res any](k Settings, provider engine.Caller[Req, Res]) engine.Kind[Req, Res] {
+	return engine.Kind[Req, Res]{
+		Name: k.Name, Provider: provider, Retention: k.Retention, Timeout: k.Timeout,
+		AbsentAfter: k.AbsentAfter, CancelAfter: k.CancelAfter, MaxAttempts: k.MaxAttempts,
+		ResendWithin: k.ResendWithin, AtMostOnce: k.AtMostOnce, Recheck: k.Recheck,
+		Ignore: k.Ignore, Aliases: k.Aliases, Backoff: k.Backoff, Breaker: k.Breaker, Limit: k.Limit, Lookups: k.Lookups,
 	}
 }
 
@@ -96,11 +102,14 @@ func readKind(s *section, k *Settings, settings engine.Config) binding {
 	probe := func() error { return probeKind(*k) }
 	chosen := scalar(s.need("adapter"), "one of: "+strings.Join(slices.Sorted(maps.Keys(adapters)), ", "),
 		func(name string) (adapter, bool) { return adapters[name], adapters[name] != nil })
-	set(&k.Retention, s.need("retention"), value.retention, probe)
+	set(&k.Retention, s.need("retention"), value.durationOrForever, probe)
 	set(&k.Timeout, s.get("timeout"), value.duration, probe)
 	set(&k.AbsentAfter, s.get("absent_after"), value.duration, probe)
 	set(&k.CancelAfter, s.get("cancel_after"), value.duration, probe)
 	set(&k.MaxAttempts, s.get("max_attempts"), value.count, probe)
+	set(&k.ResendWithin, s.get("resend_within"), value.durationOrForever, probe)
+	set(&k.AtMostOnce, s.get("at_most_once"), value.flag, probe)
+	set(&k.Recheck, s.get("recheck"), value.durations, probe)
 	set(&k.Ignore, s.get("ignore"), value.texts, probe)
 	set(&k.Aliases, s.get("aliases"), value.texts, probe)
 	s.get("backoff").section(func(s *section) {
@@ -129,7 +138,7 @@ func readKind(s *section, k *Settings, settings engine.Config) binding {
 	return chosen(s, *k, settings)
 }
 
-func (v value) retention() time.Duration {
+func (v value) durationOrForever() time.Duration {
 	return scalar(v, "forever, or "+wantDuration, func(text string) (time.Duration, bool) {
 		if text == "forever" {
 			return operation.Forever, true

@@ -158,6 +158,8 @@ func parseDuration(text string) (time.Duration, bool) {
 
 func (v value) duration() time.Duration { return scalar(v, wantDuration, parseDuration) }
 
+func (v value) durations() []time.Duration { return list(v, value.duration) }
+
 // list reads each item of a list.
 func list[T any](v value, read func(value) T) (items []T) {
 	if !v.is(yaml.SequenceNode, "a list, such as [a, b]") {
