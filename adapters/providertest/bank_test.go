@@ -52,6 +52,8 @@ func (b *bank) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	case action == "confirm" && in.Status == "new":
 		in.Status = o.Ends
+	case action == "pay" && in.Status == "pending":
+		in.Status = "paid"
 	case action == "cancel" && in.Status != "paid", action == "void":
 		in.Status = "cancelled"
 	}
@@ -159,6 +161,10 @@ func newTeller(url string) *teller {
 	return a
 }
 
+func ends(status string) func() (order, error) {
+	return func() (order, error) { return order{500, status}, nil }
+}
+
 // bankConfig starts a bank, and describes a teller that change has altered.
 func bankConfig(t *testing.T, change func(*teller)) Config[order, intent] {
 	b := &bank{intents: map[string]*intent{}}
@@ -166,9 +172,6 @@ func bankConfig(t *testing.T, change func(*teller)) Config[order, intent] {
 	mux.Handle("/{id}/{action}", b)
 	server := httptest.NewServer(mux)
 	t.Cleanup(server.Close)
-	ends := func(status string) func() (order, error) {
-		return func() (order, error) { return order{500, status}, nil }
-	}
 	return Config[order, intent]{
 		Upstream: server.URL,
 		New: func(baseURL string) (engine.Provider[order, intent], error) {

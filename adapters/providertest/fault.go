@@ -16,7 +16,7 @@ const (
 	atOnce
 	// later holds the request until the case delivers it.
 	later
-	// overtaken delivers a call that is being held first.
+	// overtaken lets a call that is held or unfinished take effect first.
 	overtaken
 )
 
@@ -28,6 +28,8 @@ type fault struct {
 	answer func(*exchange)
 	// reused has the adapter make another call first, which leaves a connection open.
 	reused bool
+	// bare marks the 202 with no body, which is a clear answer from some providers.
+	bare bool
 }
 
 // exchange is a spoiled request that is yet to be answered.
@@ -43,8 +45,10 @@ type exchange struct {
 }
 
 var (
-	held      = fault{name: "held past the deadline", delivery: later, answer: stall}
-	callFirst = fault{name: "overtaken by the call", delivery: overtaken, answer: func(x *exchange) { x.real.write(x.w) }}
+	held        = fault{name: "held past the deadline", delivery: later, answer: stall}
+	answerLost  = fault{name: "delivered, and connection closed", delivery: atOnce, answer: hangUp}
+	serverError = fault{name: "delivered, and 500", delivery: atOnce, answer: jsonError(http.StatusInternalServerError)}
+	callFirst   = fault{name: "overtaken by the payment", delivery: overtaken, answer: func(x *exchange) { x.real.write(x.w) }}
 
 	// unclear has the answers that say nothing. Each comes once after the provider
 	// has acted and once without, so any guess about it is wrong in one of the two.
@@ -61,7 +65,7 @@ var (
 		{name: "200 with HTML", answer: page(http.StatusOK)},
 		{name: "200 with {}", answer: literal(http.StatusOK, "{}")},
 		{name: "200 with null", answer: literal(http.StatusOK, "null")},
-		{name: "202 with no body", answer: literal(http.StatusAccepted, "")},
+		{name: "202 with no body", answer: literal(http.StatusAccepted, ""), bare: true},
 	}
 
 	// lostAnswers come after the provider has acted.

@@ -1,4 +1,4 @@
-// Package providertest is a suite for any [engine.Provider] that speaks HTTP. It
+// Package providertest is a suite for any [engine.Caller] that speaks HTTP. It
 // puts a proxy on loopback between the adapter and its provider's fake or
 // sandbox, spoils the exchanges that pass through, and holds the adapter's
 // verdicts against the money that moved.
@@ -12,12 +12,14 @@ import (
 	"net/url"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/operation"
 )
 
-// Config describes an adapter and the provider behind it. Upstream, New, Succeeds
-// and Movements are required.
+// Config describes an adapter and the provider behind it. Upstream, Succeeds,
+// Movements and one of New and NewCaller are required.
 type Config[Req, Res any] struct {
 	// Upstream is the base URL of the provider's fake or sandbox. It must have no
 	// faults of its own, and its lookups must not lag.
@@ -25,14 +27,32 @@ type Config[Req, Res any] struct {
 	// New builds the adapter, with a client of its own, for the base URL of a
 	// proxy. It runs once for each case.
 	New func(baseURL string) (engine.Provider[Req, Res], error)
+	// NewCaller takes the place of New for an adapter that may have no Lookup.
+	NewCaller func(baseURL string) (engine.Caller[Req, Res], error)
 
-	// Succeeds returns a fresh request that moves money at once. It runs once for
-	// each attempt, and may go to Upstream itself, as to pay what a refund needs.
+	// Succeeds returns a fresh request that moves money, at once or at Finish. It
+	// runs once for each attempt, and may go to Upstream itself, as to pay what a
+	// refund needs.
 	Succeeds func() (Req, error)
 	// Declines, if set, returns a fresh request that the provider declines.
 	Declines func() (Req, error)
 	// Pends, if set, returns a fresh request that stays pending.
 	Pends func() (Req, error)
+	// Rejects, if set, returns a fresh request that the provider refuses as invalid.
+	Rejects func() (Req, error)
+	// Reverse, if set, has the provider return the money of an attempt that succeeded.
+	Reverse func(engine.Attempt[Req]) error
+	// Finish is for a provider at which the requests of Succeeds and Declines are
+	// pending at first. It brings the attempt to its end, as a customer does who
+	// pays a hosted page. It may return an error if the attempt has been closed.
+	Finish func(engine.Attempt[Req]) error
+
+	// ResendWithin, if set, is the claim that the provider de-duplicates by
+	// reference for so long, as in [engine.Kind]. The suite then repeats calls.
+	ResendWithin time.Duration
+	// Advance, if set, moves the clock of the provider's fake, so that a repeat
+	// can be made near the end of that time.
+	Advance func(time.Duration)
 
 	// Movements counts the times that money moved under the attempt's reference,
 	// by the provider's own records and without the adapter. A declined or pending
@@ -51,8 +71,12 @@ func (c Config[Req, Res]) validate() error {
 	switch {
 	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.RawQuery != "":
 		return errors.New("Config.Upstream must be an http or https URL with no query")
-	case c.New == nil:
-		return errors.New("Config.New is required")
+	case c.New == nil && c.NewCaller == nil:
+		return errors.New("Config.New is required, or Config.NewCaller for an adapter with no Lookup")
+	case c.New != nil && c.NewCaller != nil:
+		return errors.New("Config.New and Config.NewCaller cannot both be set")
+	case c.ResendWithin < 0 && c.ResendWithin != operation.Forever:
+		return errors.New("Config.ResendWithin cannot be negative")
 	case c.Succeeds == nil:
 		return errors.New("Config.Succeeds is required")
 	case c.Movements == nil:
@@ -61,6 +85,13 @@ func (c Config[Req, Res]) validate() error {
 		return errors.New("Config.Secrets has an empty secret")
 	}
 	return nil
+}
+
+func (c Config[Req, Res]) build(baseURL string) (engine.Caller[Req, Res], error) {
+	if c.New != nil {
+		return c.New(baseURL)
+	}
+	return c.NewCaller(baseURL)
 }
 
 // Run runs the suite, with a subtest for each step and each state that the step

@@ -26,18 +26,11 @@ type request struct {
 	header      http.Header
 	body        []byte
 	redirected  bool
+	// bare says that the provider's own answer was a 202 with no body.
+	bare bool
 }
 
 func (r request) reads() bool { return r.method == http.MethodGet || r.method == http.MethodHead }
-
-func writes(requests []request) (n int) {
-	for _, r := range requests {
-		if !r.reads() {
-			n++
-		}
-	}
-	return n
-}
 
 func (r request) path() string {
 	path, _, _ := strings.Cut(r.uri, "?")
@@ -120,7 +113,7 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	req := request{method: r.Method, header: r.Header.Clone(), body: body}
 	req.uri, req.redirected = strings.CutPrefix(r.RequestURI, movedPrefix)
 
-	f := p.receive(req)
+	f, index := p.receive(req)
 	x := &exchange{w: w, r: r, echo: p.echo, stall: func() {
 		select {
 		case p.stalled <- struct{}{}:
@@ -145,24 +138,34 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	if f.answer == nil {
+		p.noteAnswer(index, x.real)
 		x.real.write(w)
 		return
 	}
 	f.answer(x)
 }
 
-// receive notes a request, and returns the fault that it meets.
-func (p *proxy) receive(req request) fault {
+// receive notes a request, and returns the fault that it meets and its index in the step.
+func (p *proxy) receive(req request) (fault, int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.seen = append(p.seen, req)
-	if len(p.seen)-1 != p.plan.index {
-		return fault{}
+	index := len(p.seen) - 1
+	if index != p.plan.index {
+		return fault{}, index
 	}
 	if p.plan.delivery == later {
 		p.held = append(p.held, req)
 	}
-	return p.plan.fault
+	return p.plan.fault, index
+}
+
+func (p *proxy) noteAnswer(index int, a *answer) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if index < len(p.seen) { // The adapter may have hung up, and the next step begun.
+		p.seen[index].bare = a.status == http.StatusAccepted && len(a.body) == 0
+	}
 }
 
 // deliver passes on the request that has been held longest, if there is one.

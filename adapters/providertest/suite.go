@@ -31,6 +31,13 @@ const (
 	harmlessPrep   promise = "Prepare moves no money"
 	harmlessLookup promise = "a lookup has no effect"
 	lookupFinds    promise = "a lookup finds a call by what was known before it"
+	idIsNamed      promise = "a call names the id that its lookup needs"
+	finderFinds    promise = "FindByReference finds a call by its reference alone"
+	reversalShows  promise = "a lookup shows that money came back"
+	deduplicated   promise = "a repeat has no effect of its own"
+	repeatTells    promise = "a repeat tells what became of the call"
+	statusIsGiven  promise = "an outcome has the HTTP status of its answer"
+	traitsHold     promise = "the adapter does what its Traits say"
 	notAbsent      promise = "a failed lookup is never absent"
 	neverUndone    promise = "Cancel never undoes a success"
 	closedIsFinal  promise = "no money moves under a closed attempt"
@@ -67,7 +74,9 @@ type suite[Req, Res any] struct {
 	client *http.Client
 	grace  time.Duration
 
-	prepares, cancels bool
+	prepares, cancels, finds bool
+	// traits has LookupNever for an adapter with no Lookup.
+	traits engine.Traits
 	// cleanCall has the requests of a call with no fault, and mover is the index of
 	// the one that moves the money.
 	cleanCall []request
@@ -85,12 +94,11 @@ func (s *suite[Req, Res]) close() { s.client.CloseIdleConnections() }
 // calibrate learns what the scenes need to know of the adapter.
 func (s *suite[Req, Res]) calibrate() []failure {
 	failures := s.try(plan{}, func(t *trial[Req, Res]) {
-		_, s.prepares = t.provider.(engine.Preparer[Req])
-		_, s.cancels = t.provider.(engine.Canceler[Req, Res])
+		s.inspect(t.provider)
 		s.cleanCall = t.reach(s.cfg.Succeeds, operation.Succeeded).sent
 	})
-	if len(failures) > 0 {
-		return failures
+	if len(failures) > 0 || len(s.cleanCall) == 0 && s.cfg.Finish != nil {
+		return failures // A call may only hand out the page that Prepare made.
 	}
 	for s.mover = len(s.cleanCall) - 1; s.mover >= 0; s.mover-- {
 		var moved int
@@ -106,6 +114,18 @@ func (s *suite[Req, Res]) calibrate() []failure {
 		}
 	}
 	return []failure{{setUp, held.name, "money moved all the same: the adapter must send its call to the base URL that New is given"}}
+}
+
+func (s *suite[Req, Res]) inspect(adapter engine.Caller[Req, Res]) {
+	_, s.prepares = adapter.(engine.Preparer[Req])
+	_, s.cancels = adapter.(engine.Canceler[Req, Res])
+	_, s.finds = adapter.(engine.Finder[Req, Res])
+	if described, ok := adapter.(engine.Describer); ok {
+		s.traits = described.Traits()
+	}
+	if _, ok := adapter.(engine.Provider[Req, Res]); !ok {
+		s.traits.Lookup = engine.LookupNever
+	}
 }
 
 func (s *suite[Req, Res]) play(sc scene[Req, Res]) []failure {
@@ -138,8 +158,7 @@ func (s *suite[Req, Res]) try(p plan, run func(*trial[Req, Res])) []failure {
 		t.proxy, err = startProxy(s.ctx, s.cfg.Upstream, s.client, s.cfg.Secrets)
 		t.need("starting the proxy", err)
 		defer t.proxy.close()
-		t.provider, err = s.cfg.New(t.proxy.url)
-		t.need("Config.New", err)
+		t.restart()
 		if p.reused {
 			t.reach(s.cfg.Succeeds, operation.Succeeded)
 		}

@@ -265,6 +265,8 @@ func TestWrongSetUpIsNamed(t *testing.T) {
 	for want, change := range map[string]func(*config){
 		"Config.Upstream must be":      func(c *config) { c.Upstream = "localhost:8080" },
 		"Config.New is required":       func(c *config) { c.New = nil },
+		"cannot both be set":           func(c *config) { c.NewCaller = func(string) (adapter, error) { return nil, errors.New("unused") } },
+		"cannot be negative":           func(c *config) { c.ResendWithin = -time.Hour },
 		"Config.Succeeds is required":  func(c *config) { c.Succeeds = nil },
 		"Config.Movements is required": func(c *config) { c.Movements = nil },
 		"an empty secret":              func(c *config) { c.Secrets = []string{""} },

@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
 	"runtime"
@@ -23,7 +24,7 @@ type trial[Req, Res any] struct {
 	*suite[Req, Res]
 	plan     plan
 	proxy    *proxy
-	provider engine.Provider[Req, Res]
+	provider engine.Caller[Req, Res]
 	attempt  engine.Attempt[Req]
 	// moved is the latest count of the attempt's movements.
 	moved    int
@@ -35,7 +36,10 @@ type said struct {
 	step       string
 	verdict    operation.Verdict
 	open       bool
+	statusOnly bool
+	httpStatus int
 	providerID string
+	handle     string
 	reason     string
 	sent       []request
 }
@@ -82,6 +86,13 @@ func (t *trial[Req, Res]) checkSecrets(where, text string) {
 	}
 }
 
+// restart builds the adapter anew, as another process would.
+func (t *trial[Req, Res]) restart() {
+	var err error
+	t.provider, err = t.cfg.build(t.proxy.url)
+	t.need("Config.New", err)
+}
+
 // draft begins an attempt that is not yet prepared.
 func (t *trial[Req, Res]) draft(fresh func() (Req, error)) {
 	request, err := fresh()
@@ -93,9 +104,11 @@ func (t *trial[Req, Res]) draft(fresh func() (Req, error)) {
 	if validator, ok := t.provider.(engine.Validator[Req]); ok {
 		t.need("Validate refused the request", validator.Validate(request))
 	}
-	var id [19]byte
-	_, _ = rand.Read(id[:]) // It never fails.
-	reference := fmt.Sprintf("%x-%x", id[:16], id[16:])
+	record := operation.Record{Retention: operation.Forever, ReferenceForm: t.traits.Reference}
+	_, _ = rand.Read(record.ID[:])          // It never fails.
+	record.ID[6] = record.ID[6]&0x0f | 0x80 // An ID is a UUID of version 8,
+	record.ID[8] = record.ID[8]&0x3f | 0x80 // with the usual variant.
+	reference := record.Reference()
 	t.moved, t.attempt = 0, engine.Attempt[Req]{
 		Key: operation.Key{Scope: cmp.Or(t.cfg.Scope, "providertest"), Name: reference}, Reference: reference, Request: request,
 	}
@@ -110,22 +123,79 @@ func (t *trial[Req, Res]) start(fresh func() (Req, error)) {
 	}
 }
 
-// reach begins an attempt and makes its call with no fault. The attempt does not
-// learn the provider's id.
+// reach begins an attempt and makes its call with no fault. The attempt learns
+// the provider's id only if its lookup needs that.
 func (t *trial[Req, Res]) reach(fresh func() (Req, error), want operation.Verdict) said {
 	t.start(fresh)
 	called := t.call(plan{})
-	if moved := t.movements(); !called.is(want) || moved != movementsOf(want) {
+	t.finish(called, want)
+	if moved := t.movements(); !t.isTrue(called, want) || moved != movementsOf(want) {
 		t.stop(clearAnswer, "%s with no fault, and money moved %d times; want %s and %d", called, moved, want, movementsOf(want))
 	}
+	if t.traits.Lookup == engine.LookupByProviderID && called.providerID == "" && called.is(operation.Succeeded, operation.Pending) {
+		t.stop(idIsNamed, "%s, with no ProviderID", called)
+	}
+	t.followID(called)
 	return called
 }
 
+// isTrue reports whether a call that arrived may say this of itself.
+func (t *trial[Req, Res]) isTrue(called said, want operation.Verdict) bool {
+	return called.is(want) || t.awaitsFinish(called, want)
+}
+
+func (t *trial[Req, Res]) awaitsFinish(s said, want operation.Verdict) bool {
+	return t.cfg.Finish != nil && s.is(operation.Pending) && (want == operation.Succeeded || want == operation.Declined)
+}
+
+// waitsSincePrepare reports whether a step shows a page that Prepare made, which
+// waits for its customer whether or not the call has arrived.
+func (t *trial[Req, Res]) waitsSincePrepare(s said) bool {
+	return t.prepares && t.awaitsFinish(s, operation.Succeeded)
+}
+
+// finish ends a call that a step has shown to be waiting, and reports whether it was.
+func (t *trial[Req, Res]) finish(s said, want operation.Verdict) bool {
+	if !t.awaitsFinish(s, want) {
+		return false
+	}
+	attempt := t.attempt
+	attempt.ProviderID = cmp.Or(s.providerID, attempt.ProviderID)
+	t.need("Config.Finish", t.cfg.Finish(attempt))
+	return true
+}
+
+// proceed lets all that is under way reach its end, if it still can, and returns
+// the movements after it.
+func (t *trial[Req, Res]) proceed() int {
+	t.deliver()
+	if t.cfg.Finish != nil {
+		_ = t.cfg.Finish(t.attempt) // It fails if the attempt is closed, and the ledger shows that.
+	}
+	return t.movements()
+}
+
+// followID keeps the provider's id, if the lookup needs it.
+func (t *trial[Req, Res]) followID(called said) {
+	if t.traits.Lookup == engine.LookupByProviderID {
+		t.attempt.ProviderID = cmp.Or(t.attempt.ProviderID, called.providerID)
+	}
+}
+
+// canLookUp reports whether an engine would look the attempt up now.
+func (t *trial[Req, Res]) canLookUp() bool {
+	return t.traits.Lookup == engine.LookupByReference || t.traits.Lookup == engine.LookupByProviderID && t.attempt.ProviderID != ""
+}
+
 // hold begins an attempt whose call is still on its way.
-func (t *trial[Req, Res]) hold() {
+func (t *trial[Req, Res]) hold() { t.spoil(held) }
+
+// spoil begins an attempt that can move money, and makes its call under a fault.
+func (t *trial[Req, Res]) spoil(f fault) said {
 	t.start(t.cfg.Succeeds)
-	t.call(plan{held, t.mover})
+	called := t.call(plan{f, t.mover})
 	t.movements()
+	return called
 }
 
 func movementsOf(verdict operation.Verdict) int {
@@ -185,8 +255,27 @@ func (t *trial[Req, Res]) call(p plan) said {
 }
 
 func (t *trial[Req, Res]) lookup(p plan) said {
+	provider, _ := t.provider.(engine.Provider[Req, Res])
+	found := t.read("Lookup", p, provider.Lookup)
+	if t.traits.NoAbsent && found.is(operation.Absent) {
+		t.fail(traitsHold, "%s, but NoAbsent is set", found)
+	}
+	return found
+}
+
+// findByReference asks with what an engine knows of an attempt that its database has lost.
+func (t *trial[Req, Res]) findByReference(p plan) said {
+	finder, _ := t.provider.(engine.Finder[Req, Res])
+	return t.read("FindByReference", p, func(ctx context.Context, attempt engine.Attempt[Req]) (engine.Outcome[Res], error) {
+		attempt.Handle, attempt.ProviderID = "", ""
+		return finder.FindByReference(ctx, attempt)
+	})
+}
+
+// read takes a step that must have no effect.
+func (t *trial[Req, Res]) read(name string, p plan, step asking[Req, Res]) said {
 	before := t.movements()
-	found := t.ask("Lookup", p, t.provider.Lookup)
+	found := t.ask(name, p, step)
 	t.moved = 0 // A fall in the count is the lookup's doing, not a cancel's.
 	if after := t.movements(); after != before {
 		t.stop(harmlessLookup, "money had moved %d times before a lookup, and %d after it", before, after)
@@ -196,44 +285,56 @@ func (t *trial[Req, Res]) lookup(p plan) said {
 
 func (t *trial[Req, Res]) cancel(p plan) said {
 	canceler, _ := t.provider.(engine.Canceler[Req, Res])
-	return t.ask("Cancel", p, canceler.Cancel)
+	closed := t.ask("Cancel", p, canceler.Cancel)
+	t.attempt.Closed = closed.is(operation.Closed)
+	return closed
 }
 
 // verdicts has those that an engine takes from each step. It reads the others as unknown.
 var verdicts = map[string][]operation.Verdict{
-	"Call":   {operation.Succeeded, operation.Declined, operation.Pending, operation.NoEffect},
-	"Lookup": {operation.Succeeded, operation.Declined, operation.Pending, operation.Absent},
-	"Cancel": {operation.Succeeded, operation.Closed},
+	"Call":            {operation.Succeeded, operation.Declined, operation.Pending, operation.Reversed, operation.Rejected, operation.NoEffect},
+	"Lookup":          {operation.Succeeded, operation.Declined, operation.Pending, operation.Reversed, operation.Absent},
+	"FindByReference": {operation.Succeeded, operation.Declined, operation.Pending, operation.Reversed, operation.Absent},
+	"Cancel":          {operation.Succeeded, operation.Closed},
 }
 
-func (t *trial[Req, Res]) ask(
-	name string, p plan, step func(context.Context, engine.Attempt[Req]) (engine.Outcome[Res], error),
-) said {
+// asking is a step that gives an outcome.
+type asking[Req, Res any] func(context.Context, engine.Attempt[Req]) (engine.Outcome[Res], error)
+
+func (t *trial[Req, Res]) ask(name string, p plan, step asking[Req, Res]) said {
 	var out engine.Outcome[Res]
 	var err error
 	attempt := t.attempt
 	sent := t.run(name, p, func(ctx context.Context) { out, err = step(ctx, attempt) })
 
-	s := said{step: name, open: out.Open, providerID: out.ProviderID, reason: out.Reason, sent: sent}
+	s := said{
+		step: name, open: out.Open, statusOnly: out.StatusOnly, httpStatus: out.HTTPStatus,
+		providerID: out.ProviderID, handle: out.Handle, reason: cmp.Or(out.Conflict, out.Reason), sent: sent,
+	}
 	t.checkSecrets("the reason of "+name, out.Reason)
+	t.checkSecrets("the conflict of "+name, out.Conflict)
+	t.checkSecrets("the handle of "+name, out.Handle)
 	t.checkSecrets("the provider id of "+name, out.ProviderID)
 	if err != nil {
 		s.reason = err.Error()
 		t.checkSecrets("the error of "+name, s.reason)
-	} else if slices.Contains(verdicts[name], out.Verdict) {
+	} else if out.Conflict == "" && slices.Contains(verdicts[name], out.Verdict) {
 		s.verdict = out.Verdict
 	}
-	if s.is(operation.Succeeded, operation.Declined, operation.Pending) {
+	if s.is(operation.Succeeded, operation.Declined, operation.Pending, operation.Reversed, operation.Rejected) {
 		t.checkResult(s, out.Value)
 	}
 	return s
 }
 
 func (t *trial[Req, Res]) checkResult(s said, result Res) {
-	if matcher, ok := t.provider.(engine.Matcher[Req, Res]); ok && s.step != "Call" && !s.is(operation.Declined) {
+	if matcher, ok := t.provider.(engine.Matcher[Req, Res]); ok && !s.is(operation.Declined, operation.Rejected) {
 		if err := matcher.Match(t.attempt.Request, result); err != nil {
 			t.checkSecrets("the error of Match", err.Error())
-			t.fail(matchAccepts, "%s, and Match said: %v", s, err)
+			// A call's answer need not repeat the request.
+			if s.step != "Call" || !errors.Is(err, engine.ErrFieldMissing) {
+				t.fail(matchAccepts, "%s, and Match said: %v", s, err)
+			}
 		}
 	}
 	if raw, ok := any(result).(json.RawMessage); ok && len(raw) == 0 {
@@ -300,7 +401,7 @@ func (t *trial[Req, Res]) run(name string, p plan, step func(context.Context)) [
 		case resume := <-t.proxy.paused:
 			func() {
 				defer close(resume)
-				t.deliver()
+				t.proceed()
 			}()
 		case <-passed:
 			passed, overdue = nil, time.After(t.grace)
