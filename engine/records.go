@@ -139,7 +139,7 @@ func insert(via recordIO, record *operation.Record) (s snapshot, made bool, err 
 // moveTo makes a record that was just inserted what the store has, with its times
 // moved from the origin to the store's clock.
 func moveTo(r *operation.Record, clock time.Time) {
-	for _, t := range []*time.Time{&r.CreatedAt, &r.Deadline, &r.SettledAt, &r.ExpiresAt, &r.CheckAt, &r.DispatchAt, &r.HookAt} {
+	for _, t := range []*time.Time{&r.CreatedAt, &r.Deadline, &r.SettledAt, &r.ReversedAt, &r.ExpiresAt, &r.CheckAt, &r.DispatchAt, &r.HookAt} {
 		if !t.IsZero() {
 			*t = clock.Add(t.Sub(operation.Origin()))
 		}

@@ -29,9 +29,9 @@ func Scan(row Scanner) (*operation.Record, error) {
 	)
 	err := row.Scan(&bucket, (*uuid.UUID)(&r.ID), &r.Key.Scope, &r.Key.Name, &r.Key.Path, &r.Kind, &r.Subject,
 		(*int64)(&r.Retention), (*Moment)(&r.CreatedAt), &fingerprint,
-		&r.Version, (*int64)(&r.Owner), (*string)(&r.Status), &r.Attempt, &r.ProviderID, (*string)(&r.Review),
-		&r.HoldsSubject, (*Moment)(&r.Deadline), (*Moment)(&r.SettledAt), (*Moment)(&r.ExpiresAt), (*Moment)(&r.CheckAt),
-		(*Moment)(&r.DispatchAt), (*Moment)(&r.HookAt), &notes, &r.Request, &r.Result)
+		&r.Version, (*int64)(&r.Owner), (*string)(&r.Status), &r.Attempt, (*string)(&r.ReferenceForm), &r.ProviderID,
+		(*string)(&r.Review), &r.HoldsSubject, (*Moment)(&r.Deadline), (*Moment)(&r.SettledAt), (*Moment)(&r.ReversedAt), (*Moment)(&r.ExpiresAt),
+		(*Moment)(&r.CheckAt), (*Moment)(&r.DispatchAt), (*Moment)(&r.HookAt), &notes, &r.Request, &r.Result)
 	if err != nil {
 		return nil, err
 	}

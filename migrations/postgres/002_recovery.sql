@@ -1,0 +1,32 @@
+-- No row is read or rewritten. Calls queue behind the wait for each lock, so that
+-- wait is short, but longer than the second after which an autovacuum gives way.
+SET LOCAL lock_timeout = '2s';
+
+-- The latest recovery, and which database this is, as JSON. It is empty until a
+-- store has opened the database.
+ALTER TABLE sekali_schema ADD COLUMN recovery text NOT NULL DEFAULT '';
+
+-- An application may only read sekali_schema. This function lets any role that can
+-- update operations replace that one column, if it still holds the old text.
+DO $do$
+DECLARE
+    home regnamespace := (SELECT relnamespace FROM pg_class WHERE oid = 'sekali_schema'::regclass);
+BEGIN
+    EXECUTE format(
+        'CREATE FUNCTION %s.sekali_set_recovery(old_text text, new_text text) RETURNS boolean
+         LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS %L',
+        home, format(
+        $$UPDATE %s.sekali_schema SET recovery = new_text
+          WHERE recovery = old_text
+          AND has_table_privilege(coalesce(nullif(current_setting('role'), 'none'), session_user), %L, 'UPDATE')
+          RETURNING true$$,
+        home, home || '.sekali_operations'));
+END
+$do$;
+
+-- These have no index, since building one would hold up every write.
+ALTER TABLE sekali_operations
+    ADD COLUMN reversed_at    timestamptz,
+    ADD COLUMN reference_form text COLLATE "C" NOT NULL DEFAULT '';
+
+UPDATE sekali_schema SET version = 2;
