@@ -13,6 +13,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/sekali-go/sekali/adapters/storetest"
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/internal/testdb"
 	"github.com/sekali-go/sekali/operation"
@@ -85,9 +86,8 @@ func benchDo(ctx context.Context, b *testing.B, db *testdb.Database, callers int
 		_, err := charge.Do(ctx, operation.Key{Scope: "shop", Name: key}, benchCharge(key))
 		return err
 	})
-	counts, err := store.Count(ctx, engine.Filter{Statuses: []operation.Status{operation.StatusCommitted}})
-	if err != nil || counts["charge"] != b.N {
-		b.Fatalf("%d of %d are committed: %v", counts["charge"], b.N, err)
+	if n := storetest.Count(b, store, engine.Filter{Kind: "charge", Statuses: []operation.Status{operation.StatusCommitted}}); n != b.N {
+		b.Fatalf("%d of %d are committed", n, b.N)
 	}
 }
 

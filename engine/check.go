@@ -110,7 +110,7 @@ func (k *kind) ask(
 // reference took effect. If an earlier attempt made that call, it is the one that
 // is looked up, with the handle that the webhook names, if any.
 func (e *Engine) HintEffect(ctx context.Context, reference, handle string) error {
-	id, err := operation.ParseID(reference)
+	id, err := e.Locate(ctx, reference)
 	if err != nil {
 		return err
 	}

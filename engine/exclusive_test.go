@@ -154,8 +154,11 @@ func TestOnlyExclusiveOperationsOfOneScopeCompete(t *testing.T) {
 		appPay(t, charge, operation.Key{Scope: "other", Name: "k"}, nil, appOrder42)
 		appPay(t, refund, key("k").Child("refund", "r1"), nil, engine.Subject("order:42"))
 		appPay(t, charge, key("after the refund"), operation.ErrSubjectTaken, appOrder42)
-		found, err := f.Store.Count(t.Context(), engine.Filter{Scope: "shop", Subject: "order:42"})
-		if wantErr(t, err, nil); found["charge"] != 1 || found["refund"] != 1 {
+		found := map[string]int{}
+		for _, r := range f.find(engine.Filter{Scope: "shop", Subject: "order:42"}).Records {
+			found[r.Kind]++
+		}
+		if found["charge"] != 1 || found["refund"] != 1 {
 			t.Errorf("the subject finds %v", found)
 		}
 		f.wantLedger(3, 3)

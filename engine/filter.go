@@ -21,7 +21,7 @@ type Filter struct {
 	Scope      string
 	Subject    string
 	ProviderID string
-	// Reference is an operation's ID, or the reference of any of its attempts.
+	// Reference is an operation's ID, or the reference of any of its attempts in any form.
 	Reference string
 	// Key is a key's name, as a client gave it to a kind or to the middleware.
 	Key string
@@ -41,6 +41,8 @@ type Filter struct {
 	Flagged, Unflagged bool
 	// HoldsSubject selects records that hold their subject.
 	HoldsSubject bool
+	// Reversed selects records whose money came back after a success. No index holds those.
+	Reversed bool
 	// OwesHook selects records with a hook that has yet to run.
 	OwesHook bool
 	// Due selects records for which this work is due.
@@ -69,7 +71,7 @@ func (f Filter) Validate() error {
 		problem = "the minimum age is over the maximum"
 	case f.Derived && f.Key == "":
 		problem = "derived keys need the key that they come from"
-	case f.Reference != "" && !isID(f.Reference):
+	case f.Reference != "" && !isID(f.Reference) && !isReference(f.Reference):
 		problem = "the reference is not an operation's ID or reference"
 	case len(f.KeyScopes) > MaxKeyScopes:
 		problem = fmt.Sprintf("a key is tried in at most %d scopes", MaxKeyScopes)
@@ -96,5 +98,10 @@ func (f Filter) forStore() (_ Filter, err error) {
 
 func isID(text string) bool {
 	_, err := operation.ParseID(text)
+	return err == nil
+}
+
+func isReference(text string) bool {
+	_, err := operation.ParseReference(text)
 	return err == nil
 }

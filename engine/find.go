@@ -45,6 +45,24 @@ func (e *Engine) Find(ctx context.Context, filter Filter) (Page, error) {
 	return Page{Records: records[:size], Next: records[size-1].ID.String(), Now: now}, nil
 }
 
+// Locate returns the ID that text names. text is an ID, or a reference in any form.
+// Some forms hold only the start of the ID. Such a one takes a read, and fails with
+// [operation.ErrNotFound] if no operation has it. Other text is [operation.ErrInvalid].
+func (e *Engine) Locate(ctx context.Context, text string) (operation.ID, error) {
+	prefix, err := operation.ParseReference(text)
+	if err != nil {
+		return operation.ParseID(text) // Any other UUID is the ID of nothing.
+	}
+	if id, whole := prefix.Whole(text); whole {
+		return id, nil
+	}
+	records, _, err := e.store.List(ctx, Filter{Reference: text, Limit: 1})
+	if err != nil || len(records) == 0 {
+		return operation.ID{}, cmp.Or(err, operation.ErrNotFound)
+	}
+	return records[0].ID, nil
+}
+
 // List yields what all the pages of [Engine.Find] would hold, or the first Limit
 // of it. It reads them one by one, and ends after an error.
 func (e *Engine) List(ctx context.Context, filter Filter) iter.Seq2[*operation.Record, error] {

@@ -57,6 +57,27 @@ func TestFindPagesByCursorAndEndsWithNone(t *testing.T) {
 	})
 }
 
+func TestEveryFormOfReferenceLocatesItsOperation(t *testing.T) {
+	eachStore(t, func(t *testing.T, f *fixture) {
+		f.wantDo(f.register(chargeKind{}), "k", nil)
+		record, missing := f.wantStatus(key("k"), operation.StatusCommitted), &operation.Record{ID: f.Engine.ID(key("missing"))}
+		for _, form := range []operation.ReferenceForm{"", operation.ReferenceUUID, operation.ReferenceShort} {
+			record.ReferenceForm, missing.ReferenceForm = form, form
+			for _, text := range []string{record.ID.String(), record.Reference(), record.ReferenceAt(7, 3)} {
+				id, err := f.Engine.Locate(t.Context(), text)
+				wantErr(t, err, nil)
+				wantSame(t, "the ID of "+text, id, record.ID)
+				wantSame(t, "a filter for "+text, f.found(engine.Filter{Reference: text}), "shop:k")
+				wantSame(t, "a search for "+text, f.found(engine.Filter{Text: text}), "shop:k")
+			}
+			wantErr(t, f.Engine.HintEffect(t.Context(), record.Reference(), ""), nil)
+			wantErr(t, f.Engine.HintEffect(t.Context(), missing.Reference(), ""), operation.ErrNotFound)
+		}
+		_, err := f.Engine.Locate(t.Context(), "order-42")
+		wantErr(t, err, operation.ErrInvalid)
+	})
+}
+
 func TestAKeyFindsWhatAClientTypedAndDerivedKeysOnRequest(t *testing.T) {
 	eachStore(t, func(t *testing.T, f *fixture) {
 		charge := f.register(chargeKind{})

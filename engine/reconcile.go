@@ -153,11 +153,11 @@ func (r Reconciliation) FlagOverdue(ctx context.Context) (flagged int, lacking m
 		return 0, nil, err
 	}
 	defer e.running.Done()
-	if lacking, err = e.store.Count(ctx, Filter{Due: WorkCheck}); err != nil {
+	if lacking, err = e.ChecksDue(ctx); err != nil {
 		return 0, nil, err
 	}
 	known := r.Kinds()
-	maps.DeleteFunc(lacking, func(name string, _ int) bool { return slices.Contains(known, name) })
+	maps.DeleteFunc(lacking, func(name string, due int) bool { return due == 0 || slices.Contains(known, name) })
 
 	age := min(e.config.ReviewAfter, e.config.ReviewPendingAfter)
 	filters := []Filter{{Due: WorkHook, Unflagged: true, MinAge: age}}

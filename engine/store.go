@@ -26,9 +26,6 @@ type Store interface {
 	// Lease takes the records that have been due longest, and puts their work
 	// off so that others leave them alone. Their versions stay as they are.
 	Lease(ctx context.Context, lease Lease) ([]*operation.Record, time.Time, error)
-	// Count counts, for each kind, the unexpired records that the filter
-	// selects. It ignores the filter's Limit.
-	Count(ctx context.Context, filter Filter) (map[string]int, error)
 	// Tally groups the unexpired records that the filter selects. It ignores the
 	// filter's Limit. step is whole seconds, and with zero every Step is zero. A
 	// group may come in several parts.

@@ -85,3 +85,9 @@ func ParseReference(text string) (IDPrefix, error) {
 	id[6] = id[6]&0x0f | 0x80
 	return IDPrefix(id[:]), nil
 }
+
+// Whole returns the whole ID, if the text that p was parsed from holds it.
+func (p IDPrefix) Whole(text string) (ID, bool) {
+	id, err := ParseID(text)
+	return id, err == nil && IDPrefix(id[:]) == p
+}

@@ -37,7 +37,7 @@ func calls(ctx context.Context, store engine.Store) map[string]func() error {
 		"Write": func() error { return insert(ctx, store, rand.Text()) },
 		"Get":   func() error { _, _, err := store.Get(ctx, []operation.ID{{}}); return err },
 		"List":  func() error { _, _, err := store.List(ctx, engine.Filter{}); return err },
-		"Count": func() error { _, err := store.Count(ctx, engine.Filter{}); return err },
+		"Tally": func() error { _, _, err := store.Tally(ctx, engine.Filter{}, 0); return err },
 		"Purge": func() error { _, err := store.Purge(ctx, 1); return err },
 		"Lease": func() error {
 			_, _, err := store.Lease(ctx, engine.Lease{Work: engine.WorkCheck, Kind: "charge", Limit: 1})
@@ -168,13 +168,12 @@ func TestReadOnlySessionsWriteNothingAndAreReplaced(t *testing.T) {
 	for _, first := range []string{"Write", "Lease", "Purge"} {
 		makeReadOnly(t, store)
 		all := calls(t.Context(), store)
-		before, err := store.Count(t.Context(), engine.Filter{})
-		must(t, err)
+		before := storetest.Count(t, store, engine.Filter{})
 		if err := all[first](); !errors.Is(err, engine.ErrNotWritten) {
 			t.Errorf("%s in a read-only session gave %v", first, err)
 		}
-		if after, err := store.Count(t.Context(), engine.Filter{}); err != nil || after["charge"] != before["charge"] {
-			t.Errorf("the count went from %v to %v: %v", before, after, err)
+		if after := storetest.Count(t, store, engine.Filter{}); after != before {
+			t.Errorf("the count went from %d to %d", before, after)
 		}
 		for name, call := range all {
 			if err := call(); err != nil {

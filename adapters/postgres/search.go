@@ -42,18 +42,6 @@ func (r rows) List(ctx context.Context, filter engine.Filter) (records []*operat
 	return records, now, nil
 }
 
-// Count implements [engine.Store].
-func (s *Store) Count(ctx context.Context, filter engine.Filter) (map[string]int, error) {
-	counts := table.Counts{}
-	q, err := s.query(ctx)
-	if err != nil {
-		return nil, err
-	}
-	sql, args := q.Count(filter)
-	_, err = s.run(ctx, toSearch, statement{sql, args, counts.Scan})
-	return counts, err
-}
-
 // Tally implements [engine.Store].
 func (s *Store) Tally(ctx context.Context, filter engine.Filter, step time.Duration) ([]engine.Tally, time.Time, error) {
 	// Statistics taken during a backlog would have the whole table read long after it.

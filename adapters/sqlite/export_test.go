@@ -10,10 +10,10 @@ import (
 // Pools lets tests see the store's own connections.
 func (s *Store) Pools() []*sql.DB { return []*sql.DB{s.writer, s.readers, s.searchers, s.app} }
 
-// Searches returns the statements of List and Count.
+// Searches returns the statements of List and Tally.
 func (s *Store) Searches(filter engine.Filter) (list, count string) {
 	list, _ = s.query(s.now()).List(filter)
-	count, _ = s.query(s.now()).Count(filter)
+	count, _ = s.query(s.now()).Tally(filter, 0)
 	return list, count
 }
 

@@ -73,16 +73,6 @@ func (s *Store) commonAge(ctx context.Context, db table.Querier, filter engine.F
 	return ofAge > 0 && walkCost*float64(filter.Limit)*all/ofAge < ofAge, err
 }
 
-// Count implements [engine.Store].
-func (s *Store) Count(ctx context.Context, filter engine.Filter) (map[string]int, error) {
-	counts := table.Counts{}
-	query, args := s.query(s.now()).Count(filter)
-	if err := s.search(ctx, s.searchers, query, args, counts.Scan); err != nil {
-		return nil, err
-	}
-	return counts, nil
-}
-
 // Tally implements [engine.Store].
 func (s *Store) Tally(ctx context.Context, filter engine.Filter, step time.Duration) ([]engine.Tally, time.Time, error) {
 	var tallies table.Tallies

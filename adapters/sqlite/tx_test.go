@@ -250,7 +250,7 @@ func TestSearchEndsAtADeadlineAndDelaysNoGet(t *testing.T) {
 		defer conn.Close()
 	}
 	get(t, store, "a")
-	if _, err := store.Count(t.Context(), engine.Filter{}); !errors.Is(err, context.DeadlineExceeded) {
-		t.Errorf("Count gave %v", err)
+	if _, _, err := store.Tally(t.Context(), engine.Filter{}, 0); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("Tally gave %v", err)
 	}
 }

@@ -35,3 +35,16 @@ func Get(t testing.TB, store engine.Store, name string) *operation.Record {
 
 // Update returns the write that changes only old's version.
 func Update(old *operation.Record) engine.Write { return change(old) }
+
+// Count returns how many records the filter selects.
+func Count(t testing.TB, store engine.Store, filter engine.Filter) (n int) {
+	t.Helper()
+	tallies, _, err := store.Tally(t.Context(), filter, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, tally := range tallies {
+		n += tally.Count
+	}
+	return n
+}

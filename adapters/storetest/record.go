@@ -289,11 +289,11 @@ func endedContextStopsEveryCall(f *fixture) {
 	_, _, errs[0] = f.store.Write(ctx, []engine.Write{{New: fresh}})
 	_, _, errs[1] = f.store.Get(ctx, []operation.ID{kept.ID})
 	_, _, errs[2] = f.store.List(ctx, engine.Filter{})
-	_, errs[3] = f.store.Count(ctx, engine.Filter{})
+	_, _, errs[3] = f.store.Tally(ctx, engine.Filter{}, 0)
 	_, _, errs[4] = f.store.Lease(ctx, checks(1))
 	_, errs[5] = f.store.Purge(ctx, 1)
 	if slices.ContainsFunc(errs, func(err error) bool { return !errors.Is(err, context.Canceled) }) {
-		f.Errorf("Write, Get, List, Count, Lease and Purge gave %v", errs)
+		f.Errorf("Write, Get, List, Tally, Lease and Purge gave %v", errs)
 	}
 	f.wantAbsent(fresh)
 	f.wantStored(kept)

@@ -34,13 +34,18 @@ func filtersSelectAndCount(f *fixture) {
 		r.Subject, r.ProviderID, r.Review = "order:1", "ch_1", operation.Overdue
 	})
 	f.db.Advance(200 * day)
-	f.add("paid", committed, holding, expiresIn(30*time.Minute), func(r *operation.Record) { r.ProviderID = "ch_1" })
+	f.add("paid", committed, holding, expiresIn(30*time.Minute), func(r *operation.Record) { r.ProviderID, r.ReversedAt = "ch_1", in(0) })
 	f.add("refund", released, dueIn(engine.WorkCheck, 0), func(r *operation.Record) { r.Kind, r.Review = "refund", operation.Conflict })
 	f.add("queued", dueIn(engine.WorkDispatch, 0), dueIn(engine.WorkCheck, 30*time.Minute), func(r *operation.Record) {
 		r.Status, r.Review = operation.StatusQueued, operation.Overdue
 	})
 	paid := f.record("paid")
-	bucket := paid.ID.Bucket()
+	bucket, nearby := paid.ID.Bucket(), *paid
+	nearby.ID[len(operation.IDPrefix{})-1]++
+	inForm := func(r operation.Record, form operation.ReferenceForm) string {
+		r.ReferenceForm = form
+		return r.Reference()
+	}
 	for i := 0; ; i++ {
 		r := f.record("neighbour", holding, func(r *operation.Record) { r.Key.Scope, r.ProviderID = fmt.Sprint(i), "ch_2" })
 		if r.ID.Bucket() == bucket {
@@ -79,6 +84,11 @@ func filtersSelectAndCount(f *fixture) {
 		{engine.Filter{Reference: paid.Reference(), Kind: "charge"}, []string{"paid"}},
 		{engine.Filter{Reference: operation.ID{}.String()}, nil},
 		{engine.Filter{Reference: "paid"}, nil},
+		{engine.Filter{Reference: inForm(*paid, operation.ReferenceUUID)}, []string{"paid"}},
+		{engine.Filter{Reference: inForm(*paid, operation.ReferenceShort)}, []string{"paid"}},
+		{engine.Filter{Reference: inForm(nearby, operation.ReferenceUUID)}, nil},
+		{engine.Filter{Text: inForm(*paid, operation.ReferenceUUID), Scope: "shop"}, []string{"paid"}},
+		{engine.Filter{Text: inForm(*paid, operation.ReferenceShort)}, []string{"paid"}},
 		{engine.Filter{Key: "paid"}, []string{"paid"}},
 		{engine.Filter{Key: "paid", Scope: "shop", Derived: true}, []string{"paid"}},
 		{engine.Filter{Key: "expired", Scope: "shop"}, nil},
@@ -93,6 +103,7 @@ func filtersSelectAndCount(f *fixture) {
 		{engine.Filter{Statuses: []operation.Status{operation.StatusQueued, operation.StatusQueued}}, []string{"queued"}},
 		{engine.Filter{Statuses: []operation.Status{operation.StatusInFlight, operation.StatusQueued}, Kind: "refund"}, []string{"refund"}},
 		{engine.Filter{Review: operation.Conflict}, []string{"refund"}},
+		{engine.Filter{Reversed: true}, []string{"paid"}},
 		{engine.Filter{OwesHook: true}, []string{"old"}},
 		{engine.Filter{MaxAge: 199 * day}, []string{"paid", "refund", "queued", "neighbour"}},
 		{engine.Filter{MinAge: day, MaxAge: 201 * day}, []string{"old"}},
@@ -105,13 +116,9 @@ func filtersSelectAndCount(f *fixture) {
 			want[r.Kind]++
 		}
 		c.filter.Limit = 1
-		got, err := f.store.Count(f.Context(), c.filter)
-		if f.must(err); !maps.Equal(got, want) {
-			f.Errorf("Count(%+v) = %v, want %v", c.filter, got, want)
-		}
 		tallies, _, err := f.store.Tally(f.Context(), c.filter, 0)
 		f.must(err)
-		clear(got)
+		got := map[string]int{}
 		for _, t := range tallies {
 			got[t.Kind] += t.Count
 		}

@@ -30,7 +30,7 @@ func (q *Query) where(f engine.Filter) string {
 	})
 	add(f.Subject != "", func() string { return q.holds("subject", f.Subject) })
 	add(f.ProviderID != "", func() string { return q.holds("provider_id", f.ProviderID) })
-	add(f.Reference != "", func() string { return q.among(referenceIDs(f.Reference)) })
+	add(f.Reference != "", func() string { return q.referenced(f.Reference) })
 	add(f.Key != "", func() string { return q.equals("key", f.Key) })
 	add(f.Key != "" && !f.Derived, func() string { return in(q, "key_path", typedPaths) })
 	add(keyed(f), func() string { return q.among(q.keyIDs(f.Key, f.Scope)) })
@@ -39,6 +39,7 @@ func (q *Query) where(f engine.Filter) string {
 	add(f.Flagged, func() string { return "review <> ''" })
 	add(f.Unflagged, func() string { return "review = ''" })
 	add(f.HoldsSubject, func() string { return "holds_subject" })
+	add(f.Reversed, func() string { return "reversed_at IS NOT NULL" })
 	add(f.OwesHook, func() string { return "hook_at IS NOT NULL" })
 	add(f.Due != 0, func() string { return DueColumn(f.Due) + " <= " + now })
 	add(f.MinAge > 0, func() string { return "created_at <= " + q.ago(f.MinAge) })
@@ -65,11 +66,23 @@ func (q *Query) keyIDs(name string, scopes ...string) (ids []operation.ID) {
 	return ids
 }
 
-func referenceIDs(text string) []operation.ID {
-	if id, err := operation.ParseID(text); err == nil {
-		return []operation.ID{id}
+// referenced selects by a range of the primary key, since some forms of reference hold
+// only the start of an ID.
+func (q *Query) referenced(text string) string {
+	prefix, err := operation.ParseReference(text)
+	if err != nil {
+		return q.among(nil)
 	}
-	return nil
+	if id, whole := prefix.Whole(text); whole {
+		return q.among([]operation.ID{id})
+	}
+	var first operation.ID
+	copy(first[:], prefix[:])
+	last := first
+	for i := len(prefix); i < len(last); i++ {
+		last[i] = 0xff
+	}
+	return "bucket = " + q.arg(int64(first.Bucket())) + " AND id BETWEEN " + q.arg(q.ID(first)) + " AND " + q.arg(q.ID(last))
 }
 
 // among selects by primary key.

@@ -56,11 +56,6 @@ func (q Query) List(f engine.Filter) (string, []any) {
 
 var allNames = Names("")
 
-// Count returns the statement for a store's Count.
-func (q Query) Count(f engine.Filter) (string, []any) {
-	return q.group(f, "kind, count(*)", "kind"), q.args
-}
-
 // Tally returns the statement for a store's Tally.
 func (q Query) Tally(f engine.Filter, step time.Duration) (string, []any) {
 	steps, by := "0", "1, 2, 3, 4"
@@ -69,17 +64,13 @@ func (q Query) Tally(f engine.Filter, step time.Duration) (string, []any) {
 	}
 	columns := "kind, status, review, coalesce(deadline <= " + q.ago(0) + ", false), " + steps +
 		", count(*), min(coalesce(settled_at, created_at))"
-	return q.group(f, columns, by), q.args
-}
-
-// group groups each route by itself, so a group may come in several rows.
-func (q *Query) group(f engine.Filter, columns, by string) string {
+	// Each route is grouped by itself, so a group may come in several rows.
 	where := q.where(f)
 	var parts []string
 	for _, r := range q.routes(f) {
 		parts = append(parts, "SELECT "+columns+q.from(r, where)+" GROUP BY "+by)
 	}
-	return strings.Join(parts, " UNION ALL ")
+	return strings.Join(parts, " UNION ALL "), q.args
 }
 
 func (q *Query) from(r route, where string) string {
@@ -91,20 +82,6 @@ func (q *Query) from(r route, where string) string {
 		where = r.term + " AND " + where
 	}
 	return sql + " WHERE " + where
-}
-
-// Counts gathers the rows of a Count statement.
-type Counts map[string]int
-
-// Scan adds one row.
-func (c Counts) Scan(row Scanner) error {
-	var (
-		kind  string
-		count int
-	)
-	err := row.Scan(&kind, &count)
-	c[kind] += count
-	return err
 }
 
 // Tallies gathers the rows of a Tally statement.

@@ -84,8 +84,14 @@ func (q *Query) textRoutes(f engine.Filter) []route {
 	if f.Scope != "" {
 		scopes = []string{f.Scope}
 	}
-	if ids := append(referenceIDs(f.Text), q.keyIDs(f.Text, scopes...)...); len(ids) > 0 {
-		routes = append(routes, route{primaryKey, q.among(ids) + " AND subject <> " + text + " AND provider_id <> " + text, true})
+	rest := " AND subject <> " + text + " AND provider_id <> " + text
+	if _, err := operation.ParseReference(f.Text); err == nil {
+		referenced := q.referenced(f.Text)
+		routes = append(routes, route{primaryKey, referenced + rest, true})
+		rest += " AND NOT (" + referenced + ")"
+	}
+	if ids := q.keyIDs(f.Text, scopes...); len(ids) > 0 {
+		routes = append(routes, route{primaryKey, q.among(ids) + rest, true})
 	}
 	return routes
 }
