@@ -54,6 +54,9 @@ var (
 	ErrNotFound = errors.New("no such operation")
 	// ErrRefused means that the record does not allow the change that was asked.
 	ErrRefused = errors.New("refused")
+	// ErrChanged means that the record is no longer at the version that an operator
+	// named. It also matches ErrRefused.
+	ErrChanged = fmt.Errorf("%w: the operation has changed", ErrRefused)
 	// ErrLookupFailed means that an operation was not resolved as unpaid, because
 	// the provider could not be asked first. It also matches ErrRefused. See
 	// [Resolution.WithoutLookup].
