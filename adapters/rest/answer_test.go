@@ -61,7 +61,6 @@ func TestAnswerGivesItsVerdict(t *testing.T) {
 		{"not JSON", 200, "<p>paid " + secret, unknown, unknown},
 		{"half of the JSON", 200, paid[:len(paid)-1], unknown, unknown},
 		{"two values", 200, paid + paid, unknown, unknown},
-		{"bad UTF-8", 200, charge("\"paid\",\"x\":\"\xff\""), unknown, unknown},
 		{"duplicate name", 200, charge(`"paid","status":"declined"`), unknown, unknown},
 		{"duplicate name inside", 200, charge(`"paid","x":{"` + secret + `":1,"` + secret + `":2}`), unknown, unknown},
 		{"too large", 200, padded(1<<20 + 1), unknown, unknown},

@@ -1,7 +1,9 @@
 package rest
 
 import (
+	"bytes"
 	"cmp"
+	"context"
 	"maps"
 	"net/http"
 	"net/url"
@@ -9,116 +11,147 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/sekali-go/sekali/adapters/sendonce"
 )
 
-const placeholder = "{reference}"
+// none turns off a setting that has a default.
+const none = "none"
 
 var (
-	anyPlaceholder = regexp.MustCompile(`\{[A-Za-z_]+\}`)
-	headerName     = regexp.MustCompile("^[0-9A-Za-z!#$%&'*+.^_`|~-]+$")
-	defaultPorts   = map[string]string{"http": "80", "https": "443"}
-
-	// A fixed idempotency key would make the provider replay its first payment
-	// for every later one. The rest belong to the HTTP client.
-	reservedHeaders = []string{"Idempotency-Key", "X-Idempotency-Key",
-		"Accept-Encoding", "Connection", "Content-Length", "Host", "Transfer-Encoding", "Upgrade"}
+	headerName   = regexp.MustCompile("^[0-9A-Za-z!#$%&'*+.^_`|~-]+$")
+	defaultPorts = map[string]string{"http": "80", "https": "443"}
+	// clientHeaders belong to the HTTP client.
+	clientHeaders = []string{"Accept-Encoding", "Connection", "Content-Length", "Host", "Transfer-Encoding", "Upgrade"}
 )
 
-// endpoint is a checked URL and the headers that go with it.
+// endpoint is a checked request, less its values and its body.
 type endpoint struct {
-	url    string
-	header http.Header
+	method string
+	url    template
+	origin string
+	header map[string]template
+	// object is where the payment is in an answer.
+	object path
 }
 
-func (c Config) endpoints() (call, lookup endpoint, err error) {
-	call.url, lookup.url = c.Call.URL, c.Lookup.URL
-	callOrigin, err := origin("call.url", call.url)
-	if err != nil {
-		return call, lookup, err
+// endpoint starts the endpoint of a section, with the headers that all requests have.
+func (c *checker) endpoint(cfg Config, key, raw string) *endpoint {
+	if strings.HasPrefix(raw, "/") {
+		c.require("base_url", cfg.BaseURL)
+		raw = strings.TrimRight(cfg.BaseURL, "/") + raw
 	}
-	if anyPlaceholder.MatchString(call.url) {
-		return call, lookup, refuse("call.url", "takes no placeholder; the reference goes in Idempotency-Key and call.reference_field")
-	}
-	lookupOrigin, err := origin("lookup.url", lookup.url)
-	if err != nil {
-		return call, lookup, err
-	}
-	if err := checkPlaceholders(lookup.url); err != nil {
-		return call, lookup, err
-	}
+	e := &endpoint{method: http.MethodGet, origin: c.origin(key, raw), url: c.urlTemplate(key, raw), header: map[string]template{
+		"Accept": {{literal: "application/json"}}, "User-Agent": {{literal: "sekali"}},
+	}}
+	maps.Copy(e.header, c.headers(cfg, "headers", cfg.Headers))
+	return e
+}
 
-	if call.header, err = header("call.headers", c.Call.Headers); err != nil {
-		return call, lookup, err
+func (c *checker) callEndpoint(cfg Config) *endpoint {
+	e := c.endpoint(cfg, "call.url", cfg.Call.URL)
+	e.method, e.object = cmp.Or(cfg.Call.Method, http.MethodPost), c.root("call.object", cfg.Call.Object)
+	if e.method != http.MethodPost && e.method != http.MethodPut && e.method != http.MethodPatch {
+		c.refuse("call.method", "must be POST, PUT or PATCH")
 	}
-	if lookup.header, err = header("lookup.headers", c.Lookup.Headers); err != nil {
-		return call, lookup, err
+	maps.Copy(e.header, c.headers(cfg, "call.headers", cfg.Call.Headers))
+	if e.header["Content-Type"] == nil {
+		e.header["Content-Type"] = template{{literal: contentTypes[cfg.Call.Body]}}
 	}
-	if len(c.Lookup.Headers) == 0 && lookupOrigin == callOrigin {
-		lookup.header = call.header.Clone()
-		lookup.header.Del("Content-Type")
+	switch name := cfg.referenceHeader(); {
+	case !headerName.MatchString(name) || slices.Contains(clientHeaders, name) || name == "Authorization" || name == "Content-Type":
+		c.refuse("call.reference_header", "must be the name of a header that has no other use, or none")
+	case !strings.EqualFold(name, none):
+		e.header[name] = template{{name: referenceName, place: inHeader}, {}}
 	}
-	call.header.Set("Content-Type", cmp.Or(call.header.Get("Content-Type"), "application/json"))
-	return call, lookup, nil
+	return e
+}
+
+func (c Config) referenceHeader() string {
+	return http.CanonicalHeaderKey(cmp.Or(c.Call.ReferenceHeader, "Idempotency-Key"))
+}
+
+// getEndpoint returns the endpoint of the section lookup or follow.
+func (c *checker) getEndpoint(cfg Config, call *endpoint, section string, get Follow) *endpoint {
+	e := c.endpoint(cfg, section+".url", get.URL)
+	e.object = c.root(section+".object", get.Object)
+	if len(get.Headers) == 0 && e.origin == call.origin {
+		get.Headers = cfg.Call.Headers
+	}
+	maps.Copy(e.header, c.headers(cfg, section+".headers", get.Headers))
+	delete(e.header, "Content-Type")
+	return e
 }
 
 // origin checks a URL and returns its scheme, host and port.
-func origin(key, raw string) (string, error) {
-	if raw == "" {
-		return "", refuse(key, "is required")
-	}
+func (c *checker) origin(key, raw string) string {
+	c.require(key, raw)
 	u, err := url.Parse(raw) // Its error quotes the URL.
 	if err != nil || defaultPorts[u.Scheme] == "" || u.Hostname() == "" {
-		return "", refuse(key, "must be an http:// or https:// URL with a fixed host")
+		c.refuse(key, "must be an http:// or https:// URL with a fixed host")
+		return ""
 	}
 	if strings.ContainsAny(raw, "# ") {
-		return "", refuse(key, "has a space or a #; write them as %%20 and %%23")
+		c.refuse(key, "has a space or a #; write them as %%20 and %%23")
 	}
-	return u.Scheme + " " + strings.ToLower(u.Hostname()) + " " + cmp.Or(u.Port(), defaultPorts[u.Scheme]), nil
+	return u.Scheme + " " + strings.ToLower(u.Hostname()) + " " + cmp.Or(u.Port(), defaultPorts[u.Scheme])
 }
 
-// checkPlaceholders need not look where they stand: url.Parse allows no brace before the path.
-func checkPlaceholders(lookupURL string) error {
-	switch {
-	case strings.Contains(lookupURL, "{provider_id}"):
-		return refuse("lookup.url", "cannot use {provider_id}, because a call whose answer is lost has none; use %s", placeholder)
-	case !strings.Contains(lookupURL, placeholder):
-		return refuse("lookup.url", "must contain %s", placeholder)
-	case anyPlaceholder.MatchString(strings.ReplaceAll(lookupURL, placeholder, "")):
-		return refuse("lookup.url", "takes no placeholder but %s", placeholder)
-	}
-	return nil
-}
-
-// expand puts a reference in a lookup's URL.
-func expand(lookupURL, reference string) string {
-	path, query, hasQuery := strings.Cut(lookupURL, "?")
-	path = strings.ReplaceAll(path, placeholder, url.PathEscape(reference))
-	if !hasQuery {
-		return path
-	}
-	return path + "?" + strings.ReplaceAll(query, placeholder, url.QueryEscape(reference))
-}
-
-func header(key string, values map[string]string) (http.Header, error) {
-	h := http.Header{}
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		value, named := values[name], key+"."+name
-		switch {
-		case !headerName.MatchString(name):
+func (c *checker) headers(cfg Config, key string, given map[string]string) map[string]template {
+	header := map[string]template{}
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		if !headerName.MatchString(name) {
 			// A slip in the file can leave the secret in the name, so it is not quoted.
-			return nil, refuse(key, "has a name that is not a valid header name")
-		case slices.Contains(reservedHeaders, http.CanonicalHeaderKey(name)):
-			return nil, refuse(named, "cannot be set: the adapter manages it")
-		case h.Values(name) != nil:
-			return nil, refuse(named, "is given twice, ignoring case")
-		case strings.ContainsFunc(value, unicode.IsControl):
-			return nil, refuse(named, "has a line break or another control character")
-		case strings.Contains(value, placeholder):
-			return nil, refuse(named, "takes no placeholder; the reference goes in Idempotency-Key and call.reference_field")
+			c.refuse(key, "has a name that is not a valid header name")
+			continue
 		}
-		h.Set(name, value)
+		named, canonical := key+"."+name, http.CanonicalHeaderKey(name)
+		value := c.template(named, given[name], inHeader)
+		switch {
+		case slices.Contains(clientHeaders, canonical), canonical == cfg.referenceHeader():
+			c.refuse(named, "cannot be set: the adapter manages it")
+		case strings.Contains(canonical, "Idempoten") && !value.has(referenceName):
+			c.refuse(named, "cannot be set to a fixed value, because the provider would replay its first payment for every later one; "+
+				"name it in call.reference_header")
+		case canonical == "Authorization" && cfg.has("auth"):
+			c.refuse(named, "cannot be set beside auth, which sets it")
+		case header[canonical] != nil:
+			c.refuse(named, "is given twice, ignoring case")
+		case strings.ContainsFunc(given[name], unicode.IsControl):
+			c.refuse(named, "has a line break or another control character")
+		}
+		header[canonical] = value
 	}
-	h.Set("Accept", cmp.Or(h.Get("Accept"), "application/json"))
-	h.Set("User-Agent", cmp.Or(h.Get("User-Agent"), "sekali"))
-	return h, nil
+	return header
+}
+
+// templates returns all that is filled in for a request. A nil endpoint has none.
+func (e *endpoint) templates() []template {
+	if e == nil {
+		return nil
+	}
+	all := []template{e.url}
+	for _, name := range slices.Sorted(maps.Keys(e.header)) {
+		all = append(all, e.header[name])
+	}
+	return all
+}
+
+func (e *endpoint) request(ctx context.Context, v values, body []byte) (*http.Request, error) {
+	target, err := e.url.fill(v)
+	if err != nil {
+		return nil, err
+	}
+	req, err := http.NewRequestWithContext(ctx, e.method, target, bytes.NewReader(body))
+	if err != nil {
+		return nil, sendonce.Scrub(err)
+	}
+	for name, t := range e.header {
+		value, err := t.fill(v)
+		if err != nil {
+			return nil, err
+		}
+		req.Header[name] = []string{value}
+	}
+	return req, nil
 }

@@ -47,7 +47,11 @@ func FuzzOnlyAnAnswerThatSaysSoGivesAVerdict(f *testing.F) {
 		code := int(status)
 		p.client = &http.Client{Transport: canned{code, body}}
 		attempt := engine.Attempt[json.RawMessage]{Reference: "r", Request: []byte(request)}
-		call, lookup := p.post(t.Context(), attempt), p.get(t.Context(), attempt.Reference)
+		call, _ := p.Call(t.Context(), attempt)
+		lookup, _ := p.Lookup(t.Context(), attempt)
+		if !jsontext.Value(trim(body)).IsValid() && jsontext.Value(trim(body)).IsValid(jsontext.AllowInvalidUTF8(true)) {
+			t.Skip("its result is not the answer's own bytes")
+		}
 
 		// What another decoder finds there.
 		var members map[string]any

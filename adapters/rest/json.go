@@ -39,6 +39,22 @@ func check(doc []byte) error {
 	}
 }
 
+// trim takes off a byte order mark and the space around a document.
+func trim(doc []byte) []byte { return bytes.TrimSpace(bytes.TrimPrefix(doc, []byte("\uFEFF"))) }
+
+// accept is check for what a provider wrote. Text that is not Unicode, such as
+// Latin-1 or half a surrogate pair, becomes U+FFFD, so that the result is valid JSON.
+func accept(doc jsontext.Value) ([]byte, error) {
+	err := check(doc)
+	if errors.Is(err, errNotJSON) && doc.Format(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) == nil {
+		err = check(doc)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return doc, nil
+}
+
 // text returns a string's content, or a number or a boolean as written.
 func text(v jsontext.Value) (string, bool) {
 	switch v.Kind() {

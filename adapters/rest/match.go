@@ -1,6 +1,7 @@
 package rest
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -10,6 +11,8 @@ import (
 	"github.com/cockroachdb/apd/v3"
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/sekali-go/sekali/engine"
 )
 
 // maxNumberLength bounds the work of a comparison. A longer number, like one
@@ -21,22 +24,45 @@ var (
 	zeroPadded = regexp.MustCompile(`^0[0-9]`)
 )
 
-// Match reports the first field of [Config.Match] on which an answer differs from
+// pair is one value's place in the request and in a payment.
+type pair struct{ request, answer path }
+
+func (c *checker) pairs(given []Pair, body bodyFormat) (pairs []pair) {
+	for _, names := range given {
+		p := pair{c.path("match", names.Request), c.path("match", names.Answer)}
+		for _, a := range body.added {
+			if a.field.startsWith(p.request) {
+				c.refuse("match", "%q would never agree, because %s changes it", names.Request, a.key)
+			}
+		}
+		pairs = append(pairs, p)
+	}
+	return pairs
+}
+
+// Match reports the first field of [Config.Match] on which a payment differs from
 // the request. Numbers are compared by exact value, also inside strings, so 500
-// agrees with "500.00". The error names the field, and neither of its values.
-func (p *Provider) Match(request, answer json.RawMessage) error {
-	for _, field := range p.fields.match {
-		asked, found := field.get(request), field.get(answer)
+// agrees with "500.00". The error names the field, and neither of its values. If
+// none differs but the payment lacks one, it matches [engine.ErrFieldMissing].
+func (p *Provider) Match(request, payment json.RawMessage) error {
+	return p.compare(request, payment, nil)
+}
+
+// compare takes a field that differs for missing if it has the value that it has in blank.
+func (p *Provider) compare(request, payment, blank []byte) (err error) {
+	for _, pair := range p.match {
+		asked, found := pair.request.get(request), pair.answer.get(payment)
 		switch {
 		case missing(asked):
-			return fmt.Errorf("the request lacks %q", field)
-		case missing(found):
-			return fmt.Errorf("the answer lacks %q", field)
-		case !agree(asked, found):
-			return fmt.Errorf("%q differs", field)
+			return fmt.Errorf("the request lacks %q", pair.request)
+		case agree(asked, found):
+		case missing(found), bytes.Equal(found, pair.answer.get(blank)):
+			err = fmt.Errorf("%w: %q", engine.ErrFieldMissing, pair.answer)
+		default:
+			return fmt.Errorf("%q differs", pair.answer)
 		}
 	}
-	return nil
+	return err
 }
 
 func agree(a, b jsontext.Value) bool {

@@ -2,6 +2,7 @@ package rest
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,23 +13,46 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// path is the segments of a dotted path.
+// path is the segments of a dotted path. It is nil if it is not set, and empty for
+// the whole document.
 type path []string
 
-func parsePath(key, dotted string) (path, error) {
+func (c *checker) path(key, dotted string) path {
 	p := path(strings.Split(dotted, "."))
 	if slices.Contains(p, "") {
-		return nil, refuse(key, "needs a field's name, or names joined by single dots")
+		c.refuse(key, "needs a field's name, or names joined by single dots")
 	}
-	return p, nil
+	return p
 }
 
-func (p path) String() string { return strings.Join(p, ".") }
+func (c *checker) optionalPath(key, dotted string) path {
+	if dotted == "" {
+		return nil
+	}
+	return c.path(key, dotted)
+}
+
+// root reads a path that can be the whole document, which is the default.
+func (c *checker) root(key, dotted string) path {
+	if dotted == "" || dotted == "." {
+		return path{}
+	}
+	return c.path(key, dotted)
+}
+
+func (p path) String() string { return cmp.Or(strings.Join(p, "."), ".") }
+
+func (p path) startsWith(prefix path) bool {
+	return len(prefix) <= len(p) && slices.Equal(prefix, p[:len(prefix)])
+}
 
 // get returns the value at p. It is nil if there is none, or if p is not set.
 func (p path) get(doc []byte) jsontext.Value {
 	if p == nil {
 		return nil
+	}
+	if len(p) == 0 {
+		return doc
 	}
 	v, _ := p.find(doc)
 	return v

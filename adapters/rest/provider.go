@@ -1,33 +1,48 @@
-// Package rest is a provider for JSON APIs that is set up by configuration alone.
-// A call is a POST of the request's JSON, with the reference as its
-// Idempotency-Key. A lookup is a GET of a URL that holds the reference.
+// Package rest is a provider for JSON APIs that is set up by configuration alone:
+// from a preset, or key by key. A call is one request with the reference in it,
+// and a lookup is a GET that finds the call again.
 package rest
 
 import (
-	"bytes"
 	"cmp"
-	"context"
+	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/sekali-go/sekali/adapters/sendonce"
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/operation"
 )
 
+const defaultMaxAnswerBytes = 1 << 20
+
 // Provider calls one API. It is safe for concurrent use, and needs no closing.
 type Provider struct {
-	client         *http.Client
-	call, lookup   endpoint
-	fields         fields
-	byValue        map[string]operation.Verdict
-	byHTTPStatus   map[int]operation.Verdict
-	absentValues   []string
-	credentials    [][]byte
-	maxAnswerBytes int64
+	client *http.Client
+	auth   *authorizer
+	user   string
+
+	call   *endpoint
+	lookup *lookup   // Nil if there is none.
+	follow *endpoint // Nil if there is none.
+	body   bodyFormat
+	// fromRequest holds the URLs and headers that need a field of the request.
+	fromRequest []template
+
+	rules       []rule
+	acceptances map[int]operation.Verdict
+	idHeader    string
+	shape       paymentShape
+	match       []pair
+	events      events
+
+	traits          engine.Traits
+	deduplicatesFor string
+	secrets         [][]byte
+	maxAnswerBytes  int64
 }
 
 var (
@@ -36,108 +51,97 @@ var (
 	_ engine.Validator[json.RawMessage]                 = (*Provider)(nil)
 )
 
-// New checks cfg and returns its provider. It sends nothing. Every error is a
-// [*ConfigError].
-func New(cfg Config) (*Provider, error) {
+// New checks the config and returns its provider. It sends nothing. Every error is
+// a [*ConfigError].
+func New(own Config) (*Provider, error) {
+	c := &checker{}
+	merged := c.withPreset(own)
+	cfg := merged.Config
 	p := &Provider{
-		client:         sendonce.NewClient(cfg.HTTP),
-		absentValues:   slices.Clone(cfg.Lookup.Absent.Values),
-		credentials:    credentials(cfg.Call.Headers, cfg.Lookup.Headers),
-		maxAnswerBytes: cmp.Or(cfg.MaxAnswerBytes, defaultMaxAnswerBytes),
+		client: sendonce.NewClient(cfg.HTTP), user: cfg.Auth.Basic.User, idHeader: cfg.Call.IDHeader,
+		deduplicatesFor: merged.DeduplicatesFor, secrets: cfg.secrets(), maxAnswerBytes: cmp.Or(cfg.MaxAnswerBytes, defaultMaxAnswerBytes),
 	}
-	var err error
-	if p.call, p.lookup, err = cfg.endpoints(); err != nil {
-		return nil, err
+	if base := own.BaseURL; base != "" && c.origin("base_url", base) != "" && strings.Contains(base, "?") {
+		c.refuse("base_url", "cannot have a query")
 	}
-	if p.fields, err = cfg.fields(); err != nil {
-		return nil, err
+	p.call, p.body = c.callEndpoint(cfg), c.bodyFormat(cfg.Call)
+	p.auth, p.shape = c.authorizer(cfg, p.client), c.paymentShape(cfg)
+	p.rules, p.acceptances, p.match = c.rules(cfg.Call), c.acceptances(cfg.Call), c.pairs(cfg.MatchPairs, p.body)
+	c.addLookups(cfg, p)
+	p.events = c.events(cfg)
+
+	p.traits.NoAbsent, p.traits.Destination, p.traits.Reference = !p.lookup.canSayAbsent(), cfg.destination(), cfg.Reference
+	switch {
+	case !slices.Contains([]operation.ReferenceForm{"", operation.ReferenceUUID, operation.ReferenceShort}, cfg.Reference):
+		c.refuse("reference", "must be uuid or short")
+	case p.idHeader != "" && !headerName.MatchString(p.idHeader):
+		c.refuse("call.id_header", "is not a valid header name")
+	case cfg.MaxAnswerBytes < 0:
+		c.refuse("max_answer_bytes", "cannot be negative")
 	}
-	if p.byValue, err = cfg.Status.verdicts(); err != nil {
-		return nil, err
-	}
-	if p.byHTTPStatus, err = cfg.Call.verdicts(); err != nil {
-		return nil, err
-	}
-	if cfg.MaxAnswerBytes < 0 {
-		return nil, refuse("max_answer_bytes", "cannot be negative")
+	if c.err != nil {
+		return nil, c.err
 	}
 	return p, nil
 }
 
-// Validate refuses a request that is not JSON, that lacks a field of
-// [Config.Match], or in which [Call.ReferenceField] is taken or has no place.
-func (p *Provider) Validate(request json.RawMessage) error {
-	_, err := p.body(request, "")
-	return err
-}
-
-// body returns the bytes to send.
-func (p *Provider) body(request []byte, reference string) ([]byte, error) {
-	if err := check(request); err != nil {
-		return nil, fmt.Errorf("the request %w", err)
+// addLookups gives p its lookup and its follow, and checks that the call can serve them.
+func (c *checker) addLookups(cfg Config, p *Provider) {
+	sent := p.call.templates()
+	for _, a := range p.body.added {
+		sent = append(sent, a.value)
 	}
-	if (p.fields.reference != nil || p.fields.match != nil) && bytes.TrimSpace(request)[0] != '{' {
-		return nil, errors.New("the request must be a JSON object")
-	}
-	for _, field := range p.fields.match {
-		if missing(field.get(request)) {
-			return nil, fmt.Errorf("the request lacks %q, which match names", field)
+	all := slices.Clone(sent)
+	p.traits.Lookup = engine.LookupNever
+	if cfg.has("follow") {
+		p.follow, p.traits.Lookup = c.getEndpoint(cfg, p.call, "follow", cfg.Follow), engine.LookupByProviderID
+		all = append(all, p.follow.templates()...)
+		if !p.follow.url.has(providerIDName) {
+			c.refuse("follow.url", "must contain {provider_id}")
+		} else if p.shape.id == nil && (p.idHeader == "" || !p.follow.url.has(providerIDName, inPath)) {
+			c.refuse("id_field", "is required, because follow.url needs the provider's id")
 		}
 	}
-	if p.fields.reference == nil {
-		return request, nil
+	if cfg.has("lookup") {
+		p.lookup, p.traits.Lookup = c.lookup(cfg, p.call, p.shape), engine.LookupByReference
+		all = append(all, p.lookup.templates()...)
+		if p.lookup.url.has(referenceName) && !slices.ContainsFunc(sent, func(t template) bool { return t.has(referenceName) }) {
+			c.refuse("lookup.url", "asks for {reference}, which the call does not send; set call.reference_field or call.reference_header")
+		}
 	}
-	body, err := p.fields.reference.insert(request, reference)
-	if err != nil {
-		return nil, fmt.Errorf("the request cannot take call.reference_field: %q %w", p.fields.reference, err)
+	for _, t := range all {
+		if t.has(userName) && p.user == "" {
+			c.refuse("auth.basic.user", "is required by the placeholder {auth.user}")
+		}
+		if t.readsRequest() {
+			p.fromRequest = append(p.fromRequest, t)
+		}
 	}
-	return body, nil
 }
 
-// Call posts the request once. All that can go wrong is in the outcome's verdict
-// and reason, so the error is always nil.
-func (p *Provider) Call(ctx context.Context, attempt engine.Attempt[json.RawMessage]) (engine.Outcome[json.RawMessage], error) {
-	return p.masked(p.post(ctx, attempt)), nil
+// Traits tells the engine what the config lets this provider do.
+func (p *Provider) Traits() engine.Traits { return p.traits }
+
+// destination covers all that decides where a call goes, as whom, and with which
+// bytes. If any of it changes, the provider may not know a repeat for one.
+func (c Config) destination() string {
+	target := c.Call.URL
+	if strings.HasPrefix(target, "/") {
+		target = strings.TrimRight(c.BaseURL, "/") + target
+	}
+	var certificates [][]byte
+	if c.HTTP.TLS != nil {
+		for _, chain := range c.HTTP.TLS.Certificates {
+			certificates = append(certificates, chain.Certificate...)
+		}
+	}
+	call, oauth := c.Call, c.Auth.OAuth2
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", []any{
+		target, call.Method, c.Headers, call.Headers, c.referenceHeader(), call.Body, call.ReferenceField, call.Fields, call.Omit,
+		c.Auth.Bearer, c.Auth.Basic, oauth.TokenURL, oauth.ClientID, oauth.ClientSecret, certificates,
+	})))
 }
 
-func (p *Provider) post(ctx context.Context, attempt engine.Attempt[json.RawMessage]) outcome {
-	// A queued request may have been validated under an older config.
-	body, err := p.body(attempt.Request, attempt.Reference)
-	if err != nil {
-		return outcome{Verdict: operation.NoEffect, Reason: err.Error()}
-	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, p.call.url, bytes.NewReader(body))
-	if err != nil {
-		return outcome{Verdict: operation.NoEffect, Reason: sendonce.Scrub(err).Error()}
-	}
-	req.Header = p.call.header.Clone()
-	req.Header.Set("Idempotency-Key", attempt.Reference)
-
-	a, err := p.exchange(req)
-	if errors.Is(err, sendonce.ErrNotSent) {
-		return outcome{Verdict: operation.NoEffect, Reason: err.Error()}
-	}
-	if err != nil {
-		return outcome{Reason: "no answer: " + err.Error()}
-	}
-	return p.readCall(a)
-}
-
-// Lookup asks for the attempt by its reference. As with [Provider.Call], the
-// error is always nil.
-func (p *Provider) Lookup(ctx context.Context, attempt engine.Attempt[json.RawMessage]) (engine.Outcome[json.RawMessage], error) {
-	return p.masked(p.get(ctx, attempt.Reference)), nil
-}
-
-func (p *Provider) get(ctx context.Context, reference string) outcome {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, expand(p.lookup.url, reference), nil)
-	if err != nil {
-		return outcome{Reason: sendonce.Scrub(err).Error()}
-	}
-	req.Header = p.lookup.header.Clone()
-	a, err := p.exchange(req)
-	if err != nil {
-		return outcome{Reason: "no answer: " + err.Error()}
-	}
-	return p.readLookup(a)
+func (p *Provider) values(attempt engine.Attempt[json.RawMessage]) values {
+	return values{reference: attempt.Reference, providerID: attempt.ProviderID, user: p.user, request: attempt.Request}
 }

@@ -73,7 +73,7 @@ func Load(path string, setup Setup) (*Config, error) {
 			return nil, err
 		}
 	}
-	doc := &document{path: path}
+	doc := &document{path: path, dir: dir}
 	config := read(doc.root(root), dir, setup)
 	if err := doc.err(); err != nil {
 		return nil, err

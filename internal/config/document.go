@@ -20,7 +20,9 @@ const (
 
 // document gathers a file's problems, so that one check reports them all.
 type document struct {
-	path     string
+	path string
+	// dir is where a relative path starts. It is empty if the config is not a file.
+	dir      string
 	problems []problem
 	work     int
 	// setupErr is a problem that no line of the file has.

@@ -1,7 +1,15 @@
 package config
 
 import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
+	"net/http"
+	"os"
+	"reflect"
+
+	"go.yaml.in/yaml/v3"
 
 	"github.com/sekali-go/sekali/adapters/rest"
 	"github.com/sekali-go/sekali/engine"
@@ -9,55 +17,107 @@ import (
 
 func readRest(s *section, kind Settings, settings engine.Config) binding {
 	var c rest.Config
-	if !s.sound(func() { c = restConfig(s) }) || len(s.missing) > 0 {
+	read := func() {
+		readTagged(s, reflect.ValueOf(&c).Elem())
+		s.get("tls").section(func(s *section) { c.HTTP.TLS = readClientTLS(s) })
+		if v := s.get("webhook"); v.present() && c.Webhook.Secret == "" {
+			s.at("webhook.secret").fail("is required")
+		}
+	}
+	if !s.sound(read) {
 		return binding{}
 	}
-	if c.MaxAnswerBytes == 0 {
-		c.MaxAnswerBytes = int64(settings.MaxPayloadBytes)
-	}
-	if kind.AbsentAfter > 0 && c.Lookup.Absent.Field == "" {
-		s.at("absent_after").fail("requires lookup.absent, because a wrong URL also gives 404")
-	}
+	c.MaxAnswerBytes = cmp.Or(c.MaxAnswerBytes, int64(settings.MaxPayloadBytes))
 	p, err := rest.New(c)
 	if refusal, ok := errors.AsType[*rest.ConfigError](err); ok {
 		s.at(refusal.Key).fail("%s", refusal.Problem)
 		return binding{}
 	}
-	if !s.accept(err) {
-		return binding{}
+	if kind.AbsentAfter > 0 && p.Traits().NoAbsent {
+		s.at("absent_after").fail("requires lookup.absent or lookup.list, because a wrong URL also gives 404")
 	}
-	return binding{register: provide(p)}
+	b := binding{register: provide(p), deduplicatesFor: p.DeduplicatesFor()}
+	if c.Webhook.Secret != "" {
+		b.webhook = func(e *engine.Engine) (http.Handler, error) { return rest.Webhook(e, p) }
+	}
+	return b
 }
 
-func restConfig(s *section) (c rest.Config) {
-	s.need("call").section(func(s *section) {
-		c.Call = rest.Call{
-			URL: s.need("url").text(), Headers: s.get("headers").headers(), ReferenceField: s.get("reference_field").text(),
-			Declined: list(s.get("declined"), value.count), NoEffect: list(s.get("no_effect"), value.count),
+// readTagged fills a struct from the keys that its tags name, so that a file has
+// the keys that a preset has. The adapter says which are required.
+func readTagged(s *section, into reflect.Value) {
+	for field, setting := range into.Fields() {
+		if name := field.Tag.Get("yaml"); name != "-" {
+			s.get(name).readInto(setting, name == "password")
 		}
-	})
-	s.need("lookup").section(func(s *section) {
-		c.Lookup = rest.Lookup{URL: s.need("url").text(), Headers: s.get("headers").headers()}
-		s.get("absent").section(func(s *section) {
-			c.Lookup.Absent = rest.Absent{Field: s.need("field").text(), Values: s.need("values").texts()}
-		})
-	})
-	s.need("status").section(func(s *section) {
-		c.Status = rest.Status{
-			Field: s.need("field").text(), Succeeded: s.need("succeeded").texts(),
-			Declined: s.get("declined").texts(), Pending: s.get("pending").texts(),
-		}
-	})
-	c.IDField = s.get("id_field").text()
-	c.Match = s.get("match").texts()
-	c.MaxAnswerBytes = int64(s.get("max_answer_bytes").count())
-	return c
+	}
 }
 
-func (v value) headers() map[string]string {
-	headers := map[string]string{}
-	for _, e := range v.entries() {
-		headers[e.name] = e.text()
+func (v value) readInto(setting reflect.Value, mayBeEmpty bool) {
+	if !v.present() {
+		return
 	}
-	return headers
+	single := v.node.Kind == yaml.ScalarNode && !isNull(v.node)
+	switch t := setting.Type(); {
+	case t == reflect.TypeFor[rest.Statuses]() && single:
+		setting.Set(reflect.ValueOf(rest.Statuses{v.count()}))
+	case t == reflect.TypeFor[rest.Pair]() && single:
+		name := v.text()
+		setting.Set(reflect.ValueOf(rest.Pair{Request: name, Answer: name}))
+	case t.Kind() == reflect.Struct:
+		v.section(func(s *section) { readTagged(s, setting) })
+	case t.Kind() == reflect.Slice:
+		// An empty list is not nil, so it takes the place of a preset's.
+		setting.Set(reflect.MakeSlice(t, 0, 0))
+		for _, item := range list(v, func(item value) value { return item }) {
+			setting.Set(reflect.Append(setting, reflect.Zero(t.Elem())))
+			item.readInto(setting.Index(setting.Len()-1), false)
+		}
+	case t.Kind() == reflect.Map:
+		texts := map[string]string{}
+		for _, e := range v.entries() {
+			texts[e.name] = e.text()
+		}
+		setting.Set(reflect.ValueOf(texts))
+	case setting.CanInt():
+		setting.SetInt(int64(v.count()))
+	case !mayBeEmpty || !single || v.node.Value != "":
+		setting.SetString(v.text())
+	}
+}
+
+// readClientTLS reads a client certificate, and the authorities to trust in place of the system's.
+func readClientTLS(s *section) *tls.Config {
+	settings := &tls.Config{}
+	cert, key, authorities := s.get("cert_file"), s.get("key_file"), s.get("ca_file")
+	if cert.present() != key.present() {
+		s.fail("needs both cert_file and key_file, or neither")
+	} else if certPEM, keyPEM := cert.content(), key.content(); certPEM != nil && keyPEM != nil {
+		pair, err := tls.X509KeyPair(certPEM, keyPEM)
+		if err != nil { // It can quote the file.
+			cert.fail("must be a certificate in PEM, and key_file its private key with no passphrase")
+		}
+		settings.Certificates = []tls.Certificate{pair}
+	}
+	if pem := authorities.content(); pem != nil {
+		if settings.RootCAs = x509.NewCertPool(); !settings.RootCAs.AppendCertsFromPEM(pem) {
+			authorities.fail("must hold certificates in PEM")
+		}
+	}
+	return settings
+}
+
+// content reads the file that the value names. Its report leaves out the path, in
+// case a key was given in place of one.
+func (v value) content() []byte {
+	path := v.file(v.doc.dir)
+	if path == "" {
+		return nil
+	}
+	content, err := os.ReadFile(path) //nolint:gosec // The user chooses the file.
+	if err != nil {
+		v.fail("cannot be read: %v", errors.Unwrap(err))
+		return nil
+	}
+	return content
 }

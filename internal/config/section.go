@@ -3,6 +3,7 @@ package config
 import (
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
@@ -135,16 +136,20 @@ func (s *section) need(name string) value {
 // skipRest accepts the keys that are left, when nothing says what they should be.
 func (s *section) skipRest() { s.entries = nil }
 
-// at returns the place of a dotted path below the section, for a report. Its line
-// is that of as much of the path as the file has.
+// at returns the place of a path below the section, such as a.b[1].c, for a report.
+// Its line is that of as much of the path as the file has.
 func (s *section) at(dotted string) value {
 	line, entries := s.line, s.entries
 	for name := range strings.SplitSeq(dotted, ".") {
+		name, item, _ := strings.Cut(name, "[")
 		i := slices.IndexFunc(entries, func(e entry) bool { return e.name == name })
 		if i < 0 {
 			break
 		}
 		e := entries[i]
+		if n, err := strconv.Atoi(strings.TrimSuffix(item, "]")); err == nil && n < len(e.node.Content) {
+			e.value = e.child("", e.node.Content[n], e.node.Content[n].Line)
+		}
 		if line, entries = e.line, nil; e.node.Kind == yaml.MappingNode {
 			entries = e.entries()
 		}

@@ -93,6 +93,7 @@ func (g *gateway) routes() http.Handler {
 	route(http.MethodGet, "/v1/operations/{id}", g.authenticated(g.get))
 	route(http.MethodPost, "/v1/operations/{id}/cancel", g.authenticated(g.cancel))
 	route(http.MethodPost, "/webhooks/{kind}", g.webhook)
+	route(http.MethodPost, "/webhooks/{kind}/{secret}", g.webhook)
 	route(http.MethodGet, "/healthz", g.healthz)
 	route(http.MethodGet, "/openapi.yaml", func(*exchange) reply {
 		return reply{status: http.StatusOK, mediaType: "application/yaml", body: openAPI}

@@ -199,6 +199,27 @@ paths:
         "404": {$ref: "#/components/responses/NotFound"}
         "413": {$ref: "#/components/responses/TooLarge"}
         "503": {$ref: "#/components/responses/Unavailable"}
+  /webhooks/{kind}/{secret}:
+    post:
+      operationId: hintWithSecret
+      summary: Take an event for a kind of the rest adapter, which makes a lookup due
+      description: The kind's webhook.secret stands in for a token.
+      security: []
+      parameters:
+        - $ref: "#/components/parameters/Kind"
+        - {name: secret, in: path, required: true, schema: {type: string}}
+      requestBody:
+        content:
+          application/json:
+            schema: {}
+          application/x-www-form-urlencoded:
+            schema: {type: object}
+      responses:
+        "200": {description: The event was read.}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "503": {$ref: "#/components/responses/Unavailable"}
   /healthz:
     get:
       operationId: health

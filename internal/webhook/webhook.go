@@ -76,10 +76,12 @@ func hint(ctx context.Context, e *engine.Engine, m Mention) error {
 	if m.ProviderID != "" {
 		return hintByProviderID(ctx, e, m.ProviderID)
 	}
-	id, err := operation.ParseID(m.Reference)
+	id, err := e.Locate(ctx, m.Reference)
 	switch {
-	case err != nil:
+	case errors.Is(err, operation.ErrInvalid):
 		return operation.ErrNotFound
+	case err != nil:
+		return err
 	case m.Took:
 		return e.HintEffect(ctx, m.Reference, m.Handle)
 	}
