@@ -146,6 +146,17 @@ func Register[Req, Res any](e *Engine, config Kind[Req, Res]) (*Handle[Req, Res]
 	return &Handle[Req, Res]{kind: k}, nil
 }
 
+// Validate reports what [Register] would refuse about the kind, with no engine or
+// store. It cannot tell whether a name is taken, or whether a hook fits the store.
+func (c Kind[Req, Res]) Validate() error {
+	c.OnSettled, c.OnReversed, c.OnReview = nil, nil, nil
+	k, err := newKind(new(Engine), c)
+	if err != nil {
+		return err
+	}
+	return connect(k, c)
+}
+
 // newKind checks and takes what a kind has even without a provider.
 func newKind[Req, Res any](e *Engine, c Kind[Req, Res]) (*kind, error) {
 	k := &kind{

@@ -55,14 +55,18 @@ func TestRegisterRefusesAnUnsafeKindAndNamesTheCause(t *testing.T) {
 		if _, err := engine.Register(f.Engine, kind); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("error = %v, want it to have %q", err, want)
 		}
+		if err := kind.Validate(); want != "registered already" && (err == nil || !strings.Contains(err.Error(), want)) {
+			t.Errorf("Validate gave %v, want it to have %q", err, want)
+		}
 	}
+	wantErr(t, chargeKind{Name: "charge", Provider: f.provider, Retention: time.Hour}.Validate(), nil)
 	f.register(chargeKind{Provider: &wrongReceiver{f.provider}}) // No refusal has taken the name.
 
 	type opaque struct{ amount int }
 	_, err := engine.Register(f.Engine, engine.Kind[opaque, receipt]{
 		Name: "opaque", Retention: time.Hour, Provider: &enginetest.Provider[opaque, receipt]{},
 	})
-	if err == nil || !strings.Contains(err.Error(), "no exported field") {
+	if err == nil || !strings.Contains(err.Error(), "field amount is unexported") {
 		t.Errorf("error = %v for a request type such as %+v", err, opaque{amount: 1})
 	}
 }

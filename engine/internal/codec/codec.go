@@ -3,13 +3,12 @@ package codec
 
 import (
 	"bytes"
-	"encoding"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"reflect"
-	"slices"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -19,6 +18,7 @@ import (
 // Codec turns a kind's requests and results into JSON and back. The errors of
 // encoding/json can quote a payload, so none is passed on.
 type Codec interface {
+	// Encode writes a "request" or a "result".
 	Encode(what string, value any) ([]byte, error)
 	// DecodeRequest decodes a stored request. A strict decoding refuses members that
 	// today's type would drop.
@@ -29,18 +29,43 @@ type Codec interface {
 }
 
 // New returns the codec of a pair of types, for payloads of at most limit bytes.
-func New[Req, Res any](limit int) Codec { return typedCodec[Req, Res]{limit} }
+func New[Req, Res any](limit int) Codec {
+	var walk fieldWalk
+	request := reflect.TypeFor[Req]()
+	_ = walk.check(request, true, "") // CheckStorable reports the error.
+	return typedCodec[Req, Res]{limit: limit, dynamic: walk.dynamic, byPointer: new(fieldWalk).check(request, false, "") != nil}
+}
 
 type typedCodec[Req, Res any] struct {
-	limit int
+	limit   int
+	dynamic bool // A request has an interface, which can hold any type.
+	// byPointer is for a request that needs a MarshalJSON with a pointer receiver, as a big.Int does.
+	byPointer bool
 }
 
 func (c typedCodec[Req, Res]) Encode(what string, value any) ([]byte, error) {
+	isRequest := what == "request"
+	if isRequest && c.byPointer {
+		value = pointerTo[Req](value)
+	}
 	data, err := marshal(value)
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, fmt.Errorf("the %s is not valid JSON, or cannot be written as JSON", what)
+	case isRequest && c.dynamic:
+		if err := new(fieldWalk).checkInterfaces(reflect.ValueOf(new(value))); err != nil {
+			return nil, err
+		}
+	case !isRequest && !utf8.Valid(data):
+		// Readers of JSON expect UTF-8, and encoding/json does the same to a string.
+		data = bytes.ToValidUTF8(data, []byte("\uFFFD"))
 	}
 	return data, c.checkSize(what, data)
+}
+
+func pointerTo[T any](value any) *T {
+	typed, _ := value.(T)
+	return &typed
 }
 
 func marshal(value any) ([]byte, error) {
@@ -123,25 +148,6 @@ func newDecoder() *decoder {
 	d.UseNumber()
 	return d
 }
-
-// CheckStorable refuses a request type whose every value is {} in JSON, because
-// requests for different amounts would then replay each other's answers.
-func CheckStorable[Req any]() error {
-	t := reflect.TypeFor[Req]()
-	for t.Kind() == reflect.Pointer {
-		t = t.Elem()
-	}
-	if t.Kind() != reflect.Struct || t.NumField() == 0 {
-		return nil
-	}
-	pointer := reflect.PointerTo(t)
-	if pointer.Implements(reflect.TypeFor[json.Marshaler]()) || pointer.Implements(reflect.TypeFor[encoding.TextMarshaler]()) ||
-		slices.ContainsFunc(reflect.VisibleFields(t), reflect.StructField.IsExported) {
-		return nil
-	}
-	return fmt.Errorf("the request type %s has no exported field, so all requests would look the same", t)
-}
-
 func (typedCodec[Req, Res]) Typed(request any) (any, error) {
 	data, isJSON := request.(json.RawMessage)
 	if _, wantsJSON := any(*new(Req)).(json.RawMessage); !isJSON || wantsJSON {
