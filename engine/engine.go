@@ -14,6 +14,9 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
+	"github.com/sekali-go/sekali/engine/internal/seal"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -60,6 +63,12 @@ type Engine struct {
 
 	observers observers
 
+	// hookSlots has a slot for each of the store's hookConnections.
+	hookConnections int64
+	hookSlots       *semaphore.Weighted
+	// hookSearches holds, by a kind's stored name, when all its due hooks may next be read.
+	hookSearches sync.Map
+
 	mu      sync.RWMutex
 	kinds   map[string]*kind // By name and by alias.
 	closing context.Context
@@ -73,31 +82,46 @@ func New(store Store, config Config) (*Engine, error) {
 	if store == nil {
 		return nil, errors.New("engine: the store is nil")
 	}
-	err := errors.Join(
-		setDefault("MaxPayloadBytes", &config.MaxPayloadBytes, DefaultMaxPayloadBytes),
-		setDefault("ReviewAfter", &config.ReviewAfter, time.Hour),
-		setDefault("ReviewPendingAfter", &config.ReviewPendingAfter, 7*24*time.Hour),
-		setDefault("WriteRetry", &config.WriteRetry, 30*time.Second),
-	)
+	keys, err := config.complete()
 	if err != nil {
-		return nil, fmt.Errorf("engine: %w", err)
+		return nil, err
 	}
-	if config.MaxPayloadBytes > maxPayloadBytes {
-		return nil, fmt.Errorf("engine: MaxPayloadBytes is over %d", maxPayloadBytes)
-	}
-	sealed := sealedStore{Store: store}
-	if sealed.keys, err = newKeyring(config.EncryptionKeys); err != nil {
-		return nil, fmt.Errorf("engine: %w", err)
-	}
+	sealed := sealedStore{Store: store, keys: keys, log: cmp.Or(config.Logger, slog.Default())}
 	e := &Engine{
 		store:   sealed,
 		config:  config,
-		log:     cmp.Or(config.Logger, slog.Default()),
+		log:     sealed.log,
 		records: newGroupIO(sealed),
 		kinds:   map[string]*kind{},
 	}
+	e.hookConnections = hookConnections(store)
+	e.hookSlots = semaphore.NewWeighted(e.hookConnections)
 	e.closing, e.close = context.WithCancel(context.Background())
 	return e, nil
+}
+
+// Validate reports what [New] would refuse about the settings.
+func (c Config) Validate() error {
+	_, err := c.complete()
+	return err
+}
+
+// complete checks the settings, fills in their defaults, and returns the keys.
+func (c *Config) complete() (seal.Keyring, error) {
+	keys, err := newKeyring(c.EncryptionKeys)
+	err = errors.Join(err,
+		setDefault("MaxPayloadBytes", &c.MaxPayloadBytes, DefaultMaxPayloadBytes),
+		setDefault("ReviewAfter", &c.ReviewAfter, time.Hour),
+		setDefault("ReviewPendingAfter", &c.ReviewPendingAfter, 7*24*time.Hour),
+		setDefault("WriteRetry", &c.WriteRetry, 30*time.Second),
+	)
+	if err == nil && c.MaxPayloadBytes > maxPayloadBytes {
+		err = fmt.Errorf("MaxPayloadBytes is over %d", maxPayloadBytes)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("engine: %w", err)
+	}
+	return keys, nil
 }
 
 // setDefault gives a zero setting its default, and refuses a negative one.

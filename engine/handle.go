@@ -91,15 +91,21 @@ func (h *Handle[Req, Res]) Do(ctx context.Context, key operation.Key, request Re
 		}
 		return do()
 	})
-	if a.storeUnreachable() {
-		a.err = unresolved(a.err)
-	}
 	return result[Res](k, key, a)
 }
 
 // storeUnreachable reports whether the work failed without learning what the store holds.
 func (a answer) storeUnreachable() bool {
 	return a.Record == nil && operation.Retryable(a.err) && !errors.Is(a.err, operation.ErrUnavailable)
+}
+
+// orUnresolved says of a failing store that the outcome is open, since this request
+// or an earlier one may have stored the key.
+func (a answer) orUnresolved() answer {
+	if a.storeUnreachable() && !a.madeHere {
+		a.err = unresolved(a.err)
+	}
+	return a
 }
 
 // Validate reports, as [operation.ErrInvalid], what Do would refuse about its
@@ -139,8 +145,8 @@ func (h *Handle[Req, Res]) Check(ctx context.Context, key operation.Key) (Result
 }
 
 // Wait answers as Get does, once the operation is no longer unresolved. It makes
-// the lookups that fall due meanwhile, and never sends the call. If ctx ends
-// first, the error matches both ctx's error and the latest answer.
+// the lookups that fall due meanwhile, outlasts a failing store, and never sends the
+// call. If ctx ends first, the error matches both ctx's error and the latest answer.
 func (h *Handle[Req, Res]) Wait(ctx context.Context, key operation.Key) (Result[Res], error) {
 	k := h.kind
 	look := k.onRecord(key, k.engine.write, func(ctx context.Context, s snapshot) answer {
@@ -152,7 +158,7 @@ func (h *Handle[Req, Res]) Wait(ctx context.Context, key operation.Key) (Result[
 		return k.conclude(ctx, s, err)
 	})
 	return result[Res](k, key, k.step(ctx, key, func(ctx context.Context) answer {
-		return k.engine.poll(ctx, operation.ErrUnresolved, func() answer { return look(ctx) })
+		return k.engine.poll(ctx, operation.ErrUnresolved, func() answer { return look(ctx).orUnresolved() })
 	}))
 }
 
@@ -247,7 +253,7 @@ func (k *kind) step(ctx context.Context, key operation.Key, work func(context.Co
 		return answer{err: fmt.Errorf("%w: a step of a resumable handler must retain Forever, or a late retry would run it again",
 			operation.ErrInvalid)}
 	}
-	a := work(ctx)
+	a := work(ctx).orUnresolved()
 	steps.Report(key, a.err)
 	return a
 }

@@ -26,7 +26,8 @@ type Settled[Req, Res any] struct {
 // postgres.Hook. [AtLeastOnce] makes one for effects outside the database.
 //
 // A hook that fails, panics or outlasts the kind's Timeout is run again, with
-// backoff, until it works. The text of its error is stored and logged.
+// backoff, until it works. The text of its error is stored and logged. The
+// Timeout starts once the store has a connection for the hook.
 type Hook[Req, Res any] interface {
 	// Fits returns an error if the hook is made for another store.
 	Fits(Store) error
@@ -59,9 +60,10 @@ func (h atLeastOnce[Req, Res]) Run(ctx context.Context, _ Store, settled Settled
 
 // hook is a Hook with its types erased.
 type hook struct {
-	name  string
-	which operation.Hooks
-	run   func(ctx context.Context, r *operation.Record, markDone func(Rows) error) error
+	name            string
+	which           operation.Hooks
+	needsConnection bool
+	run             func(ctx context.Context, r *operation.Record, markDone func(Rows) error) error
 }
 
 func addHook[Req, Res any](k *kind, name string, which operation.Hooks, typed Hook[Req, Res]) error {
@@ -71,7 +73,8 @@ func addHook[Req, Res any](k *kind, name string, which operation.Hooks, typed Ho
 	if err := typed.Fits(k.engine.store.Store); err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
-	k.hooks = append(k.hooks, hook{name, which, func(ctx context.Context, r *operation.Record, markDone func(Rows) error) error {
+	_, outside := typed.(atLeastOnce[Req, Res])
+	k.hooks = append(k.hooks, hook{name, which, !outside, func(ctx context.Context, r *operation.Record, markDone func(Rows) error) error {
 		request, requestFits := codec.Decode[Req](r.Request, false)
 		settled, valueFits := Settled[Req, Res]{Record: r, Request: request}, true
 		if len(r.Result) > 0 {
@@ -86,9 +89,23 @@ func addHook[Req, Res any](k *kind, name string, which operation.Hooks, typed Ho
 	return nil
 }
 
-// runDueHooks runs a record's hooks, unless they are backing off or leased.
+// hookConnections returns how many hooks can have a transaction at once.
+func hookConnections(store Store) int64 {
+	if s, ok := store.(interface{ HookConnections() int }); ok {
+		return int64(s.HookConnections())
+	}
+	return minHookRuns
+}
+
+// maxHookWait bounds how long a caller waits for a connection for its hook.
+const maxHookWait = 3 * time.Second
+
+// runDueHooks runs a record's hooks, unless they are backing off or leased. One that
+// gets no connection soon is left to a reconciler.
 func (k *kind) runDueHooks(ctx context.Context, s snapshot) snapshot {
 	if s.Record != nil && !s.HookAt.IsZero() && !s.now().Before(s.HookAt) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), min(k.policy.Timeout/10, maxHookWait))
+		defer cancel()
 		s, _, _ = k.runHooks(ctx, s, operation.HookNotify) // A failure is logged, and stays owed.
 	}
 	return s
@@ -96,12 +113,16 @@ func (k *kind) runDueHooks(ctx context.Context, s snapshot) snapshot {
 
 // runHooks runs the hooks that a record owes and this process has, except those
 // in skip, and counts them. The record's hooks were due, and may have been leased since.
+// ctx ends only the wait for a connection.
 func (k *kind) runHooks(ctx context.Context, s snapshot, skip operation.Hooks) (_ snapshot, ran int, err error) {
 	for _, h := range k.hooks {
 		for round := 0; s.Notes.HooksOwed&h.which&^skip != 0; round++ {
 			var failure error
 			if s, failure = k.runHook(ctx, s, h); failure == nil {
 				ran++
+				break
+			}
+			if errors.Is(failure, errNoHookConnection) {
 				break
 			}
 			if errors.Is(failure, errHookRaced) {
@@ -134,24 +155,44 @@ func (k *kind) canRunHook(r *operation.Record) bool {
 
 // hasHooksDue reports whether a hook that this process has is due for a record
 // stored under name. It only reads, so hooks that only others have cost no leases.
+//
+// No store can select by hook. Behind a long backlog of others' hooks, it therefore
+// reads only the first few records, and all of them seldom.
 func (k *kind) hasHooksDue(ctx context.Context, name string) (bool, error) {
 	if len(k.hooks) == 0 {
 		return false, nil
 	}
-	for s, err := range k.engine.list(ctx, Filter{Kind: name, Due: WorkHook}) {
-		if err != nil || k.canRunHook(s.Record) {
+	filter, began, read := Filter{Kind: name, Due: WorkHook}, time.Now(), 0
+	if next, ok := k.engine.hookSearches.Load(name); ok && began.Before(as[time.Time](next)) {
+		filter.Limit = minLease
+	}
+	for s, err := range k.engine.list(ctx, filter) {
+		if read++; err != nil || k.canRunHook(s.Record) {
 			return err == nil, err
 		}
+	}
+	if read >= listPage {
+		// This keeps such searches to a hundredth of one connection's time.
+		k.engine.hookSearches.Store(name, time.Now().Add(max(30*time.Second, 100*time.Since(began))))
 	}
 	return false, nil
 }
 
-var errHookRaced = errors.New("the record changed, or another process is running its hook")
+var (
+	errHookRaced        = errors.New("the record changed, or another process is running its hook")
+	errNoHookConnection = errors.New("no connection was free for the hook")
+)
 
 // runHook runs one hook for exactly the version of the record that s holds.
 func (k *kind) runHook(ctx context.Context, s snapshot, h hook) (snapshot, error) {
 	if err := s.Unreadable(); err != nil && h.which != operation.HookReview {
 		return s, err
+	}
+	if slots := k.engine.hookSlots; h.needsConnection {
+		if !slots.TryAcquire(1) && slots.Acquire(ctx, 1) != nil {
+			return s, errNoHookConnection
+		}
+		defer slots.Release(1)
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), k.policy.Timeout)
 	defer cancel()
@@ -197,7 +238,7 @@ func (k *kind) addNotifier() {
 	if notifier == nil {
 		return
 	}
-	k.hooks = append(k.hooks, hook{"Notify", operation.HookNotify, func(ctx context.Context, r *operation.Record, markDone func(Rows) error) error {
+	k.hooks = append(k.hooks, hook{"Notify", operation.HookNotify, false, func(ctx context.Context, r *operation.Record, markDone func(Rows) error) error {
 		if err := notifier.Notify(ctx, r); err != nil {
 			return err
 		}

@@ -90,7 +90,7 @@ func (e *Engine) passUnreadable(s snapshot) (*operation.Record, error) {
 // Bounds on one kind's hooks that a reconciler runs at once. Notifications wait
 // for the network and hold no connection to the database.
 const (
-	maxHookRuns      = 8
+	minHookRuns      = 8 // Or as many as the store has connections for.
 	maxNotifications = 128
 )
 
@@ -102,8 +102,8 @@ func (r Reconciliation) RunHooks(ctx context.Context, kindName string, report fu
 		if due, err := k.hasHooksDue(ctx, kindName); !due {
 			return err
 		}
-		tasks.SetLimit(maxNotifications)
-		hookRuns := semaphore.NewWeighted(maxHookRuns)
+		tasks.SetLimit(maxNotifications + int(r.engine.hookConnections))
+		hookRuns := semaphore.NewWeighted(max(minHookRuns, r.engine.hookConnections))
 		return r.engine.drain(ctx, Lease{Work: WorkHook, Kind: kindName, For: k.policy.Timeout}, func(s snapshot) error {
 			var weight int64
 			if s.Notes.HooksOwed != operation.HookNotify {

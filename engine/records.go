@@ -1,10 +1,13 @@
 package engine
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/sekali-go/sekali/engine/internal/group"
@@ -160,8 +163,9 @@ func subjectTaken(via recordIO, record *operation.Record) error {
 const shortRetry = time.Second
 
 var (
-	errExpired   = errors.New("the record expired meanwhile")
-	errContended = errors.New("other writers kept changing the record")
+	errExpired     = errors.New("the record expired meanwhile")
+	errOverwritten = errors.New("the change may have been stored, and the operation has changed since; look at it again")
+	errContended   = errors.New("other writers kept changing the record")
 )
 
 // aboutOneRecord reports whether a write failed for a reason that the writes of
@@ -173,35 +177,69 @@ func aboutOneRecord(err error) bool {
 
 // update applies events to a record and writes it. Whenever another writer came
 // first it applies them again, and it retries a failing store until the
-// timeout. With an error, it returns the latest record that it saw.
+// timeout. With an error, it returns the latest record that it saw. If the events may
+// have been stored all the same, the error matches [operation.ErrUnresolved].
 func (k *kind) update(s snapshot, timeout time.Duration, events ...operation.Event) (snapshot, error) {
-	retry := newRetry(timeout)
+	var (
+		retry = newRetry(timeout)
+		// unclear holds the writes over s that failed, and may have been made.
+		unclear []*operation.Record
+		// maybeStored says that an earlier one may have been, under a later writer's.
+		maybeStored bool
+	)
+	fail := func(err error) (snapshot, error) {
+		if maybeStored || unclear != nil {
+			err = unresolved(err)
+		}
+		return s, err
+	}
 	for lost := 0; ; {
 		next, err := operation.Apply(s.Record, s.now(), k.policy, events...)
+		if maybeStored && errors.Is(err, operation.ErrRefused) {
+			err = errOverwritten // The events' own effect may be what refuses them.
+		}
 		if err != nil {
-			return s, err
+			return fail(err)
 		}
 		stored, made, err := replace(k.engine.records, s.Record, next)
 		if errors.Is(err, operation.ErrSubjectTaken) {
-			stored, made, err = replace(k.engine.records, s.Record, operation.SubjectLost(next, s.now()))
+			next = operation.SubjectLost(next, s.now())
+			stored, made, err = replace(k.engine.records, s.Record, next)
 		}
 		switch {
 		case made:
 			k.engine.logFlag(s.Record, stored.Record)
 			return stored, nil
 		case err != nil:
+			if !errors.Is(err, ErrNotWritten) {
+				unclear = append(unclear, next)
+			}
 			if !retry.wait() {
-				return s, err
+				return fail(err)
 			}
 		case stored.Record == nil || !stored.CreatedAt.Equal(s.CreatedAt):
-			return s, errExpired
+			return fail(errExpired)
+		case slices.ContainsFunc(unclear, stored.isWrite):
+			// It was made, but may be missing from a standby. Another write gets an acknowledgement.
+			k.engine.logFlag(s.Record, stored.Record)
+			s, events, unclear, maybeStored = stored, nil, nil, true
 		default:
-			s = stored
+			maybeStored = maybeStored || unclear != nil && stored.Version > next.Version
+			s, unclear = stored, nil
 			if lost++; lost > maxRounds && !retry.wait() {
-				return s, errContended
+				return fail(errContended)
 			}
 		}
 	}
+}
+
+// isWrite reports whether the stored record is what a write of r would have left.
+func (s snapshot) isWrite(r *operation.Record) bool {
+	// A store keeps the notes as JSON, so only that form comes back the same.
+	stored, _ := json.Marshal(s.Notes)
+	written, _ := json.Marshal(r.Notes)
+	return s.Version == r.Version && s.Owner == r.Owner && s.Status == r.Status && s.Review == r.Review && s.Deadline.Equal(r.Deadline) &&
+		s.ProviderID == r.ProviderID && bytes.Equal(s.Result, r.Result) && bytes.Equal(stored, written)
 }
 
 func (e *Engine) logFlag(old, next *operation.Record) {

@@ -3,6 +3,8 @@ package engine
 import (
 	"context"
 	"fmt"
+	"log/slog"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -36,21 +38,35 @@ func newKeyring(keys []EncryptionKey) (seal.Keyring, error) {
 type sealedStore struct {
 	Store
 	keys seal.Keyring
+	log  *slog.Logger
 }
 
-func (s sealedStore) Write(ctx context.Context, writes []Write) ([]bool, time.Time, error) {
+// recoverInto turns a store's panic into an error, which leaves a write's outcome
+// open. These methods run on goroutines of the engine's own, for many callers at once.
+func (s sealedStore) recoverInto(err *error) {
+	if value := recover(); value != nil {
+		*err = fmt.Errorf("the store failed: panic with a %T", value) // The value may hold a payload.
+		s.log.Error("panic", "error", *err, "stack", string(debug.Stack()))
+	}
+}
+
+func (s sealedStore) Write(ctx context.Context, writes []Write) (_ []bool, _ time.Time, err error) {
+	defer s.recoverInto(&err)
 	return sealedRows{s.Store, s.keys}.Write(ctx, writes)
 }
 
-func (s sealedStore) Get(ctx context.Context, ids []operation.ID) ([]*operation.Record, time.Time, error) {
+func (s sealedStore) Get(ctx context.Context, ids []operation.ID) (_ []*operation.Record, _ time.Time, err error) {
+	defer s.recoverInto(&err)
 	return s.keys.Open(s.Store.Get(ctx, ids))
 }
 
-func (s sealedStore) List(ctx context.Context, filter Filter) ([]*operation.Record, time.Time, error) {
+func (s sealedStore) List(ctx context.Context, filter Filter) (_ []*operation.Record, _ time.Time, err error) {
+	defer s.recoverInto(&err)
 	return s.keys.Open(s.Store.List(ctx, filter))
 }
 
-func (s sealedStore) Lease(ctx context.Context, lease Lease) ([]*operation.Record, time.Time, error) {
+func (s sealedStore) Lease(ctx context.Context, lease Lease) (_ []*operation.Record, _ time.Time, err error) {
+	defer s.recoverInto(&err)
 	return s.keys.Open(s.Store.Lease(ctx, lease))
 }
 

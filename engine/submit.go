@@ -27,6 +27,8 @@ type Ticket struct {
 // The same request again gets a duplicate ticket, and is queued anew only if it
 // provably had no effect. A key that was cancelled before any request came gives
 // [operation.ErrCancelled], and a redacted one [operation.ErrRedacted], as in Do.
+// If the store fails, the error matches [operation.ErrUnresolved]: the operation may
+// be queued, so submit it again under the same key.
 func (h *Handle[Req, Res]) Submit(ctx context.Context, key operation.Key, request Req, opts ...Option) (Ticket, error) {
 	k := h.kind
 	return k.ticket(key, k.claimStep(ctx, "submit", key, request, opts, func(ctx context.Context, c *claim) answer {

@@ -180,6 +180,9 @@ func (t transaction) List(ctx context.Context, filter engine.Filter) ([]*operati
 	return t.store.list(ctx, t.tx, filter)
 }
 
+// HookConnections tells the engine that hooks run one at a time, as SQLite has one writer.
+func (*Store) HookConnections() int { return 1 }
+
 // Hook makes a hook that runs as in [Store.Transact]. Its transaction also clears
 // the debt, so what run writes in it takes effect exactly once. run must not
 // commit or roll it back.

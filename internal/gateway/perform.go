@@ -151,12 +151,18 @@ func (p *post) submit(ctx context.Context) outcome {
 		o := outcomeOf(p.kind.Get(ctx, p.key))
 		o.own, o.queued = !ticket.Duplicate, !ticket.Duplicate
 		return o
-	case errors.Is(err, operation.ErrCancelled), errors.Is(err, operation.ErrNoEffect), errors.Is(err, operation.ErrUnresolved),
-		errors.Is(err, operation.ErrRedacted):
+	case errors.Is(err, operation.ErrCancelled), errors.Is(err, operation.ErrNoEffect), errors.Is(err, operation.ErrRedacted),
+		errors.Is(err, operation.ErrUnresolved) && p.isHeld(ctx):
 		// No dispatcher will take it, so it is answered as if nothing was preferred.
 		return p.do(ctx)
 	}
 	return outcome{err: err}
+}
+
+// isHeld reports whether a cancel or a conflict keeps the key from being sent again.
+func (p *post) isHeld(ctx context.Context) bool {
+	res, err := p.kind.Get(ctx, p.key)
+	return res.Record != nil && res.Record.Status == operation.StatusNoEffect && errors.Is(err, operation.ErrUnresolved)
 }
 
 // recheck is how often doUntil looks for a record that it can answer from.

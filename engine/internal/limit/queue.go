@@ -8,8 +8,8 @@ import (
 
 const (
 	// Past either bound of the queues, a record waits out its lease instead.
-	maxQueues      = 10_000
-	maxQueueLength = 1 << 20
+	maxQueues = 10_000
+	maxQueued = 1 << 18 // In all of them together.
 )
 
 // ScopeQueues remembers, in a queue for each scope, the leased records that wait for
@@ -18,6 +18,7 @@ const (
 type ScopeQueues struct {
 	mu     sync.Mutex
 	queues map[string]*queue
+	queued int
 }
 
 type queue struct {
@@ -51,9 +52,12 @@ func (s *ScopeQueues) Add(r *operation.Record) (length int, opened bool) {
 	}
 	length = len(q.order)
 	if _, there := q.attempts[r.ID]; !there {
-		if length == maxQueueLength {
-			return length, false
+		// A queue grows only while it is shorter than the space that is left, so
+		// that a long one leaves some for the scopes that come later.
+		if length >= maxQueued-s.queued {
+			return length, opened
 		}
+		s.queued++
 		q.order = append(q.order, r.ID)
 	}
 	q.attempts[r.ID] = r.Attempt
@@ -72,6 +76,7 @@ func (s *ScopeQueues) Next(scope string) (id operation.ID, attempt int, ok bool)
 	id, q.order = q.order[0], q.order[1:]
 	attempt = q.attempts[id]
 	delete(q.attempts, id)
+	s.queued--
 	return id, attempt, true
 }
 
@@ -79,5 +84,6 @@ func (s *ScopeQueues) Next(scope string) (id operation.ID, attempt int, ok bool)
 func (s *ScopeQueues) Drop(scope string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.queued -= len(s.queues[scope].order)
 	delete(s.queues, scope)
 }
