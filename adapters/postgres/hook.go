@@ -27,7 +27,12 @@ func SQLHook[Req, Res any](run func(context.Context, *sql.Tx, engine.Settled[Req
 }
 
 // HookConnections tells the engine how many hooks can run at once.
-func (s *Store) HookConnections() int { return int(s.hooks.Config().MaxConns) }
+func (s *Store) HookConnections() int {
+	if s.hooks == nil { // A config is checked on a store that was never opened.
+		return 1
+	}
+	return int(s.hooks.Config().MaxConns)
+}
 
 // hookEnded drops the hooks' connections if their server takes no more writes.
 func (s *Store) hookEnded(err error) error {
