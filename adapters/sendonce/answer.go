@@ -40,12 +40,16 @@ func RetryAfter(resp *http.Response) time.Duration {
 	if seconds, err := strconv.ParseUint(header, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
 		wait = time.Duration(seconds) * time.Second
 	} else if until, err := http.ParseTime(header); err == nil {
-		// The date is on the server's clock, which may disagree with ours.
-		now, err := http.ParseTime(resp.Header.Get("Date"))
-		if err != nil {
-			now = time.Now()
-		}
-		wait = until.Sub(now)
+		wait = until.Sub(Date(resp))
 	}
 	return min(max(wait, minRetryAfter), maxRetryAfter)
+}
+
+// Date returns the time of an answer on the server's clock, which may disagree
+// with ours. For an answer with no Date header it returns our own time.
+func Date(resp *http.Response) time.Time {
+	if date, err := http.ParseTime(resp.Header.Get("Date")); err == nil {
+		return date
+	}
+	return time.Now()
 }

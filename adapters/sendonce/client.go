@@ -54,7 +54,8 @@ type Config struct {
 //
 // Bound a request with its context: the client's Timeout field hides
 // [ErrNotSent]. An SDK that is given this client must have its own retries off.
-// On HTTP/1.1, a POST with no body is sent as an empty chunked one.
+// On HTTP/1.1, a POST with no body is sent as an empty chunked one if it has an
+// Idempotency-Key header or [Config.HTTP2] is set, and otherwise with a length of 0.
 func NewClient(cfg Config) *http.Client {
 	base := &http.Transport{
 		Proxy:                  http.ProxyFromEnvironment,
@@ -102,8 +103,7 @@ func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	// net/http repeats a request only if it can produce the body again, which it
 	// can with GetBody and when there is none.
 	once.GetBody = nil
-	reads := req.Method == "" || req.Method == http.MethodGet || req.Method == http.MethodHead
-	if !reads && (req.Body == nil || req.Body == http.NoBody) {
+	if (req.Body == nil || req.Body == http.NoBody) && t.guardsEmptyBody(req) {
 		once.Body = io.NopCloser(strings.NewReader(""))
 	}
 
@@ -116,6 +116,21 @@ func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, maybeSent(err)
 	}
 	return nil, notSent{err}
+}
+
+// guardsEmptyBody reports whether a request with no body needs a stand-in for one.
+// That goes out chunked, which some servers refuse, so it is used only where
+// net/http would repeat a request that may have an effect.
+func (t transport) guardsEmptyBody(req *http.Request) bool {
+	switch req.Method {
+	case "", http.MethodGet, http.MethodHead:
+		return false
+	case http.MethodOptions, http.MethodTrace:
+		return true
+	}
+	_, keyed := req.Header["Idempotency-Key"]
+	_, xKeyed := req.Header["X-Idempotency-Key"]
+	return keyed || xKeyed || t.base.Protocols.HTTP2()
 }
 
 // CloseIdleConnections serves [http.Client.CloseIdleConnections].
