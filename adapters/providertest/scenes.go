@@ -92,6 +92,8 @@ func (t *trial[Req, Res]) playCall(fresh func() (Req, error), want operation.Ver
 	}
 	switch {
 	case called.is(operation.Unknown), t.isTrue(called, want) && arrived, called.is(operation.NoEffect) && !arrived, t.waitsSincePrepare(called):
+	case called.is(operation.Pending) && arrived && want == operation.Succeeded && t.plan.index > t.mover:
+		// The call was accepted, and the fault spoiled only the question of how it ended.
 	case arrived:
 		t.fail(noGuess, "%s, but the call arrived and its true verdict is %s", called, want)
 	default:

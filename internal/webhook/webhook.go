@@ -74,7 +74,7 @@ func (h *Receiver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func hint(ctx context.Context, e *engine.Engine, m Mention) error {
 	if m.ProviderID != "" {
-		return hintByProviderID(ctx, e, m.ProviderID)
+		return hintByProviderID(ctx, e, m.ProviderID, m.Took)
 	}
 	id, err := e.Locate(ctx, m.Reference)
 	switch {
@@ -88,13 +88,13 @@ func hint(ctx context.Context, e *engine.Engine, m Mention) error {
 	return e.Hint(ctx, id)
 }
 
-func hintByProviderID(ctx context.Context, e *engine.Engine, providerID string) error {
+func hintByProviderID(ctx context.Context, e *engine.Engine, providerID string, took bool) error {
 	if operation.ValidateName("provider id", providerID) != nil {
 		return operation.ErrNotFound
 	}
 	for record, err := range e.List(ctx, engine.Filter{ProviderID: providerID}) {
 		if err == nil {
-			err = e.Hint(ctx, record.ID)
+			err = hint(ctx, e, Mention{Reference: record.Reference(), Took: took})
 		}
 		if err != nil && !errors.Is(err, operation.ErrNotFound) {
 			return err
