@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/sekali-go/sekali/adapters/sendonce"
 	"github.com/sekali-go/sekali/engine"
@@ -18,6 +19,9 @@ import (
 )
 
 const maxAnswerBytes = 1 << 20
+
+// anyText keeps a name in Latin-1, or half an emoji, from voiding the JSON around it.
+var anyText = jsontext.AllowInvalidUTF8(true)
 
 // answer is what came of one request. If it has no flaw, it is Midtrans's own
 // JSON, and not a server error.
@@ -30,21 +34,23 @@ type answer struct {
 	status     string
 	body       []byte
 	retryAfter time.Duration
-	flaw       error
+	// date is the time on Midtrans's clock.
+	date time.Time
+	flaw error
 }
 
 func notSent(why error) answer { return answer{flaw: fmt.Errorf("%w: %w", sendonce.ErrNotSent, why)} }
 
-func readAnswer(resp *http.Response) answer {
-	a := answer{httpStatus: resp.StatusCode, retryAfter: sendonce.RetryAfter(resp)}
-	if a.body, a.flaw = sendonce.ReadBody(resp, maxAnswerBytes); a.flaw != nil {
+// fromCore reads the answer as one of the Core API, whose result is in the body.
+func (a answer) fromCore() answer {
+	if a.flaw != nil {
 		return a
 	}
 	var envelope struct {
 		StatusCode int    `json:"status_code,string"`
 		Status     string `json:"transaction_status"`
 	}
-	if json.Unmarshal(a.body, &envelope) != nil || envelope.StatusCode < 100 || envelope.StatusCode > 999 {
+	if json.Unmarshal(a.body, &envelope, anyText) != nil || envelope.StatusCode < 100 || envelope.StatusCode > 999 {
 		a.flaw = errors.New("the answer is not JSON with a status_code")
 		return a
 	}
@@ -62,9 +68,22 @@ func readAnswer(resp *http.Response) answer {
 
 // decode fills v, or gives the answer a flaw.
 func (a *answer) decode(v any) {
-	if a.flaw == nil && json.Unmarshal(a.body, v) != nil {
-		a.flaw = errors.New("a member of the answer has an unexpected type")
+	if a.flaw == nil && json.Unmarshal(a.body, v, anyText) != nil {
+		a.flaw = errors.New("the answer is not the JSON that was expected")
 	}
+}
+
+// mentions reports whether one of the answer's messages has one of the phrases. It
+// is for the few refusals that Midtrans tells apart by their wording alone.
+func (a answer) mentions(phrases ...string) bool {
+	var messages struct {
+		Status     string   `json:"status_message"`
+		Validation []string `json:"validation_messages"`
+		Snap       []string `json:"error_messages"`
+	}
+	a.decode(&messages)
+	text := strings.ToLower(fmt.Sprint(messages))
+	return a.flaw == nil && slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(text, phrase) })
 }
 
 // refuses reports whether Midtrans answered with one of the error codes, and no
@@ -93,7 +112,33 @@ func says[Res any](a answer, verdict operation.Verdict, why string) engine.Outco
 	} else if why != "" {
 		reason += ": " + why
 	}
-	return engine.Outcome[Res]{Verdict: verdict, Reason: reason, RetryAfter: a.retryAfter}
+	return engine.Outcome[Res]{
+		Verdict: verdict, Reason: reason, RetryAfter: a.retryAfter, HTTPStatus: a.effectiveStatus(),
+		KeepReference: verdict == operation.NoEffect && a.neverLeft(),
+	}
+}
+
+// refusal is [says] for a call that was refused with a code alone. Midtrans may have
+// refused it because of an earlier one under the reference, so a lookup decides first.
+func refusal[Res any](a answer, verdict operation.Verdict, why string) engine.Outcome[Res] {
+	out := says[Res](a, verdict, why)
+	out.StatusOnly = true
+	if verdict == operation.Rejected {
+		a.decode(&out.Value)
+	}
+	return out
+}
+
+// effectiveStatus is the HTTP status that the answer stands for, since an error's
+// code can come under a general one.
+func (a answer) effectiveStatus() int {
+	switch {
+	case a.code >= 600:
+		return http.StatusInternalServerError
+	case a.code >= 500, a.code >= 400 && a.refuses(a.code):
+		return a.code
+	}
+	return a.httpStatus
 }
 
 func (a answer) neverLeft() bool { return errors.Is(a.flaw, sendonce.ErrNotSent) }
@@ -111,4 +156,12 @@ func rupiah(amount string) int64 {
 		return 0
 	}
 	return n
+}
+
+var jakarta = time.FixedZone("WIB", 7*60*60)
+
+// timeOf reads one of Midtrans's times. It reports false for any other text.
+func timeOf(text string) (time.Time, bool) {
+	t, err := time.ParseInLocation(time.DateTime, text, jakarta)
+	return t, err == nil
 }

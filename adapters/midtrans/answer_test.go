@@ -27,6 +27,8 @@ const (
 	noEffect  = operation.NoEffect
 	closed    = operation.Closed
 	absent    = operation.Absent
+	rejected  = operation.Rejected
+	reversed  = operation.Reversed
 
 	// echoed stands for a parameter that Midtrans quotes in a message.
 	echoed = "echoed-parameter"
@@ -97,7 +99,7 @@ func wantVerdict[Res any](t *testing.T, step string, out engine.Outcome[Res], er
 func unclear() map[string]canned {
 	return map[string]canned{
 		"no answer": {}, "500": bare(500), "502": bare(502), "503": bare(503), "504": bare(504), "900": bare(900),
-		"409": bare(409), "406": bare(406), "407": bare(407), "200": bare(200), "201": bare(201), "202": bare(202),
+		"409": bare(409), "407": bare(407), "200": bare(200), "201": bare(201), "202": bare(202),
 		"HTTP 202 with no body":   {http: 202},
 		"HTML":                    {code: 502, body: "<html>" + echoed},
 		"a proxy's 404":           {code: 404, body: `{"message":"no route"}`},
@@ -133,8 +135,8 @@ func TestEachAnswerToAChargeOrItsLookupHasItsVerdict(t *testing.T) {
 		"capture, accept":       {transaction(200, "capture", `,"fraud_status":"accept"`), succeeded, succeeded},
 		"refund":                {transaction(200, "refund", ""), succeeded, succeeded},
 		"partial_refund":        {transaction(200, "partial_refund", ""), succeeded, succeeded},
-		"chargeback":            {transaction(200, "chargeback", ""), succeeded, succeeded},
-		"partial_chargeback":    {transaction(200, "partial_chargeback", ""), succeeded, succeeded},
+		"chargeback":            {transaction(200, "chargeback", ""), reversed, reversed},
+		"partial_chargeback":    {transaction(200, "partial_chargeback", ""), reversed, reversed},
 		"pending":               {transaction(201, "pending", ""), pending, pending},
 		"PENDING with code 200": {transaction(200, "PENDING", ""), pending, pending},
 		"authorize":             {transaction(200, "authorize", ""), pending, pending},
@@ -147,16 +149,23 @@ func TestEachAnswerToAChargeOrItsLookupHasItsVerdict(t *testing.T) {
 		"failure":               {transaction(202, "failure", ""), declined, declined},
 		"404":                   {bare(404), unknown, absent},
 		"412":                   {bare(412), unknown, unknown},
-		"411 under HTTP 400":    {bare(411).under(400), noEffect, unknown},
+		"411 under HTTP 400":    {bare(411).under(400), rejected, unknown},
+		"406":                   {bare(406), pending, unknown},
+		"400 for the order_id":  {bare(400).with(echoed, "order_id has already been taken"), pending, unknown},
+		"Latin-1":               {transaction(200, "settlement", ",\"name\":\"Jos\xe9\""), succeeded, succeeded},
+		"half an emoji":         {transaction(200, "settlement", "").with(echoed, `\ud83d`), succeeded, succeeded},
 		"status before code":    {transaction(400, "settlement", ""), succeeded, succeeded},
 		"404 with a status":     {transaction(404, "pending", ""), pending, pending},
 		"no amount":             {transaction(200, "settlement", "").with(`"gross_amount":"50000.00",`, ""), unknown, unknown},
 		"another amount denied": {transaction(202, "deny", "").with("50000.00", "50001.00"), unknown, unknown},
-		// The engine holds what these lookups find against Match.
-		"another amount":   {transaction(200, "settlement", "").with("50000.00", "50001.00"), unknown, succeeded},
-		"another currency": {transaction(200, "settlement", "").with("IDR", "USD"), unknown, succeeded},
+		// The engine holds these against Match.
+		"another amount":   {transaction(200, "settlement", "").with("50000.00", "50001.00"), succeeded, succeeded},
+		"another currency": {transaction(200, "settlement", "").with("IDR", "USD"), succeeded, succeeded},
 	}
-	for _, code := range []int{400, 401, 402, 403, 405, 408, 410, 411, 413, 429} {
+	for _, code := range []int{400, 408, 411, 413} {
+		rows[fmt.Sprint(code)] = row{bare(code), rejected, unknown}
+	}
+	for _, code := range []int{401, 402, 403, 405, 410, 429} {
 		rows[fmt.Sprint(code)] = row{bare(code), noEffect, unknown}
 	}
 	for name, answer := range unclear() {
@@ -166,6 +175,9 @@ func TestEachAnswerToAChargeOrItsLookupHasItsVerdict(t *testing.T) {
 		inBothStyles(t, name, map[string]canned{"charge": row.answer, "status": row.answer}, func(t *testing.T, client *midtrans.Client) {
 			out, err := midtrans.Charges(client).Call(t.Context(), aCharge)
 			wantVerdict(t, "Call", out, err, row.call)
+			if _, err := json.Marshal(out.Value); err != nil || out.StatusOnly != (row.call == rejected) {
+				t.Errorf("outcome = %+v, whose value encodes with the error %v", out, err)
+			}
 			out, err = midtrans.Charges(client).Lookup(t.Context(), aCharge)
 			wantVerdict(t, "Lookup", out, err, row.lookup)
 			if found := row.lookup != unknown && row.lookup != absent; found != (out.ProviderID == "tx") {
@@ -181,16 +193,22 @@ func TestEachAnswerToExpireHasItsVerdict(t *testing.T) {
 		want    operation.Verdict
 	}
 	then := func(status canned) map[string]canned { return map[string]canned{"expire": bare(412), "status": status} }
+	voided := func(cancel canned) map[string]canned {
+		return map[string]canned{"expire": bare(412), "status": transaction(200, "authorize", ""), "cancel": cancel}
+	}
 	rows := map[string]row{
-		"expired":             {map[string]canned{"expire": transaction(407, "expire", "")}, closed},
-		"404":                 {map[string]canned{"expire": bare(404)}, unknown},
-		"401":                 {map[string]canned{"expire": bare(401)}, unknown},
-		"412, then paid":      {then(transaction(200, "capture", "")), succeeded},
-		"412, then expired":   {then(transaction(407, "expire", "")), closed},
-		"412, then denied":    {then(transaction(202, "deny", "")), unknown},
-		"412, then authorize": {then(transaction(200, "authorize", "")), unknown},
-		"412, then 404":       {then(bare(404)), unknown},
-		"412, then 500":       {then(bare(500)), unknown},
+		"expired":                    {map[string]canned{"expire": transaction(407, "expire", "")}, closed},
+		"404":                        {map[string]canned{"expire": bare(404)}, unknown},
+		"401":                        {map[string]canned{"expire": bare(401)}, unknown},
+		"412, then paid":             {then(transaction(200, "capture", "")), succeeded},
+		"412, then expired":          {then(transaction(407, "expire", "")), closed},
+		"412, then denied":           {then(transaction(202, "deny", "")), unknown},
+		"412, then challenge":        {then(transaction(201, "capture", `,"fraud_status":"challenge"`)), unknown},
+		"a hold, voided":             {voided(transaction(200, "cancel", "")), closed},
+		"a hold that the bank keeps": {voided(bare(412)), unknown},
+		"a hold, and no answer":      {voided(canned{}), unknown},
+		"412, then 404":              {then(bare(404)), unknown},
+		"412, then 500":              {then(bare(500)), unknown},
 	}
 	for name, answer := range unclear() {
 		rows[name] = row{map[string]canned{"expire": answer}, unknown}
@@ -210,29 +228,33 @@ func TestEachAnswerToARefundHasItsVerdict(t *testing.T) {
 		want   operation.Verdict
 	}
 	rows := map[string]row{
-		"refund":                      {transaction(200, "refund", ours), succeeded},
-		"partial_refund":              {transaction(200, "partial_refund", ours), succeeded},
+		"refund":                      {transaction(200, "refund", ours), pending},
+		"partial_refund":              {transaction(200, "partial_refund", ours), pending},
 		"another refund_key":          {transaction(200, "refund", `,"refund_key":"other"`), unknown},
 		"no refund_key":               {transaction(200, "refund", ""), unknown},
 		"200 with settlement":         {transaction(200, "settlement", ours), unknown},
-		"412":                         {bare(412), declined},
-		"414":                         {bare(414), declined},
+		"412":                         {bare(412), rejected},
+		"400":                         {bare(400), rejected},
+		"413":                         {bare(413), rejected},
+		"406":                         {bare(406), pending},
+		"414 for the amount":          {bare(414).with(echoed, "Refund is rejected: invalid amount"), rejected},
+		"414 for the balance":         {bare(414).with(echoed, "Insufficient balance for the amount"), noEffect},
 		"denied by the bank":          {transaction(202, "settlement", ours), declined},
 		"denied after an earlier one": {transaction(202, "partial_refund", ours), declined},
 		"202 with only the key":       {bare(202).with("}", `,"refund_key":"key"}`), unknown},
 		"402":                         {bare(402), unknown},
 	}
-	for _, code := range []int{400, 401, 404, 413, 429} {
+	for _, code := range []int{401, 404, 414, 418, 429} {
 		rows[fmt.Sprint(code)] = row{bare(code), noEffect}
 	}
 	for name, answer := range unclear() {
 		rows[name] = row{answer, unknown}
 	}
 	for name, row := range rows {
-		inBothStyles(t, name, map[string]canned{"refund": row.answer}, func(t *testing.T, client *midtrans.Client) {
+		inBothStyles(t, name, map[string]canned{"refund": row.answer, "status": transaction(200, "chargeback", "")}, func(t *testing.T, client *midtrans.Client) {
 			out, err := midtrans.Refunds(client).Call(t.Context(), aRefund)
 			wantVerdict(t, "Call", out, err, row.want)
-			if row.want == succeeded && (out.ProviderID != "9" || out.Value.RefundAmount != "12000.00") {
+			if row.want == pending && name != "406" && (out.ProviderID != "9" || out.Value.RefundAmount != "12000.00") {
 				t.Errorf("outcome = %+v", out)
 			}
 		})
@@ -241,7 +263,7 @@ func TestEachAnswerToARefundHasItsVerdict(t *testing.T) {
 
 func TestOnlyItsOwnKeyInTheStatusSettlesARefund(t *testing.T) {
 	const other = `{"refund_chargeback_id":8,"refund_key":"other","refund_amount":"7000.00"}`
-	const ours = `{"refund_chargeback_id":9,"refund_key":"key","refund_amount":"5000.00"}`
+	const ours = `{"refund_chargeback_id":9,"refund_key":"key","refund_amount":"5000.00","bank_confirmed_at":"2020-01-10 09:00:00"}`
 	listed := transaction(200, "partial_refund", `,"refunds":[`+other+`,`+ours+`]`)
 	type row struct {
 		answer canned
@@ -249,6 +271,9 @@ func TestOnlyItsOwnKeyInTheStatusSettlesARefund(t *testing.T) {
 	}
 	rows := map[string]row{
 		"listed":                  {listed, succeeded},
+		"not confirmed":           {listed.with("bank_confirmed_at", "reason"), pending},
+		"long unconfirmed":        {listed.with("bank_confirmed_at", "created_at"), succeeded},
+		"listed twice":            {listed.with(`"other"`, `"key"`), unknown},
 		"listed for nothing":      {listed.with("5000.00", "0.00"), unknown},
 		"listed by another order": {listed.with(`"ref"`, `"other"`), unknown},
 		"only another is listed":  {transaction(200, "refund", `,"refunds":[`+other+`]`), absent},
@@ -266,6 +291,9 @@ func TestOnlyItsOwnKeyInTheStatusSettlesARefund(t *testing.T) {
 			refunds := midtrans.Refunds(client)
 			out, err := refunds.Lookup(t.Context(), aRefund)
 			wantVerdict(t, "Lookup", out, err, row.want)
+			if (out.Conflict != "") != (name == "listed twice") {
+				t.Errorf("Conflict = %q", out.Conflict)
+			}
 			if row.want != succeeded {
 				return
 			}
@@ -310,6 +338,9 @@ func TestARefusedConnectionIsNoEffectOnlyForACall(t *testing.T) {
 	must(t, err)
 	out, err := midtrans.Charges(client).Call(t.Context(), aCharge)
 	wantVerdict(t, "Call", out, err, noEffect)
+	if !out.KeepReference {
+		t.Error("a call that never left gives up its reference")
+	}
 	out, err = midtrans.Charges(client).Lookup(t.Context(), aCharge)
 	wantVerdict(t, "Lookup", out, err, unknown)
 	out, err = midtrans.Charges(client).Cancel(t.Context(), aCharge)
@@ -320,9 +351,9 @@ func TestARefusedConnectionIsNoEffectOnlyForACall(t *testing.T) {
 
 func TestAResultIsMidtransJSONLessItsSecrets(t *testing.T) {
 	const kept = `,"refund_key":"key","installment_term":6,"metadata":{"n":12345678901234567890},"new_member":[true]`
-	const secrets = `,"signature_key":"s","saved_token_id":"s","saved_token_id_expired_at":"s"`
+	const secrets = `,"signature_key":"s","payment_option_token":"s"`
 	answer := transaction(200, "refund", kept+secrets)
-	inBothStyles(t, "result", map[string]canned{"charge": answer, "refund": answer}, func(t *testing.T, client *midtrans.Client) {
+	inBothStyles(t, "result", map[string]canned{"charge": answer, "refund": answer, "status": bare(404)}, func(t *testing.T, client *midtrans.Client) {
 		charged, _ := midtrans.Charges(client).Call(t.Context(), aCharge)
 		refunded, _ := midtrans.Refunds(client).Call(t.Context(), aRefund)
 		for _, result := range []any{charged.Value, refunded.Value} {
@@ -349,6 +380,52 @@ func TestAnotherTransactionUnderTheOrderDoesNotEndAKnownOne(t *testing.T) {
 			wantVerdict(t, "Lookup", out, err, pending)
 			out, err = charges.Cancel(t.Context(), attempt)
 			wantVerdict(t, "Cancel", out, err, unknown)
+		})
+	}
+}
+
+func TestAnOutcomeHasTheStatusThatItsCodeStandsFor(t *testing.T) {
+	for want, answer := range map[int]canned{
+		200: transaction(200, "settlement", ""), 401: bare(401), 411: bare(411).under(400), 429: {http: 429, body: "slow down"},
+		500: bare(900).under(200), 502: bare(400).under(502), 503: bare(503), 0: {},
+	} {
+		inBothStyles(t, fmt.Sprint(want), map[string]canned{"charge": answer, "status": answer}, func(t *testing.T, client *midtrans.Client) {
+			called, _ := midtrans.Charges(client).Call(t.Context(), aCharge)
+			found, _ := midtrans.Charges(client).Lookup(t.Context(), aCharge)
+			if called.HTTPStatus != want || found.HTTPStatus != want {
+				t.Errorf("HTTPStatus = %d and %d", called.HTTPStatus, found.HTTPStatus)
+			}
+		})
+	}
+}
+
+func TestEachAnswerToACaptureHasItsVerdict(t *testing.T) {
+	type row struct {
+		answer, status canned
+		call, lookup   operation.Verdict
+	}
+	held, captured := transaction(200, "authorize", ""), transaction(200, "capture", "")
+	rows := map[string]row{
+		"captured":            {captured, transaction(200, "settlement", ""), succeeded, succeeded},
+		"denied by the bank":  {transaction(202, "deny", ""), held, declined, absent},
+		"still a hold":        {held, held, unknown, absent},
+		"another transaction": {captured.with(`"tx"`, `"other"`), captured.with(`"tx"`, `"other"`), unknown, unknown},
+		"412, captured":       {bare(412), captured, succeeded, succeeded},
+		"412, charged back":   {bare(412), transaction(200, "chargeback", ""), reversed, reversed},
+		"412, expired":        {bare(412), transaction(407, "expire", ""), declined, declined},
+		"412, in 3-D Secure":  {bare(412), transaction(201, "pending", ""), noEffect, absent},
+		"400":                 {bare(400), held, rejected, absent},
+		"404":                 {bare(404), bare(404), noEffect, unknown},
+		"406":                 {bare(406), held, unknown, absent},
+		"500":                 {bare(500), bare(500), unknown, unknown},
+	}
+	attempt := captureAttempt{Reference: "key", Request: midtrans.CaptureRequest{TransactionID: "tx", GrossAmount: 50000}}
+	for name, row := range rows {
+		inBothStyles(t, name, map[string]canned{"capture": row.answer, "status": row.status}, func(t *testing.T, client *midtrans.Client) {
+			out, err := midtrans.Captures(client).Call(t.Context(), attempt)
+			wantVerdict(t, "Call", out, err, row.call)
+			out, err = midtrans.Captures(client).Lookup(t.Context(), attempt)
+			wantVerdict(t, "Lookup", out, err, row.lookup)
 		})
 	}
 }

@@ -1,11 +1,13 @@
-// Package midtrans makes charges and refunds through the Midtrans Core API.
+// Package midtrans takes payments through Midtrans's Snap page and its Core API,
+// captures holds and makes refunds.
 //
-// The reference is a charge's order_id and a refund's refund_key, and a lookup
+// The reference is a payment's order_id and a refund's refund_key, and a lookup
 // reads the transaction's status. Requests and results are Midtrans's own JSON.
 package midtrans
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,8 +16,10 @@ import (
 	"net/netip"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/sekali-go/sekali/adapters/sendonce"
+	"github.com/sekali-go/sekali/engine"
 )
 
 // Environment says whether money is real.
@@ -32,13 +36,22 @@ var baseURLs = map[Environment]string{
 	Production: "https://api.midtrans.com",
 }
 
+// snapURLs has the host that serves Snap beside each of baseURLs.
+var snapURLs = map[string]string{
+	baseURLs[Sandbox]:    "https://app.sandbox.midtrans.com",
+	baseURLs[Production]: "https://app.midtrans.com",
+}
+
+// Midtrans confirms a refund about a day after it is made. This allows for a weekend.
+const defaultRefundWait = 72 * time.Hour
+
 // Config holds a client's settings. It needs one of Environment and BaseURL, and
 // one of ServerKey and ServerKeyFor.
 type Config struct {
 	// Environment has no default, because a key does not reliably say which it is for.
 	Environment Environment
-	// BaseURL names another server, such as a fake. It must be https, unless its
-	// host is loopback.
+	// BaseURL names another server, such as a fake, for both Snap and the Core API.
+	// It must be https, unless its host is loopback.
 	BaseURL string
 
 	ServerKey string
@@ -47,19 +60,26 @@ type Config struct {
 	// text of an error is not passed on.
 	ServerKeyFor func(ctx context.Context, scope string) (string, error)
 
+	// RefundWait is how long a refund that Midtrans has accepted stays pending for
+	// the bank's confirmation. It then succeeds without one. The default is 72
+	// hours. If it is negative, a refund succeeds as soon as it is accepted.
+	RefundWait time.Duration
+	// OnSavedCard gets each notification that has a saved card's token, which a
+	// lookup may lack. It can run more than once for a payment. If it fails, Midtrans
+	// is asked to send the notification again.
+	OnSavedCard func(context.Context, Charge) error
+
 	HTTP sendonce.Config
 	// Logger hears of a hint that [Webhook] could not store. The default is slog.Default().
 	Logger *slog.Logger
 }
 
-// Client is a connection to Midtrans, for [Charges], [Refunds] and [Webhook]. It
-// is safe for concurrent use, and needs no closing.
+// Client is a connection to Midtrans, for this package's providers and [Webhook].
+// It is safe for concurrent use, and needs no closing.
 type Client struct {
-	http     *http.Client
-	baseURL  string
-	keyFor   func(ctx context.Context, scope string) (string, error)
-	perScope bool
-	log      *slog.Logger
+	cfg              Config
+	http             *http.Client
+	baseURL, snapURL string
 }
 
 // NewClient checks cfg and returns its client. It sends nothing.
@@ -68,18 +88,26 @@ func NewClient(cfg Config) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("midtrans: %w", err)
 	}
-	c := &Client{http: sendonce.NewClient(cfg.HTTP), baseURL: base, keyFor: cfg.ServerKeyFor, perScope: cfg.ServerKeyFor != nil, log: cfg.Logger}
-	if c.perScope {
-		if cfg.ServerKey != "" {
-			return nil, errors.New("midtrans: set ServerKey or ServerKeyFor, not both")
-		}
-		return c, nil
+	cfg.RefundWait = cmp.Or(cfg.RefundWait, defaultRefundWait)
+	c := &Client{cfg: cfg, http: sendonce.NewClient(cfg.HTTP), baseURL: base, snapURL: cmp.Or(snapURLs[base], base)}
+	if cfg.ServerKeyFor == nil {
+		err = c.checkKey(cfg.ServerKey)
+	} else if cfg.ServerKey != "" {
+		err = errors.New("set ServerKey or ServerKeyFor, not both")
 	}
-	if err := c.checkKey(cfg.ServerKey); err != nil {
+	if err != nil {
 		return nil, fmt.Errorf("midtrans: %w", err)
 	}
-	c.keyFor = func(context.Context, string) (string, error) { return cfg.ServerKey, nil }
 	return c, nil
+}
+
+// provider is what this package's providers share.
+type provider struct{ client *Client }
+
+// Traits names the account as the destination. With [Config.ServerKeyFor] it names
+// only the server, since a scope keeps its account.
+func (p provider) Traits() engine.Traits {
+	return engine.Traits{Destination: p.client.baseURL + " " + p.client.cfg.ServerKey}
 }
 
 func (cfg Config) baseURL() (string, error) {
@@ -122,46 +150,65 @@ func (c *Client) checkKey(key string) error {
 }
 
 func (c *Client) serverKey(ctx context.Context, scope string) (string, error) {
-	key, err := c.keyFor(ctx, scope)
+	if c.cfg.ServerKeyFor == nil {
+		return c.cfg.ServerKey, nil
+	}
+	key, err := c.cfg.ServerKeyFor(ctx, scope)
 	if err != nil {
 		return "", errors.New("ServerKeyFor failed")
 	}
 	return key, c.checkKey(key)
 }
 
-// call posts a charge or a refund. Its key guards against a proxy that repeats it.
+// call posts a charge, a capture or a refund. Its key guards against a proxy that
+// repeats it.
 func (c *Client) call(ctx context.Context, scope, path, reference string, body []byte) answer {
-	return c.exchange(ctx, scope, http.MethodPost, path, http.Header{"Idempotency-Key": {reference}}, body)
+	return c.exchange(ctx, scope, outgoing{url: c.baseURL + path, idempotencyKey: reference, body: body}).fromCore()
 }
 
 func (c *Client) status(ctx context.Context, scope, id string) answer {
-	return c.exchange(ctx, scope, http.MethodGet, pathOf(id, "status"), http.Header{}, nil)
+	return c.exchange(ctx, scope, outgoing{method: http.MethodGet, url: c.baseURL + pathOf(id, "status")}).fromCore()
 }
 
-// expire has no key: keys span endpoints, so the charge's would replay the charge.
-func (c *Client) expire(ctx context.Context, scope, id string) answer {
-	return c.exchange(ctx, scope, http.MethodPost, pathOf(id, "expire"), http.Header{}, nil)
+// end posts "expire" or "cancel". It has no key: keys span endpoints, so the
+// charge's would replay the charge.
+func (c *Client) end(ctx context.Context, scope, id, action string) answer {
+	return c.exchange(ctx, scope, outgoing{url: c.baseURL + pathOf(id, action)}).fromCore()
 }
 
 func pathOf(id, action string) string { return "/v2/" + url.PathEscape(id) + "/" + action }
 
-func (c *Client) exchange(ctx context.Context, scope, method, path string, header http.Header, body []byte) answer {
+// outgoing is a request to Midtrans. Its method is POST unless it names another.
+type outgoing struct {
+	method, url, idempotencyKey string
+	body                        []byte
+	// bareKey sends the server key as it is, in place of Basic authentication.
+	bareKey bool
+}
+
+func (c *Client) exchange(ctx context.Context, scope string, out outgoing) answer {
 	key, err := c.serverKey(ctx, scope)
 	if err != nil {
 		return notSent(err)
 	}
-	req, err := http.NewRequestWithContext(ctx, method, c.baseURL+path, bytes.NewReader(body))
+	req, err := http.NewRequestWithContext(ctx, cmp.Or(out.method, http.MethodPost), out.url, bytes.NewReader(out.body))
 	if err != nil {
 		return notSent(sendonce.Scrub(err))
 	}
-	req.Header = header
 	req.Header.Set("Accept", "application/json")
 	req.Header.Set("Content-Type", "application/json")
 	req.Header.Set("User-Agent", "sekali")
-	req.SetBasicAuth(key, "")
-	resp, err := c.http.Do(req) //nolint:bodyclose // readAnswer closes it.
+	if out.idempotencyKey != "" {
+		req.Header.Set("Idempotency-Key", out.idempotencyKey)
+	}
+	if req.SetBasicAuth(key, ""); out.bareKey {
+		req.Header.Set("Authorization", key)
+	}
+	resp, err := c.http.Do(req) //nolint:bodyclose // ReadBody closes it.
 	if err != nil {
 		return answer{flaw: sendonce.Scrub(err)}
 	}
-	return readAnswer(resp)
+	a := answer{httpStatus: resp.StatusCode, retryAfter: sendonce.RetryAfter(resp), date: sendonce.Date(resp)}
+	a.body, a.flaw = sendonce.ReadBody(resp, maxAnswerBytes)
+	return a
 }

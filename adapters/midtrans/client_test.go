@@ -10,6 +10,7 @@ import (
 
 	"github.com/sekali-go/sekali/adapters/midtrans"
 	"github.com/sekali-go/sekali/adapters/midtrans/midtransfake"
+	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -46,13 +47,31 @@ func TestAnUnclearOrUnsafeConfigIsRefused(t *testing.T) {
 
 func TestEachEnvironmentHasItsHost(t *testing.T) {
 	for environment, want := range map[midtrans.Environment]string{
-		midtrans.Sandbox: "https://api.sandbox.midtrans.com", midtrans.Production: "https://api.midtrans.com",
+		midtrans.Sandbox:    "https://api.sandbox.midtrans.com https://app.sandbox.midtrans.com",
+		midtrans.Production: "https://api.midtrans.com https://app.midtrans.com",
 	} {
 		client, err := midtrans.NewClient(midtrans.Config{Environment: environment, ServerKey: "k"})
 		must(t, err)
-		if got := client.BaseURL(); got != want {
+		if got := client.URLs(); got != want {
 			t.Errorf("%s is at %s, want %s", environment, got, want)
 		}
+	}
+}
+
+func TestTheDestinationIsTheServerAndTheKey(t *testing.T) {
+	seen := map[string]bool{}
+	for _, cfg := range []midtrans.Config{
+		{Environment: midtrans.Sandbox, ServerKey: "a"}, {Environment: midtrans.Sandbox, ServerKey: "b"},
+		{Environment: midtrans.Production, ServerKey: "a"},
+	} {
+		c, err := midtrans.NewClient(cfg)
+		must(t, err)
+		for _, p := range []engine.Describer{midtrans.Charges(c), midtrans.Snap(c), midtrans.Captures(c), midtrans.Refunds(c)} {
+			seen[p.Traits().Destination] = true
+		}
+	}
+	if len(seen) != 3 {
+		t.Errorf("three accounts have %d destinations", len(seen))
 	}
 }
 

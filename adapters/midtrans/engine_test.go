@@ -1,12 +1,19 @@
 package midtrans_test
 
 import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"reflect"
 	"testing"
 	"time"
 
 	"github.com/sekali-go/sekali/adapters/midtrans"
 	"github.com/sekali-go/sekali/adapters/midtrans/midtransfake"
+	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -141,8 +148,85 @@ func TestAnUnpaidChargeIsDeclinedWhenItExpires(t *testing.T) {
 	}
 }
 
-func TestABadCardTokenLeavesTheKeyFree(t *testing.T) {
+func TestBadRequestsAreDeclinedAndLeaveTheBreakerShut(t *testing.T) {
 	f := newFixture(t, midtransfake.Config{})
-	f.charge("pay", card("stale"), operation.ErrNoEffect)
-	f.wantRecord("pay", operation.StatusNoEffect, "")
+	f.charges = register(f, "guarded", midtrans.Charges(f.client), func(k *engine.Kind[midtrans.ChargeRequest, midtrans.Charge]) {
+		k.Breaker = engine.Breaker{Failures: 1, Cooldown: time.Hour}
+	})
+	for code, request := range map[string]midtrans.ChargeRequest{
+		"400": method("bank_transfer", `{"bank":"nowhere"}`), "411": card("stale"),
+		"410": method("gopay", `{"account_id":"`+midtransfake.BlockedGoPayAccount+`"}`),
+	} {
+		res := f.charge(code, request, operation.ErrDeclined)
+		if f.wantEntry(res.Record.Reference(), midtransfake.Entry{Requests: 1}); res.Value.StatusCode != code {
+			t.Errorf("the result has the code %q, want %s", res.Value.StatusCode, code)
+		}
+	}
+	f.charge("good", card(midtransfake.CardAccepted), nil)
+}
+
+func TestADuplicateOrderIsNeverDeclinedOrWithoutEffect(t *testing.T) {
+	for name, lag := range map[string]time.Duration{"status shows it": 0, "status lags": 3 * absentAfter} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, midtransfake.Config{StatusLag: lag})
+			f.charges = register(f, "forgetful", midtrans.Charges(clientOf(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if r.Method == http.MethodPost { // The order was paid before, by a call that the database has lost.
+					body, _ := io.ReadAll(r.Body)
+					r.Header.Del("Idempotency-Key")
+					r.Body = io.NopCloser(bytes.NewReader(body))
+					f.fake.ServeHTTP(httptest.NewRecorder(), r)
+					r.Body = io.NopCloser(bytes.NewReader(body))
+				}
+				f.fake.ServeHTTP(w, r)
+			}))))
+			res, _ := f.charges.Do(t.Context(), key("pay"), card(midtransfake.CardAccepted))
+			for range 4 {
+				if status := f.record("pay").Status; status.State() == operation.StateFailed {
+					t.Fatalf("it is %s", status)
+				}
+				f.pass(absentAfter)
+			}
+			f.notify()
+			f.wantRecord("pay", operation.StatusCommitted, "")
+			f.wantEntry(res.Record.Reference(), midtransfake.Entry{Requests: 2, Movements: 1, Amount: 50000, Status: "capture"})
+		})
+	}
+}
+
+func TestASavedCardIsChargedAgain(t *testing.T) {
+	f := newFixture(t, midtransfake.Config{})
+	first := card(midtransfake.CardAccepted)
+	first.CreditCard.SaveTokenID = true
+	again := card(f.charge("first", first, nil).Value.SavedTokenID)
+	again.CreditCard.InitiatedBy = "merchant"
+	order := f.charge("again", again, nil).Value.OrderID
+	f.wantEntry(order, midtransfake.Entry{Requests: 1, Movements: 1, Amount: 50000, Status: "capture"})
+}
+
+func TestACardSavedAfter3DSecureComesWithItsNotification(t *testing.T) {
+	f := newFixture(t, midtransfake.Config{})
+	first := threeDSecure()
+	first.CreditCard.SaveTokenID = true
+	order := f.charge("first", first, operation.ErrPending).Value.OrderID
+	f.notify()
+	must(t, f.fake.Pay(order))
+
+	saved, failure := map[string]string{}, errors.New("the shop's database is down")
+	client, err := midtrans.NewClient(midtrans.Config{
+		BaseURL: serve(t, f.fake), ServerKey: midtransfake.ServerKey,
+		OnSavedCard: func(_ context.Context, c midtrans.Charge) error { saved[c.OrderID] = c.SavedTokenID; return failure },
+	})
+	must(t, err)
+	handler, event := midtrans.Webhook(f.env.Engine, client), f.fake.Notifications()[0]
+	if code := post(handler, "/", bytes.Replace(event, []byte("50000"), []byte("1"), 1)); code != http.StatusBadRequest || len(saved) > 0 {
+		t.Fatalf("a bad signature got %d, and saved %v", code, saved)
+	}
+	if code := post(handler, "/", event); code == http.StatusOK {
+		t.Fatal("a card that was not stored is not asked for again")
+	}
+	failure = nil
+	if code := post(handler, "/", event); code != http.StatusOK {
+		t.Fatalf("it got %d", code)
+	}
+	f.charge("again", card(saved[order]), nil)
 }

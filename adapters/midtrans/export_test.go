@@ -1,3 +1,3 @@
 package midtrans
 
-func (c *Client) BaseURL() string { return c.baseURL }
+func (c *Client) URLs() string { return c.baseURL + " " + c.snapURL }

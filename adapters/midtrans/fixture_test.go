@@ -23,21 +23,25 @@ import (
 )
 
 type (
-	chargeAttempt = engine.Attempt[midtrans.ChargeRequest]
-	refundAttempt = engine.Attempt[midtrans.RefundRequest]
+	chargeAttempt  = engine.Attempt[midtrans.ChargeRequest]
+	snapAttempt    = engine.Attempt[midtrans.SnapRequest]
+	captureAttempt = engine.Attempt[midtrans.CaptureRequest]
+	refundAttempt  = engine.Attempt[midtrans.RefundRequest]
 )
 
 const absentAfter = 10 * time.Minute
 
-// fixture is a real engine with both kinds, and a fake on the same clock.
+// fixture is a real engine with every kind, and a fake on the same clock.
 type fixture struct {
-	t       *testing.T
-	env     *enginetest.Env
-	fake    *midtransfake.Server
-	client  *midtrans.Client
-	charges *engine.Handle[midtrans.ChargeRequest, midtrans.Charge]
-	refunds *engine.Handle[midtrans.RefundRequest, midtrans.Refund]
-	ahead   atomic.Int64
+	t        *testing.T
+	env      *enginetest.Env
+	fake     *midtransfake.Server
+	client   *midtrans.Client
+	charges  *engine.Handle[midtrans.ChargeRequest, midtrans.Charge]
+	refunds  *engine.Handle[midtrans.RefundRequest, midtrans.Refund]
+	pages    *engine.Handle[midtrans.SnapRequest, midtrans.Charge]
+	captures *engine.Handle[midtrans.CaptureRequest, midtrans.Charge]
+	ahead    atomic.Int64
 }
 
 func newFixture(t *testing.T, cfg midtransfake.Config) *fixture {
@@ -46,18 +50,25 @@ func newFixture(t *testing.T, cfg midtransfake.Config) *fixture {
 	cfg.Now = func() time.Time { return time.Now().Add(time.Duration(f.ahead.Load())) }
 	f.fake = midtransfake.New(cfg)
 	f.client = clientOf(t, f.fake)
-	f.env = enginetest.New(t, enginetest.Config{Engine: engine.Config{Logger: slog.New(slog.DiscardHandler)}})
-	breaker := engine.Breaker{Failures: 1 << 20}
-	var err error
-	f.charges, err = engine.Register(f.env.Engine, engine.Kind[midtrans.ChargeRequest, midtrans.Charge]{
-		Name: "charge", Provider: midtrans.Charges(f.client), Retention: operation.Forever, AbsentAfter: absentAfter, Breaker: breaker,
-	})
-	must(t, err)
-	f.refunds, err = engine.Register(f.env.Engine, engine.Kind[midtrans.RefundRequest, midtrans.Refund]{
-		Name: "refund", Provider: midtrans.Refunds(f.client), Retention: operation.Forever, AbsentAfter: absentAfter, Breaker: breaker,
-	})
-	must(t, err)
+	f.env = enginetest.New(f.t, enginetest.Config{Engine: engine.Config{Logger: slog.New(slog.DiscardHandler)}})
+	f.charges = register(f, "charge", midtrans.Charges(f.client))
+	f.pages = register(f, "page", midtrans.Snap(f.client))
+	f.captures = register(f, "capture", midtrans.Captures(f.client))
+	f.refunds = register(f, "refund", midtrans.Refunds(f.client))
 	return f
+}
+
+func register[Req, Res any](f *fixture, name string, provider engine.Provider[Req, Res], changes ...func(*engine.Kind[Req, Res])) *engine.Handle[Req, Res] {
+	f.t.Helper()
+	kind := engine.Kind[Req, Res]{
+		Name: name, Provider: provider, Retention: operation.Forever, AbsentAfter: absentAfter, Breaker: engine.Breaker{Failures: 1 << 20},
+	}
+	for _, change := range changes {
+		change(&kind)
+	}
+	handle, err := engine.Register(f.env.Engine, kind)
+	must(f.t, err)
+	return handle
 }
 
 // pass moves both clocks, and does the work that has fallen due.
@@ -81,6 +92,14 @@ func (f *fixture) settled(name string) string {
 	order := f.charge(name, card(midtransfake.CardAccepted), nil).Value.OrderID
 	must(f.t, f.fake.Settle(order))
 	return order
+}
+
+// refund runs a refund, and requires its error to match want.
+func (f *fixture) refund(name, order string, amount int64, want error) engine.Result[midtrans.Refund] {
+	f.t.Helper()
+	res, err := f.refunds.Do(f.t.Context(), key(name), midtrans.RefundRequest{OrderID: order, Amount: &amount})
+	wantError(f.t, err, want)
+	return res
 }
 
 func (f *fixture) record(name string) *operation.Record {
@@ -153,6 +172,16 @@ func card(token string) midtrans.ChargeRequest {
 		PaymentType: "credit_card", TransactionDetails: midtrans.TransactionDetails{GrossAmount: 50000},
 		CreditCard: &midtrans.CreditCard{TokenID: token},
 	}
+}
+
+func hold() midtrans.ChargeRequest {
+	request := card(midtransfake.CardAccepted)
+	request.CreditCard.Type = "authorize"
+	return request
+}
+
+func page() midtrans.SnapRequest {
+	return midtrans.SnapRequest{TransactionDetails: midtrans.TransactionDetails{GrossAmount: 50000}}
 }
 
 func transfer() midtrans.ChargeRequest { return method("bank_transfer", `{"bank":"bca"}`) }

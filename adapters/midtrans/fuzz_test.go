@@ -23,7 +23,7 @@ func FuzzOnlyASignedNotificationIsRead(f *testing.F) {
 			if err != nil || get("signature_key") != sign(get("order_id")+get("status_code")+get("gross_amount")) {
 				t.Fatalf("%q was accepted", body)
 			}
-			if mentions[0].Reference != get("order_id") || len(mentions) > 1+maxHintedRefunds {
+			if mentions[0].Reference != get("order_id") || len(mentions) > 2+maxHintedRefunds {
 				t.Fatalf("%q mentions %v", body, mentions)
 			}
 		}

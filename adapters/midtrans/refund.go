@@ -13,7 +13,7 @@ import (
 
 // RefundProvider makes refunds. It has no Cancel, because Midtrans cannot close
 // one. As with [ChargeProvider], the errors of its steps are always nil.
-type RefundProvider struct{ client *Client }
+type RefundProvider struct{ provider }
 
 var (
 	_ engine.Provider[RefundRequest, Refund] = (*RefundProvider)(nil)
@@ -22,7 +22,7 @@ var (
 )
 
 // Refunds returns the provider for a kind that refunds.
-func Refunds(client *Client) *RefundProvider { return &RefundProvider{client} }
+func Refunds(client *Client) *RefundProvider { return &RefundProvider{provider{client}} }
 
 // Validate refuses a request that does not name one charge, and an amount below 1.
 func (*RefundProvider) Validate(request RefundRequest) error { return request.validate() }
@@ -57,37 +57,102 @@ func (p *RefundProvider) Call(ctx context.Context, attempt engine.Attempt[Refund
 	ours := a.flaw == nil && refund.RefundKey == attempt.Reference
 	switch {
 	case ours && a.code == 200 && a.refunded():
-		return refund.outcome(a, operation.Succeeded), nil
-	case ours && a.code == 202 && a.status != "" && a.httpStatus/100 == 2, a.refuses(412, 414):
-		return refund.outcome(a, operation.Declined), nil
-	case a.neverLeft(), a.refuses(400, 401, 404, 413, 429):
+		if p.client.cfg.RefundWait < 0 {
+			return refund.outcome(a, operation.Succeeded, ""), nil
+		}
+		return p.foundOr(ctx, attempt, refund.outcome(a, operation.Pending, unconfirmed)), nil
+	case a.refuses(406):
+		return p.foundOr(ctx, attempt, says[Refund](a, operation.Pending, "Midtrans has the refund_key already")), nil
+	case ours && a.code == 202 && a.status != "" && a.httpStatus/100 == 2:
+		return refund.outcome(a, operation.Declined, ""), nil
+	case a.refuses(412):
+		return p.wrongState(ctx, attempt, a), nil
+	case a.refuses(400, 413), a.refuses(414) && a.mentions("amount") && !a.mentions("insufficient", "balance"):
+		return refusal[Refund](a, operation.Rejected, ""), nil
+	case a.refuses(414):
+		return notYet(a, "the merchant's balance may be too low"), nil
+	case a.refuses(418):
+		return notYet(a, "the payment's provider takes no refund at this time"), nil
+	case a.neverLeft(), a.refuses(401, 404, 429):
 		return says[Refund](a, operation.NoEffect, ""), nil
 	}
 	return says[Refund](a, operation.Unknown, ""), nil
 }
 
+const unconfirmed = "the bank has not confirmed it yet"
+
+// notYet is a refusal that may pass later. Midtrans wants the same refund_key then.
+func notYet(a answer, why string) engine.Outcome[Refund] {
+	out := refusal[Refund](a, operation.NoEffect, why)
+	out.KeepReference = true
+	return out
+}
+
+// foundOr returns what the charge's status says of a refund that Midtrans holds,
+// or held if the status does not list it yet.
+func (p *RefundProvider) foundOr(ctx context.Context, attempt engine.Attempt[RefundRequest], held engine.Outcome[Refund]) engine.Outcome[Refund] {
+	if out, _ := p.lookUp(ctx, attempt); took(out.Verdict) {
+		return out
+	}
+	return held
+}
+
+// wrongState explains a 412 by the charge's status.
+func (p *RefundProvider) wrongState(ctx context.Context, attempt engine.Attempt[RefundRequest], refused answer) engine.Outcome[Refund] {
+	found, status := p.lookUp(ctx, attempt)
+	switch {
+	case took(found.Verdict):
+		return found
+	case slices.Contains([]string{"", "pending", "authorize", "capture"}, status):
+		return notYet(refused, "the charge may not have settled yet")
+	}
+	out := refusal[Refund](refused, operation.Rejected, "")
+	out.StatusOnly = false // That was the lookup. After a chargeback, no other would say more.
+	return out
+}
+
 // Lookup looks for the reference among the refunds in the charge's status.
 func (p *RefundProvider) Lookup(ctx context.Context, attempt engine.Attempt[RefundRequest]) (engine.Outcome[Refund], error) {
+	out, _ := p.lookUp(ctx, attempt)
+	return out, nil
+}
+
+// lookUp also returns the charge's status, if it could be read.
+func (p *RefundProvider) lookUp(ctx context.Context, attempt engine.Attempt[RefundRequest]) (_ engine.Outcome[Refund], status string) {
 	id := attempt.Request.charge()
 	a := p.client.status(ctx, attempt.Key.Scope, id)
 	var refund Refund
 	a.decode(&refund)
 	// A 404 is not absent: some charges answer only to their transaction_id.
 	if described := a.flaw == nil && a.status != "" && (id == refund.OrderID || id == refund.TransactionID); !described {
-		return says[Refund](a, operation.Unknown, "the answer does not describe the charge"), nil
+		return says[Refund](a, operation.Unknown, "the answer does not describe the charge"), ""
 	}
-	i := slices.IndexFunc(refund.Refunds, func(entry RefundEntry) bool { return entry.RefundKey == attempt.Reference })
+	return p.among(a, refund, attempt.Reference), a.status
+}
+
+// among gives the verdict of the refund with this key in a charge's status.
+func (p *RefundProvider) among(a answer, refund Refund, key string) engine.Outcome[Refund] {
+	ours := slices.DeleteFunc(slices.Clone(refund.Refunds), func(entry RefundEntry) bool { return entry.RefundKey != key })
 	switch {
-	case i < 0 && a.listsEveryRefund(refund.Refunds):
-		return says[Refund](a, operation.Absent, ""), nil
-	case i < 0:
-		return says[Refund](a, operation.Unknown, "the charge's status does not list its refunds"), nil
-	case rupiah(refund.Refunds[i].RefundAmount) == 0:
-		return says[Refund](a, operation.Unknown, "the refund is listed with no amount"), nil
+	case len(ours) == 0 && a.listsEveryRefund(refund.Refunds):
+		return says[Refund](a, operation.Absent, "")
+	case len(ours) == 0:
+		return says[Refund](a, operation.Unknown, "the charge's status does not list its refunds")
+	case len(ours) > 1:
+		out := says[Refund](a, operation.Unknown, "")
+		out.Conflict = "the charge has several refunds under the refund_key"
+		return out
+	case rupiah(ours[0].RefundAmount) == 0:
+		return says[Refund](a, operation.Unknown, "the refund is listed with no amount")
 	}
-	entry := refund.Refunds[i]
-	refund.RefundKey, refund.RefundChargebackID, refund.Refunds = entry.RefundKey, entry.RefundChargebackID, []RefundEntry{entry}
-	return refund.outcome(a, operation.Succeeded), nil
+	entry, wait := ours[0], p.client.cfg.RefundWait
+	refund.RefundKey, refund.RefundChargebackID, refund.Refunds = entry.RefundKey, entry.RefundChargebackID, ours
+	// Midtrans does not say that every method gets a confirmation, so the wait is bounded.
+	created, dated := timeOf(entry.CreatedAt)
+	if entry.BankConfirmedAt != "" || wait < 0 || dated && a.date.Sub(created) >= wait {
+		return refund.outcome(a, operation.Succeeded, "")
+	}
+	return refund.outcome(a, operation.Pending, unconfirmed)
 }
 
 func (a answer) refunded() bool { return a.status == "refund" || a.status == "partial_refund" }
@@ -101,8 +166,8 @@ func (a answer) listsEveryRefund(list []RefundEntry) bool {
 	return slices.Contains([]string{"settlement", "capture", "pending", "authorize", "deny", "cancel", "expire", "failure"}, a.status)
 }
 
-func (r Refund) outcome(a answer, verdict operation.Verdict) engine.Outcome[Refund] {
-	out := says[Refund](a, verdict, "")
+func (r Refund) outcome(a answer, verdict operation.Verdict, why string) engine.Outcome[Refund] {
+	out := says[Refund](a, verdict, why)
 	out.Value = r
 	if r.RefundChargebackID != 0 {
 		out.ProviderID = strconv.FormatInt(r.RefundChargebackID, 10)

@@ -34,6 +34,10 @@ type ChargeRequest struct {
 	CustomField2    string          `json:"custom_field2,omitempty"`
 	CustomField3    string          `json:"custom_field3,omitempty"`
 	Metadata        json.RawMessage `json:"metadata,omitempty"`
+
+	// AllowPartialCapture lets a hold succeed for less than its amount, which is
+	// otherwise a conflict: Midtrans does not say who captured it. It is not sent.
+	AllowPartialCapture bool `json:"allow_partial_capture,omitempty"`
 }
 
 // TransactionDetails has no order_id, because that is the reference.
@@ -51,10 +55,13 @@ type CreditCard struct {
 	Channel         string   `json:"channel,omitempty"`
 	InstallmentTerm int64    `json:"installment_term,omitempty"`
 	Bins            []string `json:"bins,omitempty"`
-	// Type "authorize" leaves the charge pending until it is captured elsewhere.
+	// Type "authorize" makes a hold: the charge is pending until it is captured.
 	Type string `json:"type,omitempty"`
-	// SaveTokenID saves the card. The saved token is kept out of the result.
+	// SaveTokenID saves the card, and asks for [Charge.SavedTokenID].
 	SaveTokenID bool `json:"save_token_id,omitempty"`
+	// InitiatedBy is "merchant" for a saved card that is charged while its owner is
+	// away. The default is "customer".
+	InitiatedBy string `json:"initiated_by,omitempty"`
 }
 
 // BankTransfer asks for a virtual account.
@@ -173,6 +180,15 @@ type CustomExpiry struct {
 	Unit string `json:"unit,omitempty"`
 }
 
+// CaptureRequest is the body of Midtrans's POST /v2/capture.
+type CaptureRequest struct {
+	// TransactionID is the hold's.
+	TransactionID string `json:"transaction_id,omitempty"`
+	// GrossAmount is in whole rupiah. For less than the whole hold, see
+	// [ChargeRequest.AllowPartialCapture].
+	GrossAmount int64 `json:"gross_amount"`
+}
+
 // RefundRequest names a charge by one of its two ids. The rest is the body of
 // Midtrans's POST /v2/{id}/refund, less refund_key.
 type RefundRequest struct {
@@ -188,6 +204,12 @@ type RefundRequest struct {
 func (r *ChargeRequest) UnmarshalJSON(data []byte) error {
 	type plain ChargeRequest
 	return decodeRequest(data, (*plain)(r), "/transaction_details/order_id")
+}
+
+// UnmarshalJSON is as strict as that of [ChargeRequest].
+func (r *CaptureRequest) UnmarshalJSON(data []byte) error {
+	type plain CaptureRequest
+	return decodeRequest(data, (*plain)(r), "")
 }
 
 // UnmarshalJSON is as strict as that of [ChargeRequest]. It also refuses a null

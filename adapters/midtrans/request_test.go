@@ -50,7 +50,7 @@ func TestAChargeReachesMidtransAsWrittenWithTheReference(t *testing.T) {
 	client, requests := recorder(t)
 	for name, object := range map[string]string{
 		"credit_card": `{"token_id":"t","authentication":true,"callback_type":"js_event","bank":"bni","channel":"migs",
-			"installment_term":6,"bins":["4811"],"type":"authorize","save_token_id":true}`,
+			"installment_term":6,"bins":["4811"],"type":"authorize","save_token_id":true,"initiated_by":"merchant"}`,
 		"bank_transfer": `{"bank":"bca","va_number":"1","free_text":{"inquiry":[{"id":"a","en":"b"}],"payment":[{"id":"c","en":"d"}]},
 			"bca":{"sub_company_code":"0"},"permata":{"recipient_name":"A"}}`,
 		"gopay": `{"enable_callback":true,"callback_url":"app://a","account_id":"a","payment_option_token":"b",
@@ -139,12 +139,7 @@ func TestABadChargeIsRefusedWithItsCause(t *testing.T) {
 		`null`: "payment_type must be one of",
 		`[]`:   "not one JSON object",
 	} {
-		var request midtrans.ChargeRequest
-		err := json.Unmarshal([]byte(text), &request)
-		if err == nil {
-			err = midtrans.Charges(nil).Validate(request)
-		}
-		wantRefusal(t, text, err, want)
+		wantRefusal(t, text, refusalOf(text, midtrans.Charges(nil).Validate), want)
 	}
 }
 
@@ -165,12 +160,7 @@ func TestABadRefundIsRefusedWithItsCause(t *testing.T) {
 		`{"order_id":"` + strings.Repeat("a", 51) + `"}`:               "up to 50",
 		`{"order_id":"a","reason":"` + strings.Repeat("é", 256) + `"}`: "reason is over 255",
 	} {
-		var request midtrans.RefundRequest
-		err := json.Unmarshal([]byte(text), &request)
-		if err == nil {
-			err = midtrans.Refunds(nil).Validate(request)
-		}
-		wantRefusal(t, text, err, want)
+		wantRefusal(t, text, refusalOf(text, midtrans.Refunds(nil).Validate), want)
 	}
 }
 
@@ -186,4 +176,59 @@ func TestARefundOfZeroIsNeverSent(t *testing.T) {
 	out, err := midtrans.Refunds(f.client).Call(t.Context(), refundAttempt{Reference: "key", Request: request})
 	wantVerdict(t, "Call", out, err, noEffect)
 	f.wantEntry("key", midtransfake.Entry{})
+}
+
+func TestExpireIsSentWithALengthOfZero(t *testing.T) {
+	client, requests := recorder(t)
+	_, _ = midtrans.Charges(client).Cancel(t.Context(), aCharge)
+	if got := <-requests; got.RequestURI != "/v2/ref/expire" || got.Header.Get("Content-Length") != "0" || got.TransferEncoding != nil {
+		t.Errorf("%s has the headers %v and the encoding %v", got.RequestURI, got.Header, got.TransferEncoding)
+	}
+}
+
+func TestAPageReachesMidtransAsWrittenWithItsExpiryAndMethods(t *testing.T) {
+	const common = `"expiry":{"start_time":"2020-01-09 18:27:19 +0700","duration":2,"unit":"day"},"callbacks":{"finish":"a","error":"b"},
+		"credit_card":{"secure":true,"save_card":true,"type":"authorize","installment":{"required":false}},"user_id":"u","metadata":{"a":1}`
+	client, requests := recorder(t)
+	prepare := func(text string) []byte {
+		attempt := snapAttempt{Reference: "ref"}
+		must(t, json.Unmarshal([]byte(`{"transaction_details":{"gross_amount":5},`+text+`}`), &attempt.Request))
+		_, _ = midtrans.Snap(client).Prepare(t.Context(), attempt)
+		return (<-requests).body
+	}
+	const chosen = common + `,"page_expiry":{"duration":5,"unit":"minutes"},"enabled_payments":["gopay"]`
+	wantSameJSON(t, prepare(chosen+`,"allow_partial_capture":true`), `{"transaction_details":{"order_id":"ref","gross_amount":5},`+chosen+`}`)
+	if body := string(prepare(common)); !strings.Contains(body, `"page_expiry":{"duration":24,"unit":"hours"}`) || !strings.Contains(body, `"enabled_payments":["credit_card",`) {
+		t.Errorf("the defaults are missing from %s", body)
+	}
+}
+
+func TestABadPageOrCaptureIsRefusedWithItsCause(t *testing.T) {
+	for text, want := range map[string]string{
+		`"enabled_payments":["gopay","DANA"]`:                         "dana is refused",
+		`"page_expiry":{"duration":4,"unit":"minutes"}`:               "from 5 minutes to 7 days",
+		`"page_expiry":{"duration":8,"unit":"day"}`:                   "from 5 minutes to 7 days",
+		`"page_expiry":{"duration":9007199254741052,"unit":"minute"}`: "from 5 minutes to 7 days",
+		`"page_expiry":{"duration":1,"unit":"SECRET"}`:                "page_expiry needs a duration",
+		`"page_expiry":{"duration":1,"unit":"day","start_time":"a"}`:  "no start_time",
+		`"expiry":{"unit":"day"}`:                                     "expiry needs a duration",
+		`"item_details":[{"price":1,"quantity":1}]`:                   "must add up",
+		`"payment_type":"qris"`:                                       `"payment_type" is not a member`,
+	} {
+		wantRefusal(t, text, refusalOf(`{"transaction_details":{"gross_amount":5},`+text+`}`, midtrans.Snap(nil).Validate), want)
+	}
+	for text, want := range map[string]string{
+		`{"transaction_id":"a"}`: "gross_amount must be from 1", `{"gross_amount":5}`: "transaction_id must be",
+		`{"transaction_id":"a","amount":5}`: `"amount" is not a member`,
+	} {
+		wantRefusal(t, text, refusalOf(text, midtrans.Captures(nil).Validate), want)
+	}
+}
+
+func refusalOf[Req any](text string, validate func(Req) error) error {
+	var request Req
+	if err := json.Unmarshal([]byte(text), &request); err != nil {
+		return err
+	}
+	return validate(request)
 }

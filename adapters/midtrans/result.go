@@ -8,7 +8,8 @@ import (
 	jsonv2 "github.com/go-json-experiment/json"
 )
 
-// Charge is Midtrans's JSON for a transaction, less signature_key and tokens. It
+// Charge is Midtrans's JSON for a transaction, less signature_key and any token that
+// has no field here. It is the result of a charge, a Snap page and a capture, and
 // shows the transaction as it was when the operation settled or was last pending.
 // Amounts are strings such as "10000.00", and times are in GMT+7.
 type Charge struct {
@@ -34,6 +35,13 @@ type Charge struct {
 	RedirectURL     string     `json:"redirect_url,omitempty"`
 	QRString        string     `json:"qr_string,omitempty"`
 	Actions         []Action   `json:"actions,omitempty"`
+
+	// Token opens a Snap page in a popup, as RedirectURL does in a window of its own.
+	Token string `json:"token,omitempty"`
+
+	// SavedTokenID pays with the same card again, as [CreditCard.TokenID].
+	SavedTokenID          string `json:"saved_token_id,omitempty"`
+	SavedTokenIDExpiredAt string `json:"saved_token_id_expired_at,omitempty"`
 
 	MaskedCard             string `json:"masked_card,omitempty"`
 	ChannelResponseCode    string `json:"channel_response_code,omitempty"`
@@ -101,19 +109,19 @@ func (c Charge) MarshalJSON() ([]byte, error) { return marshalResult(plainCharge
 func (r Refund) MarshalJSON() ([]byte, error) { return marshalResult(plainRefund(r)) }
 
 func marshalResult(v any) ([]byte, error) {
-	return jsonv2.Marshal(v, jsonv2.Deterministic(true))
+	return jsonv2.Marshal(v, jsonv2.Deterministic(true), anyText)
 }
 
 // UnmarshalJSON keeps every member but the secrets.
 func (c *Charge) UnmarshalJSON(data []byte) error {
-	err := jsonv2.Unmarshal(data, (*plainCharge)(c))
+	err := jsonv2.Unmarshal(data, (*plainCharge)(c), anyText)
 	maps.DeleteFunc(c.Other, isSecret)
 	return err
 }
 
 // UnmarshalJSON keeps every member but the secrets.
 func (r *Refund) UnmarshalJSON(data []byte) error {
-	err := jsonv2.Unmarshal(data, (*plainRefund)(r))
+	err := jsonv2.Unmarshal(data, (*plainRefund)(r), anyText)
 	maps.DeleteFunc(r.Other, isSecret)
 	return err
 }

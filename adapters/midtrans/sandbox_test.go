@@ -46,7 +46,7 @@ func openAndCloseATransfer(t *testing.T, client *midtrans.Client) {
 
 	refund := refundAttempt{Reference: newReference(), Request: midtrans.RefundRequest{OrderID: attempt.Reference}}
 	refunded, err := refunds.Call(ctx, refund)
-	wantVerdict(t, "the refund's Call", refunded, err, declined)
+	wantVerdict(t, "the refund's Call", refunded, err, noEffect)
 	refunded, err = refunds.Lookup(ctx, refund)
 	wantVerdict(t, "the refund's Lookup", refunded, err, absent)
 

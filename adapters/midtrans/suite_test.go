@@ -2,6 +2,7 @@ package midtrans_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"testing"
 
@@ -43,6 +44,8 @@ func TestChargesPassTheProviderSuite(t *testing.T) {
 		cfg.Succeeds = func() (midtrans.ChargeRequest, error) { return card(midtransfake.CardAccepted), nil }
 		cfg.Declines = func() (midtrans.ChargeRequest, error) { return card(midtransfake.CardDenied), nil }
 		cfg.Pends = func() (midtrans.ChargeRequest, error) { return transfer(), nil }
+		cfg.Rejects = func() (midtrans.ChargeRequest, error) { return card("stale"), nil }
+		cfg.Reverse = func(a chargeAttempt) error { return chargeBack(fake, a.Reference) }
 		providertest.Run(t, cfg)
 	})
 }
@@ -60,7 +63,46 @@ func TestRefundsPassTheProviderSuite(t *testing.T) {
 		cfg := suiteConfig(t, fake, func(c *midtrans.Client) engine.Provider[midtrans.RefundRequest, midtrans.Refund] {
 			return midtrans.Refunds(c)
 		})
-		cfg.Succeeds, cfg.Declines = refundOf(5000), refundOf(50001)
+		cfg.Succeeds, cfg.Rejects = refundOf(5000), refundOf(50001)
 		providertest.Run(t, cfg)
 	})
+}
+
+func chargeBack(fake *midtransfake.Server, id string) error {
+	return errors.Join(fake.Settle(id), fake.Chargeback(id))
+}
+
+func TestSnapPassesTheProviderSuite(t *testing.T) {
+	t.Parallel()
+	fake := midtransfake.New(midtransfake.Config{})
+	cfg := suiteConfig(t, fake, func(c *midtrans.Client) engine.Provider[midtrans.SnapRequest, midtrans.Charge] {
+		return midtrans.Snap(c)
+	})
+	cfg.Succeeds = func() (midtrans.SnapRequest, error) { return page(), nil }
+	cfg.Pends = cfg.Succeeds
+	cfg.Finish = func(a snapAttempt) error { return fake.Pay(a.Reference) }
+	cfg.Reverse = func(a snapAttempt) error { return fake.Chargeback(a.Reference) }
+	providertest.Run(t, cfg)
+}
+
+func TestCapturesPassTheProviderSuite(t *testing.T) {
+	t.Parallel()
+	fake := midtransfake.New(midtransfake.Config{CodesInHTTP: true})
+	charges := midtrans.Charges(clientOf(t, fake))
+	captureOf := func(amount int64, voided bool) func() (midtrans.CaptureRequest, error) {
+		return func() (midtrans.CaptureRequest, error) {
+			attempt := chargeAttempt{Reference: newReference(), Request: hold()}
+			held, err := charges.Call(context.Background(), attempt)
+			if voided {
+				_, err = charges.Cancel(context.Background(), attempt)
+			}
+			return midtrans.CaptureRequest{TransactionID: held.ProviderID, GrossAmount: amount}, err
+		}
+	}
+	cfg := suiteConfig(t, fake, func(c *midtrans.Client) engine.Provider[midtrans.CaptureRequest, midtrans.Charge] {
+		return midtrans.Captures(c)
+	})
+	cfg.Succeeds, cfg.Declines, cfg.Rejects = captureOf(30000, false), captureOf(50000, true), captureOf(50001, false)
+	cfg.Reverse = func(a captureAttempt) error { return chargeBack(fake, a.Request.TransactionID) }
+	providertest.Run(t, cfg)
 }

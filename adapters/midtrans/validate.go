@@ -29,12 +29,7 @@ func checkAmount(member string, amount int64) error {
 }
 
 func (r ChargeRequest) validate() error {
-	return cmp.Or(
-		r.checkMethod(),
-		checkAmount("transaction_details.gross_amount", r.TransactionDetails.GrossAmount),
-		r.checkItems(),
-		r.CustomExpiry.check(),
-	)
+	return cmp.Or(r.checkMethod(), r.TransactionDetails.check(r.ItemDetails), r.CustomExpiry.check())
 }
 
 // checkMethod admits only methods whose status answers to an order_id, which is
@@ -72,18 +67,18 @@ func (r ChargeRequest) checkMethod() error {
 	return fmt.Errorf("payment_type %s needs %s", r.PaymentType, lacks)
 }
 
-func (r ChargeRequest) checkItems() error {
-	if len(r.ItemDetails) == 0 {
-		return nil
+func (d TransactionDetails) check(items []Item) error {
+	if err := checkAmount("transaction_details.gross_amount", d.GrossAmount); err != nil || len(items) == 0 {
+		return err
 	}
 	var sum, line big.Int
-	for i, item := range r.ItemDetails {
+	for i, item := range items {
 		if item.Quantity < 1 {
 			return fmt.Errorf("item_details.%d.quantity must be 1 or more", i)
 		}
 		sum.Add(&sum, line.Mul(big.NewInt(item.Price), big.NewInt(item.Quantity)))
 	}
-	if sum.Cmp(big.NewInt(r.TransactionDetails.GrossAmount)) != 0 {
+	if sum.Cmp(big.NewInt(d.GrossAmount)) != 0 {
 		return errors.New("item_details must add up to transaction_details.gross_amount")
 	}
 	return nil
@@ -101,11 +96,20 @@ func (e *CustomExpiry) check() error {
 	return nil
 }
 
+func isID(id string) bool { return len(id) <= maxIDBytes && chargeID.MatchString(id) }
+
+func (r CaptureRequest) validate() error {
+	if !isID(r.TransactionID) {
+		return fmt.Errorf("transaction_id must be 1 to %d letters, digits and -_~. characters", maxIDBytes)
+	}
+	return checkAmount("gross_amount", r.GrossAmount)
+}
+
 func (r RefundRequest) validate() error {
 	switch {
 	case (r.OrderID == "") == (r.TransactionID == ""):
 		return errors.New("a refund needs either order_id or transaction_id")
-	case len(r.charge()) > maxIDBytes || !chargeID.MatchString(r.charge()):
+	case !isID(r.charge()):
 		return fmt.Errorf("order_id or transaction_id must be up to %d letters, digits and -_~. characters", maxIDBytes)
 	case utf8.RuneCountInString(r.Reason) > maxReasonRunes:
 		return fmt.Errorf("reason is over %d characters", maxReasonRunes)

@@ -1,6 +1,7 @@
 package midtrans
 
 import (
+	"context"
 	"crypto/sha512"
 	"crypto/subtle"
 	"encoding/hex"
@@ -19,8 +20,8 @@ import (
 const maxHintedRefunds = 100
 
 // Webhook returns the handler for Midtrans's payment notifications. One with a
-// good signature makes a lookup due, of its charge and of the refunds that it
-// lists. It decides nothing, because the signature does not cover the status.
+// good signature makes a lookup due, of its payment, its capture and the
+// refunds that it lists. It decides nothing, because the signature does not cover the status.
 //
 // It answers 400 to a bad signature, 503 if it cannot get the key or store the
 // hint, and otherwise 200, also for a payment that is not ours.
@@ -30,7 +31,7 @@ const maxHintedRefunds = 100
 func Webhook(e *engine.Engine, client *Client) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		scope := r.PathValue("scope")
-		if client.perScope && operation.ValidateName("scope", scope) != nil {
+		if client.cfg.ServerKeyFor != nil && operation.ValidateName("scope", scope) != nil {
 			httpapi.InvalidRequest.With("The URL's {scope} is missing or is not a scope.").Write(w)
 			return
 		}
@@ -39,10 +40,14 @@ func Webhook(e *engine.Engine, client *Client) http.Handler {
 			httpapi.Unavailable.With("There is no key to check the event with.").Write(w)
 			return
 		}
-		receiver := webhook.Handler(e, func(_ *http.Request, body []byte) ([]webhook.Mention, error) {
-			return readNotification(body, key)
+		receiver := webhook.Handler(e, func(r *http.Request, body []byte) ([]webhook.Mention, error) {
+			mentions, err := readNotification(body, key)
+			if err == nil {
+				err = client.passOnSavedCard(r.Context(), body)
+			}
+			return mentions, err
 		})
-		receiver.Logger = client.log
+		receiver.Logger = client.cfg.Logger
 		receiver.ServeHTTP(w, r)
 	})
 }
@@ -55,11 +60,13 @@ func readNotification(body []byte, serverKey string) ([]webhook.Mention, error) 
 		SignatureKey      string `json:"signature_key"`
 		TransactionStatus string `json:"transaction_status"`
 		FraudStatus       string `json:"fraud_status"`
+		TransactionID     string `json:"transaction_id"`
+		PaymentType       string `json:"payment_type"`
 		Refunds           []struct {
 			RefundKey string `json:"refund_key"`
 		} `json:"refunds"`
 	}
-	if json.Unmarshal(body, &n) != nil {
+	if json.Unmarshal(body, &n, anyText) != nil {
 		return nil, errors.New("the body is not a Midtrans notification")
 	}
 	sum := sha512.Sum512([]byte(n.OrderID + n.StatusCode + n.GrossAmount + serverKey))
@@ -67,9 +74,25 @@ func readNotification(body []byte, serverKey string) ([]webhook.Mention, error) 
 		return nil, errors.New("the signature is wrong")
 	}
 	verdict := verdictOf(n.TransactionStatus, n.FraudStatus)
-	mentions := []webhook.Mention{{Reference: n.OrderID, Took: verdict == operation.Succeeded || verdict == operation.Pending}}
+	claimsEffect := verdict == operation.Succeeded || verdict == operation.Pending
+	mentions := []webhook.Mention{{Reference: n.OrderID, Took: claimsEffect}}
+	if canHold := n.PaymentType == "credit_card" || n.PaymentType == "gopay"; canHold && verdict != operation.Pending && n.TransactionID != "" {
+		// A capture has no reference at Midtrans.
+		mentions = append(mentions, webhook.Mention{ProviderID: n.TransactionID, Took: claimsEffect})
+	}
 	for _, refund := range n.Refunds[max(len(n.Refunds)-maxHintedRefunds, 0):] {
 		mentions = append(mentions, webhook.Mention{Reference: refund.RefundKey, Took: true})
 	}
 	return mentions, nil
+}
+
+func (c *Client) passOnSavedCard(ctx context.Context, notification []byte) error {
+	var charge Charge
+	if c.cfg.OnSavedCard == nil || charge.UnmarshalJSON(notification) != nil || charge.SavedTokenID == "" {
+		return nil //nolint:nilerr // It is a hint all the same.
+	}
+	if c.cfg.OnSavedCard(ctx, charge) != nil {
+		return errors.New("the saved card could not be stored") // Midtrans repeats a notification after a 400 too.
+	}
+	return nil
 }

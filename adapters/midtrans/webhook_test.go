@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -76,19 +77,46 @@ func TestANotificationHintsTheRefundsThatItLists(t *testing.T) {
 	f.wantRecord("refund", operation.StatusCommitted, "")
 }
 
-func TestOnlyAReversalOfACommittedChargeIsAConflict(t *testing.T) {
+func TestAChargebackIsAReversalAndALateDenialAConflict(t *testing.T) {
 	f := newFixture(t, midtransfake.Config{})
-	must(t, f.fake.Deny(f.settled("reversed")))
+	must(t, f.fake.Deny(f.settled("denied")))
 	must(t, f.fake.Chargeback(f.settled("disputed")))
-	_, err := f.refunds.Do(t.Context(), key("refund"), midtrans.RefundRequest{OrderID: f.settled("refunded")})
-	must(t, err)
+	f.refund("refund", f.settled("refunded"), 50000, nil)
 	f.notify()
-	f.wantRecord("reversed", operation.StatusCommitted, operation.Conflict)
-	for _, name := range []string{"disputed", "refunded", "refund"} {
+	f.wantRecord("denied", operation.StatusCommitted, operation.Conflict)
+	if res := f.charge("disputed", card(midtransfake.CardAccepted), nil); !res.Reversed || res.Value.TransactionStatus != "capture" {
+		t.Errorf("the disputed charge replays as %+v", res)
+	}
+	for _, name := range []string{"refunded", "refund"} {
 		f.wantRecord(name, operation.StatusCommitted, "")
-		if notes := f.record(name).Notes; notes.CheckedAt.IsZero() || !notes.HintedAt.IsZero() {
-			t.Errorf("%s was not looked up", name)
+		if r := f.record(name); r.Notes.CheckedAt.IsZero() || !r.Notes.HintedAt.IsZero() || !r.ReversedAt.IsZero() {
+			t.Errorf("%s was not looked up, or is reversed", name)
 		}
+	}
+}
+
+func TestTextThatIsNotUTF8VoidsNoAnswerAndNoNotification(t *testing.T) {
+	for name, text := range map[string]string{"Latin-1": "Jos\xe9", "half an emoji": `\ud83d`} {
+		spoil := func(body []byte) []byte {
+			return bytes.Replace(body, []byte("{"), []byte(`{"customer":{"name":"`+text+`"},"masked_card":"`+text+`",`), 1)
+		}
+		f := newFixture(t, midtransfake.Config{})
+		client := clientOf(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			answer := httptest.NewRecorder()
+			f.fake.ServeHTTP(answer, r)
+			_, _ = w.Write(spoil(answer.Body.Bytes()))
+		}))
+		f.pages, f.refunds = register(f, "spoiled page", midtrans.Snap(client)), register(f, "spoiled refund", midtrans.Refunds(client))
+		order := f.open("pay", page()).OrderID
+		must(t, f.fake.Pay(order))
+		for _, body := range f.fake.Notifications() {
+			if code := post(midtrans.Webhook(f.env.Engine, client), "/", spoil(body)); code != http.StatusOK {
+				t.Errorf("%s: the notification got %d", name, code)
+			}
+		}
+		f.env.Drain()
+		f.wantRecord("pay", operation.StatusCommitted, "")
+		f.refund("refund", order, 5000, nil)
 	}
 }
 

@@ -51,11 +51,13 @@ type adapter func(*section, Settings, engine.Config) binding
 
 // adapters holds the values that a kind's "adapter" can have.
 var adapters = map[string]adapter{
-	"rest":            readRest,
-	"stripe-payment":  readStripePayment,
-	"stripe-refund":   readStripeRefund,
-	"midtrans-charge": readMidtransCharge,
-	"midtrans-refund": readMidtransRefund,
+	"rest":             readRest,
+	"stripe-payment":   readStripePayment,
+	"stripe-refund":    readStripeRefund,
+	"midtrans-charge":  readMidtransCharge,
+	"midtrans-snap":    readMidtransSnap,
+	"midtrans-capture": readMidtransCapture,
+	"midtrans-refund":  readMidtransRefund,
 }
 
 // provide returns the register of a provider that needs no other kind.

@@ -3,6 +3,7 @@ package config
 import (
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/sekali-go/sekali/adapters/midtrans"
 	"github.com/sekali-go/sekali/engine"
@@ -10,16 +11,43 @@ import (
 )
 
 func readMidtransCharge(s *section, _ Settings, _ engine.Config) binding {
-	client, at, b := readMidtrans(s)
+	return readMidtransPayment[midtrans.ChargeRequest](s, midtrans.Charges)
+}
+
+func readMidtransSnap(s *section, _ Settings, _ engine.Config) binding {
+	return readMidtransPayment[midtrans.SnapRequest](s, midtrans.Snap)
+}
+
+func readMidtransPayment[Req any, P engine.Provider[Req, midtrans.Charge]](s *section, provider func(*midtrans.Client) P) binding {
+	client, at, b := readMidtrans(s, midtrans.Config{})
 	if client == nil {
 		return binding{}
 	}
-	b.register, b.pays = provide(midtrans.Charges(client)), at
+	b.register, b.pays, b.amountField = provide[Req, midtrans.Charge](provider(client)), at, "transaction_details.gross_amount"
+	return b
+}
+
+func readMidtransCapture(s *section, _ Settings, _ engine.Config) binding {
+	client, at, b := readMidtrans(s, midtrans.Config{})
+	if client == nil {
+		return binding{}
+	}
+	b.register, b.amountField = provideByKey(at, refund.Adapter[midtrans.CaptureRequest, midtrans.Charge]{
+		Provider: midtrans.Captures(client), SampleID: "0", Captures: true,
+		SetPayment: func(r *midtrans.CaptureRequest, id string) { r.TransactionID = id },
+		PaymentOf:  func(c midtrans.Charge) string { return c.TransactionID },
+	}), "gross_amount"
 	return b
 }
 
 func readMidtransRefund(s *section, _ Settings, _ engine.Config) binding {
-	client, at, b := readMidtrans(s)
+	wait := scalar(s.get("refund_wait"), "none, or "+wantDuration, func(text string) (time.Duration, bool) {
+		if text == "none" {
+			return -1, true
+		}
+		return parseDuration(text)
+	})
+	client, at, b := readMidtrans(s, midtrans.Config{RefundWait: wait})
 	if client == nil {
 		return binding{}
 	}
@@ -31,10 +59,9 @@ func readMidtransRefund(s *section, _ Settings, _ engine.Config) binding {
 	return b
 }
 
-// readMidtrans reads the keys that charges and refunds share. The binding has only
+// readMidtrans reads the keys that all Midtrans adapters share. The binding has only
 // the webhook, which the server key signs.
-func readMidtrans(s *section) (*midtrans.Client, account, binding) {
-	var c midtrans.Config
+func readMidtrans(s *section, c midtrans.Config) (*midtrans.Client, account, binding) {
 	read := func() {
 		c.ServerKey, c.BaseURL = s.need("secret").text(), s.get("base_url").text()
 		c.Environment = midtrans.Environment(s.get("environment").text())

@@ -12,8 +12,8 @@ import (
 	"github.com/google/uuid"
 )
 
-// The card tokens that the fake knows. Any other gets code 411. With
-// "authentication": true, an accepted card is pending until [Server.Pay].
+// The card tokens that the fake knows, beside those that it has saved. Any other
+// gets code 411. With "authentication": true, an accepted card is pending until [Server.Pay].
 const (
 	CardAccepted = "card-accepted"
 	CardDenied   = "card-denied"
@@ -21,6 +21,9 @@ const (
 	// after a day, unless [Server.Pay] approves it.
 	CardChallenged = "card-challenged"
 )
+
+// BlockedGoPayAccount is a gopay.account_id that gets code 410.
+const BlockedGoPayAccount = "gopay-blocked"
 
 var (
 	orderID     = regexp.MustCompile(`^[A-Za-z0-9_~.-]{1,50}$`)
@@ -42,7 +45,10 @@ type chargeRequest struct {
 	} `json:"credit_card"`
 	BankTransfer struct{ Bank string } `json:"bank_transfer"`
 	CStore       struct{ Store string }
-	Expiry       struct {
+	GoPay        struct {
+		AccountID string `json:"account_id"`
+	}
+	Expiry struct {
 		Duration int64 `json:"expiry_duration"`
 		Unit     string
 	} `json:"custom_expiry"`
@@ -60,21 +66,48 @@ func (s *Server) charge(req request) object {
 	if err := json.Unmarshal(req.body, &c); err != nil {
 		return failure(413, "The request's body is malformed.")
 	}
+	if flaw := c.flaw(); flaw != "" {
+		return invalid("%s", flaw)
+	}
+	return s.start(c)
+}
+
+// flaw says what is wrong with the order, if anything.
+func (c chargeRequest) flaw() string {
 	var sum int64
 	for _, item := range c.Items {
 		sum += item.Price * item.Quantity
 	}
-	order, amount := c.Details.OrderID, c.Details.GrossAmount
-	switch {
+	switch order, amount := c.Details.OrderID, c.Details.GrossAmount; {
 	case !orderID.MatchString(order):
-		return invalid("transaction_details.order_id %q is not valid", order)
+		return fmt.Sprintf("transaction_details.order_id %q is not valid", order)
 	case amount < 1:
-		return invalid("transaction_details.gross_amount %d is too small", amount)
+		return fmt.Sprintf("transaction_details.gross_amount %d is too small", amount)
 	case len(c.Items) > 0 && sum != amount:
-		return invalid("transaction_details.gross_amount is not the sum of item_details")
+		return "transaction_details.gross_amount is not the sum of item_details"
 	}
-	if earlier := s.current(s.byOrder[order]); earlier != nil && !earlier.ended() {
+	return ""
+}
+
+// active returns the order's transaction, unless it has none that is pending or paid.
+func (s *Server) active(order string) *transaction {
+	if t := s.current(s.byOrder[order]); t != nil && !t.ended() {
+		return t
+	}
+	return nil
+}
+
+// start makes a transaction.
+func (s *Server) start(c chargeRequest) object {
+	order, amount := c.Details.OrderID, c.Details.GrossAmount
+	if s.active(order) != nil {
 		return failure(406, "The order_id "+order+" is in use.")
+	}
+	if c.GoPay.AccountID == BlockedGoPayAccount {
+		return failure(410, "The GoPay user is blocked.")
+	}
+	if s.savedCards[c.Card.TokenID] {
+		c.Card.TokenID = CardAccepted
 	}
 
 	t := &transaction{
@@ -90,8 +123,13 @@ func (s *Server) charge(req request) object {
 	}
 	s.transactions = append(s.transactions, t)
 	s.byOrder[order], s.byID[t.id] = t, t
+	if c.Card.SaveTokenID && status != "deny" {
+		t.savedCard = "saved-" + t.id
+		s.savedCards[t.savedCard] = true
+	}
 	s.move(t, status)
 	answer := t.describe()
+	t.addSavedCard(answer)
 	maps.Copy(answer, once)
 	return answer
 }
@@ -145,16 +183,22 @@ func (t *transaction) beginCard(c chargeRequest) (status string, once, refusal o
 	default:
 		return "", nil, failure(411, "The token "+c.Card.TokenID+" is missing, invalid or timed out.")
 	}
-	if c.Card.SaveTokenID {
-		t.details["saved_token_id"], t.details["saved_token_id_expired_at"] = "saved-"+t.id, stamp(t.created.Add(365*day))
-	}
+	t.holds = c.Card.Type == "authorize"
 	switch {
 	case c.Card.Authentication:
 		t.lifetime = 10 * time.Minute
 		return "pending", object{"redirect_url": "https://midtrans.invalid/3ds/" + t.id}, nil
-	case c.Card.Type == "authorize":
-		t.lifetime = 7 * day
+	case t.holds:
+		t.lifetime = holdLifetime
 		return "authorize", nil, nil
 	}
 	return "capture", nil, nil
+}
+
+// addSavedCard adds the token of a card that was saved, once the bank has accepted it.
+// Midtrans documents it in a charge's answer and in notifications, and not in status.
+func (t *transaction) addSavedCard(answer object) {
+	if t.savedCard != "" && t.is("authorize", "capture", "settlement") {
+		answer["saved_token_id"], answer["saved_token_id_expired_at"] = t.savedCard, stamp(t.created.Add(365*day))
+	}
 }

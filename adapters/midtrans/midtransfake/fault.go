@@ -72,14 +72,14 @@ func (s *Server) Release() {
 }
 
 // suffer answers as the fault says.
-func (s *Server) suffer(w http.ResponseWriter, met Fault, answer reply) {
+func (s *Server) suffer(w http.ResponseWriter, req request, met Fault, answer reply) {
 	switch met {
 	case ErrorBefore, ErrorAfter:
-		answer = s.reply(failure(500, "Something went wrong."))
+		answer = s.reply(req, failure(500, "Something went wrong."))
 	case StillRunning:
 		answer = stillRunning
 	case RateLimit:
-		answer = s.reply(failure(429, "There are too many requests."))
+		answer = s.reply(req, failure(429, "There are too many requests."))
 	}
 	fault.Answer(w, met, answer.status, answer.body)
 }

@@ -35,6 +35,7 @@ func (s *Server) notify(t *transaction) {
 	if t.is("expire", "cancel") {
 		body["status_code"] = "202"
 	}
+	t.addSavedCard(body)
 	t.listRefunds(body, s.cfg.Now())
 	s.outbox = append(s.outbox, s.sign(body).bytes())
 }

@@ -21,6 +21,36 @@ type refund struct {
 	key, reason string
 	amount      int64
 	created     time.Time
+	confirmed   time.Time
+}
+
+// RefundRefusal is a reason to refuse refunds for a while.
+type RefundRefusal int
+
+// The refusals, which are also their codes.
+const (
+	// LowBalance is a merchant's balance that cannot cover a refund.
+	LowBalance RefundRefusal = 414
+	// ClosedHours is a time at which the payment's provider takes no refund.
+	ClosedHours RefundRefusal = 418
+)
+
+// RefuseRefunds refuses every new refund for a reason, until it is given 0.
+func (s *Server) RefuseRefunds(why RefundRefusal) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.refundRefusal = why
+}
+
+// confirmRefunds has the bank confirm the refunds that are old enough. Each is then
+// notified for the second time.
+func (s *Server) confirmRefunds(t *transaction) {
+	for i, r := range t.refunds {
+		if due := r.created.Add(s.cfg.RefundLag); r.confirmed.IsZero() && !due.After(s.cfg.Now()) {
+			t.refunds[i].confirmed = due
+			s.notify(t)
+		}
+	}
 }
 
 // DenyRefunds sets whether the bank denies refunds, with code 202.
@@ -59,6 +89,10 @@ func (s *Server) refund(req request) object {
 		return wrongState()
 	case amount < 0 || amount > t.amount-total(t.refunds):
 		return failure(414, "The refund's amount is not valid.")
+	case s.refundRefusal == LowBalance:
+		return failure(414, "The merchant's funds are insufficient.")
+	case s.refundRefusal == ClosedHours:
+		return failure(418, "The payment provider allows no refund at this time.")
 	}
 
 	s.refunds++
@@ -67,6 +101,9 @@ func (s *Server) refund(req request) object {
 		answer := t.describeRefund(made)
 		answer["status_code"], answer["status_message"] = "202", "Refund denied by the bank"
 		return answer
+	}
+	if s.cfg.RefundLag == 0 {
+		made.confirmed = made.created
 	}
 	t.refunds = append(t.refunds, made)
 	if total(t.refunds) == t.amount {
@@ -99,12 +136,17 @@ func (t *transaction) listRefunds(answer object, by time.Time) {
 	}
 	var list []object
 	for _, r := range t.refunds {
-		if !r.created.After(by) {
-			list = append(list, object{
-				"refund_chargeback_id": r.id, "refund_key": r.key, "refund_amount": rupiah(r.amount),
-				"reason": r.reason, "created_at": stamp(r.created),
-			})
+		if r.created.After(by) {
+			continue
 		}
+		entry := object{
+			"refund_chargeback_id": r.id, "refund_key": r.key, "refund_amount": rupiah(r.amount),
+			"reason": r.reason, "created_at": stamp(r.created),
+		}
+		if !r.confirmed.IsZero() {
+			entry["bank_confirmed_at"] = stamp(r.confirmed)
+		}
+		list = append(list, entry)
 	}
 	if len(list) == 0 {
 		answer["transaction_status"] = "settlement"

@@ -1,9 +1,10 @@
-// Package midtransfake is a stand-in for the Midtrans Core API, for tests. It
-// keeps a ledger, follows a clock that you supply, goes wrong on request and signs
+// Package midtransfake is a stand-in for Midtrans's Core API and Snap, for tests.
+// It keeps a ledger, follows a clock that you supply, goes wrong on request and signs
 // notifications. It is modelled on Midtrans's documentation, not on a live account.
 //
-// It serves POST /v2/charge, GET /v2/{id}/status, and POST /v2/{id}/expire,
-// /cancel and /refund, for one account. It forgets nothing, so do not run it for long.
+// It serves POST /v2/charge and /v2/capture, GET /v2/{id}/status, POST
+// /v2/{id}/expire, /cancel and /refund, and POST /snap/v1/transactions and its
+// /{token}/cancel, for one account. It forgets nothing, so do not run it for long.
 package midtransfake
 
 import (
@@ -13,6 +14,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -41,6 +43,8 @@ type Config struct {
 	RefuseRepeatedRefundKey bool
 	// StatusLag is how long status does not show a new transaction or refund.
 	StatusLag time.Duration
+	// RefundLag is how long the bank takes to confirm a refund.
+	RefundLag time.Duration
 
 	// CallFaults and LookupFaults give the share of POSTs and of GETs, from 0 to 1,
 	// that meets each fault.
@@ -57,17 +61,21 @@ type Server struct {
 	cfg Config
 	mux *http.ServeMux
 
-	mu             sync.Mutex
-	random         *rand.Rand
-	calls, lookups *fault.Plan
-	held           []func()
-	keys           map[string]keyed
-	transactions   []*transaction
-	byOrder, byID  map[string]*transaction
-	refunds        int
-	denyRefunds    bool
-	requests       map[string]int
-	outbox         [][]byte
+	mu                        sync.Mutex
+	random                    *rand.Rand
+	calls, lookups            *fault.Plan
+	held                      []func()
+	keys                      map[string]keyed
+	transactions              []*transaction
+	byOrder, byID             map[string]*transaction
+	refunds                   int
+	denyRefunds, denyCaptures bool
+	refundRefusal             RefundRefusal
+	// pages has each Snap page by its token, and an order's newest by its order_id.
+	pages      map[string]*page
+	savedCards map[string]bool
+	requests   map[string]int
+	outbox     [][]byte
 }
 
 // New returns a fake with no transactions. It panics on a fault that does not
@@ -83,8 +91,12 @@ func New(cfg Config) *Server {
 		calls:  fault.NewPlan(Faults(), cfg.CallFaults), lookups: fault.NewPlan(Faults(), cfg.LookupFaults),
 		keys: map[string]keyed{}, requests: map[string]int{},
 		byOrder: map[string]*transaction{}, byID: map[string]*transaction{},
+		pages: map[string]*page{}, savedCards: map[string]bool{},
 	}
 	s.route("POST /v2/charge", s.charge)
+	s.route("POST /v2/capture", s.capture)
+	s.route("POST /snap/v1/transactions", s.openPage)
+	s.route("POST /snap/v1/transactions/{id}/cancel", s.cancelPage)
 	s.route("GET /v2/{id}/status", s.status)
 	s.route("POST /v2/{id}/expire", s.expire)
 	s.route("POST /v2/{id}/cancel", s.cancel)
@@ -98,6 +110,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.mux.Serve
 type request struct {
 	id, key string
 	body    []byte
+	snap    bool
 }
 
 // endpoint runs under the server's lock.
@@ -106,21 +119,22 @@ type endpoint func(request) object
 func (s *Server) route(pattern string, run endpoint) {
 	s.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodyBytes))
+		req := request{id: r.PathValue("id"), body: body, snap: strings.HasPrefix(r.URL.Path, "/snap/")}
+		w.Header().Set("Date", s.cfg.Now().UTC().Format(http.TimeFormat))
 		user, password, _ := r.BasicAuth()
 		switch {
 		case user != s.cfg.ServerKey || password != "":
-			s.reply(failure(401, "The server key is not known.")).write(w)
+			s.reply(req, failure(401, "The server key is not known.")).write(w)
 		case err != nil:
-			s.reply(failure(413, "The request is too large.")).write(w)
+			s.reply(req, failure(413, "The request is too large.")).write(w)
 		case len(body) > 0 && r.Header.Get("Content-Type") != "application/json":
-			s.reply(failure(400, "The request must be application/json.")).write(w)
+			s.reply(req, failure(400, "The request must be application/json.")).write(w)
 		default:
-			req := request{id: r.PathValue("id"), body: body}
 			if key := r.Header.Get("Idempotency-Key"); r.Method == http.MethodPost && len(key) <= maxKeyBytes {
 				req.key = key
 			}
 			met, answer := s.receive(r.Method, req, run)
-			s.suffer(w, met, answer)
+			s.suffer(w, req, met, answer)
 		}
 	})
 }
@@ -138,7 +152,7 @@ func (s *Server) receive(method string, req request, run endpoint) (Fault, reply
 	source := s.lookups
 	if method == http.MethodPost {
 		source = s.calls
-		s.count(req.body)
+		s.count(req)
 	}
 	met := source.Next(s.random.Float64)
 	if met == DropRequest || met == ErrorBefore || met == RateLimit {
@@ -149,14 +163,14 @@ func (s *Server) receive(method string, req request, run endpoint) (Fault, reply
 		if first.answer == nil {
 			return met, stillRunning
 		}
-		return met, s.reply(first.answer)
+		return met, s.reply(req, first.answer)
 	}
 	if met == Hold {
 		s.remember(req.key, nil)
 		s.held = append(s.held, func() { s.perform(req, run) })
 		return met, reply{}
 	}
-	return met, s.reply(s.perform(req, run))
+	return met, s.reply(req, s.perform(req, run))
 }
 
 func (s *Server) perform(req request, run endpoint) object {
@@ -199,9 +213,14 @@ type reply struct {
 
 var stillRunning = reply{http.StatusAccepted, failure(202, "The first request with this key is still running.").bytes()}
 
-func (s *Server) reply(answer object) reply {
-	if s.cfg.CodesInHTTP {
-		return reply{answer.code(), answer.bytes()}
+func (s *Server) reply(req request, answer object) reply {
+	switch code := answer.code(); {
+	case req.snap && code >= 400: // Snap has its code in the HTTP status alone.
+		return reply{code, object{"error_messages": []any{answer["status_message"]}}.bytes()}
+	case req.snap && answer["token"] != nil:
+		return reply{http.StatusCreated, answer.bytes()}
+	case !req.snap && s.cfg.CodesInHTTP:
+		return reply{code, answer.bytes()}
 	}
 	return reply{http.StatusOK, answer.bytes()}
 }

@@ -8,7 +8,10 @@ import (
 	"time"
 )
 
-const day = 24 * time.Hour
+const (
+	day          = 24 * time.Hour
+	holdLifetime = 8 * day
+)
 
 var jakarta = time.FixedZone("WIB", 7*60*60)
 
@@ -24,6 +27,9 @@ type transaction struct {
 	lifetime          time.Duration
 	details           object
 	refunds           []refund
+	// holds says that the card is to be authorized and not captured.
+	holds                 bool
+	savedCard, captureKey string
 }
 
 func (t *transaction) is(statuses ...string) bool { return slices.Contains(statuses, t.status) }
@@ -83,6 +89,7 @@ func (s *Server) current(t *transaction) *transaction {
 	case t.is("capture") && age >= day:
 		s.move(t, "settlement")
 	}
+	s.confirmRefunds(t)
 	return t
 }
 
@@ -130,12 +137,21 @@ func (s *Server) end(id, status string, from ...string) object {
 
 // Pay does what the customer or the merchant still owes a transaction: the
 // transfer, the scan, 3-D Secure, the capture or the answer to a challenge. As in
-// the methods below, id is an order_id or a transaction_id.
+// the methods below, id is an order_id or a transaction_id. On a Snap page with no
+// transaction in progress, the customer first chooses GoPay.
 func (s *Server) Pay(id string) error {
+	s.mu.Lock()
+	if p := s.pages[id]; p != nil && s.isOpen(p) && s.active(p.order) == nil {
+		s.start(p.charge("gopay"))
+	}
+	s.mu.Unlock()
 	return s.change(id, func(t *transaction) string {
 		switch {
 		case t.paid() || t.ended():
 			return ""
+		case t.holds && t.is("pending"):
+			t.lifetime = holdLifetime
+			return "authorize"
 		case t.method == "credit_card":
 			t.fraud = "accept"
 			return "capture"
