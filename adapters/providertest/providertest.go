@@ -62,6 +62,9 @@ type Config[Req, Res any] struct {
 	// Secrets are the adapter's credentials. None may show in an error, a reason,
 	// a handle, a provider id or a result.
 	Secrets []string
+	// TokenPath, if set, is where the adapter fetches its access token. The suite
+	// neither spoils nor counts a request to it.
+	TokenPath string
 	// Scope is that of every attempt's key. The default is "providertest".
 	Scope string
 }

@@ -51,9 +51,11 @@ type proxy struct {
 	ctx      context.Context
 	url      string
 	upstream string
-	client   *http.Client
-	echo     string
-	close    func()
+	// tokenPath is not watched.
+	tokenPath string
+	client    *http.Client
+	echo      string
+	close     func()
 
 	// stalled says that a request is getting no answer.
 	stalled chan struct{}
@@ -68,7 +70,7 @@ type proxy struct {
 	err  error // Why Upstream gave no answer.
 }
 
-func startProxy(ctx context.Context, upstream string, client *http.Client, secrets []string) (*proxy, error) {
+func startProxy(ctx context.Context, upstream, tokenPath string, client *http.Client, secrets []string) (*proxy, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
@@ -76,7 +78,7 @@ func startProxy(ctx context.Context, upstream string, client *http.Client, secre
 	ctx, cancel := context.WithCancel(ctx)
 	p := &proxy{
 		ctx: ctx, url: "http://" + listener.Addr().String(), upstream: strings.TrimSuffix(upstream, "/"), client: client,
-		echo:    "failed: " + strings.Join(secrets, " "),
+		tokenPath: tokenPath, echo: "failed: " + strings.Join(secrets, " "),
 		stalled: make(chan struct{}), paused: make(chan chan struct{}),
 	}
 	// Closing an httptest.Server would also close the idle connections of
@@ -145,10 +147,14 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	f.answer(x)
 }
 
-// receive notes a request, and returns the fault that it meets and its index in the step.
+// receive notes a request, and returns the fault that it meets and its index in the
+// step, or -1 if it does not count.
 func (p *proxy) receive(req request) (fault, int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if req.path() == p.tokenPath {
+		return fault{}, -1
+	}
 	p.seen = append(p.seen, req)
 	index := len(p.seen) - 1
 	if index != p.plan.index {
@@ -163,7 +169,7 @@ func (p *proxy) receive(req request) (fault, int) {
 func (p *proxy) noteAnswer(index int, a *answer) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if index < len(p.seen) { // The adapter may have hung up, and the next step begun.
+	if index >= 0 && index < len(p.seen) { // The adapter may have hung up, and the next step begun.
 		p.seen[index].bare = a.status == http.StatusAccepted && len(a.body) == 0
 	}
 }

@@ -108,9 +108,6 @@ func (t *trial[Req, Res]) playCall(fresh func() (Req, error), want operation.Ver
 // reachedProvider reports whether a spoiled call got as far as the request that
 // makes the payment, and whether that was delivered.
 func (t *trial[Req, Res]) reachedProvider(called said) bool {
-	if len(called.sent) <= t.plan.index {
-		return true // The call was too short to meet its fault, as when it has a token already.
-	}
 	dropped := t.plan.delivery == never && t.plan.index == t.mover
 	return !dropped && len(called.sent) > t.mover
 }

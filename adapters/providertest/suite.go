@@ -155,7 +155,7 @@ func (s *suite[Req, Res]) try(p plan, run func(*trial[Req, Res])) []failure {
 	go func() {
 		defer close(done)
 		var err error
-		t.proxy, err = startProxy(s.ctx, s.cfg.Upstream, s.client, s.cfg.Secrets)
+		t.proxy, err = startProxy(s.ctx, s.cfg.Upstream, s.cfg.TokenPath, s.client, s.cfg.Secrets)
 		t.need("starting the proxy", err)
 		defer t.proxy.close()
 		t.restart()
