@@ -30,7 +30,7 @@ func (p *Provider) encode(v values) ([]byte, error) {
 	if (p.body.needsObject() || p.match != nil) && bytes.TrimSpace(v.request)[0] != '{' {
 		return nil, errors.New("the request must be a JSON object")
 	}
-	for _, pair := range p.match {
+	for _, pair := range p.matched(v.request) {
 		if missing(pair.request.get(v.request)) {
 			return nil, fmt.Errorf("the request lacks %q, which match names", pair.request)
 		}

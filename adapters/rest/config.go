@@ -182,12 +182,14 @@ type Status struct {
 type Pair struct {
 	Request string `yaml:"request"`
 	Answer  string `yaml:"answer"`
+	// Optional compares the value only if the request has it.
+	Optional bool `yaml:"optional"`
 }
 
 // UnmarshalYAML also takes one name for both.
 func (p *Pair) UnmarshalYAML(node *yaml.Node) error {
 	if node.Kind == yaml.ScalarNode {
-		*p = Pair{node.Value, node.Value}
+		*p = Pair{Request: node.Value, Answer: node.Value}
 		return nil
 	}
 	type plain Pair

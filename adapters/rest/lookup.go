@@ -94,7 +94,7 @@ func (p *Provider) get(ctx context.Context, e *endpoint, v values, read func(ans
 	}
 	return p.exchange(req, func(a answer) outcome {
 		out := read(a, v)
-		for _, pair := range p.match {
+		for _, pair := range p.matched(v.request) {
 			if took(out.Verdict) && missing(pair.answer.get(out.Value)) {
 				return a.unknown(fmt.Sprintf("the answer lacks %q, which match names", pair.answer))
 			}

@@ -25,11 +25,23 @@ var (
 )
 
 // pair is one value's place in the request and in a payment.
-type pair struct{ request, answer path }
+type pair struct {
+	request, answer path
+	optional        bool
+}
+
+// matched returns the pairs that apply to a request.
+func (p *Provider) matched(request []byte) []pair {
+	unused := func(pair pair) bool { return pair.optional && missing(pair.request.get(request)) }
+	if !slices.ContainsFunc(p.match, unused) {
+		return p.match
+	}
+	return slices.DeleteFunc(slices.Clone(p.match), unused)
+}
 
 func (c *checker) pairs(given []Pair, body bodyFormat) (pairs []pair) {
 	for _, names := range given {
-		p := pair{c.path("match", names.Request), c.path("match", names.Answer)}
+		p := pair{c.path("match", names.Request), c.path("match", names.Answer), names.Optional}
 		for _, a := range body.added {
 			if a.field.startsWith(p.request) {
 				c.refuse("match", "%q would never agree, because %s changes it", names.Request, a.key)
@@ -50,7 +62,7 @@ func (p *Provider) Match(request, payment json.RawMessage) error {
 
 // compare takes a field that differs for missing if it has the value that it has in blank.
 func (p *Provider) compare(request, payment, blank []byte) (err error) {
-	for _, pair := range p.match {
+	for _, pair := range p.matched(request) {
 		asked, found := pair.request.get(request), pair.answer.get(payment)
 		switch {
 		case missing(asked):

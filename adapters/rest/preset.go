@@ -23,6 +23,8 @@ type preset struct {
 	Needs []string `yaml:"needs"`
 	// DeduplicatesFor is the window that the provider documents. It turns nothing on.
 	DeduplicatesFor string `yaml:"deduplicates_for"`
+	// AmountField is the default of the kind's setting.
+	AmountField string `yaml:"amount_field"`
 }
 
 // Presets returns the values that [Config.Preset] can have, in order.
@@ -39,10 +41,13 @@ func Presets() []string {
 // key, as the config file would spell resend_within. It is empty if none is stated.
 func (p *Provider) DeduplicatesFor() string { return p.deduplicatesFor }
 
+// AmountField returns where the preset's requests have their amount, if it names a place.
+func (p *Provider) AmountField() string { return p.amountField }
+
 // withPreset returns the user's settings over those of their preset, if they name one.
 func (c *checker) withPreset(own Config) (merged preset) {
 	for _, field := range slices.Backward(own.Match) {
-		own.MatchPairs = slices.Concat([]Pair{{field, field}}, own.MatchPairs)
+		own.MatchPairs = slices.Concat([]Pair{{Request: field, Answer: field}}, own.MatchPairs)
 	}
 	if own.Match != nil && own.MatchPairs == nil {
 		own.MatchPairs = []Pair{}

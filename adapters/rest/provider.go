@@ -41,6 +41,7 @@ type Provider struct {
 
 	traits          engine.Traits
 	deduplicatesFor string
+	amountField     string
 	secrets         [][]byte
 	maxAnswerBytes  int64
 }
@@ -59,7 +60,8 @@ func New(own Config) (*Provider, error) {
 	cfg := merged.Config
 	p := &Provider{
 		client: sendonce.NewClient(cfg.HTTP), user: cfg.Auth.Basic.User, idHeader: cfg.Call.IDHeader,
-		deduplicatesFor: merged.DeduplicatesFor, secrets: cfg.secrets(), maxAnswerBytes: cmp.Or(cfg.MaxAnswerBytes, defaultMaxAnswerBytes),
+		deduplicatesFor: merged.DeduplicatesFor, amountField: merged.AmountField,
+		secrets: cfg.secrets(), maxAnswerBytes: cmp.Or(cfg.MaxAnswerBytes, defaultMaxAnswerBytes),
 	}
 	if base := own.BaseURL; base != "" && c.origin("base_url", base) != "" && strings.Contains(base, "?") {
 		c.refuse("base_url", "cannot have a query")

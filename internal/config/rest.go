@@ -36,7 +36,7 @@ func readRest(s *section, kind Settings, settings engine.Config) binding {
 	if kind.AbsentAfter > 0 && p.Traits().NoAbsent {
 		s.at("absent_after").fail("requires lookup.absent or lookup.list, because a wrong URL also gives 404")
 	}
-	b := binding{register: provide(p), deduplicatesFor: p.DeduplicatesFor()}
+	b := binding{register: provide(p), deduplicatesFor: p.DeduplicatesFor(), amountField: p.AmountField()}
 	if c.Webhook.Secret != "" {
 		b.webhook = func(e *engine.Engine) (http.Handler, error) { return rest.Webhook(e, p) }
 	}
@@ -79,6 +79,8 @@ func (v value) readInto(setting reflect.Value, mayBeEmpty bool) {
 			texts[e.name] = e.text()
 		}
 		setting.Set(reflect.ValueOf(texts))
+	case t.Kind() == reflect.Bool:
+		setting.SetBool(v.flag())
 	case setting.CanInt():
 		setting.SetInt(int64(v.count()))
 	case !mayBeEmpty || !single || v.node.Value != "":

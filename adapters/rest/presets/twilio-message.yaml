@@ -1,0 +1,20 @@
+# Twilio Messages. The user is the account's SID, and the password its auth token.
+# Twilio takes no key and no reference, so a call must never be repeated.
+needs: [auth.basic.user, auth.basic.password]
+base_url: https://api.twilio.com
+call:
+  url: /2010-04-01/Accounts/{auth.user}/Messages.json
+  body: form
+  reference_header: none
+  rejected: [400]
+  no_effect: [401, 429]
+follow: {url: "/2010-04-01/Accounts/{auth.user}/Messages/{provider_id}.json"}
+id_field: sid
+status:
+  field: status
+  succeeded: [sent, delivered, read]
+  declined: [failed, canceled]
+  pending: [accepted, scheduled, queued, sending]
+  reversed: [undelivered] # A carrier may report this after "sent".
+  reason_field: error_code
+webhook: {id_field: MessageSid}
