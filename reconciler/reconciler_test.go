@@ -193,8 +193,8 @@ func TestLosingEveryConnectionMidPassMissesNothing(t *testing.T) {
 		FROM pg_stat_activity WHERE application_name = '`+name+`') > 0; END $$`)
 	close(terminated)
 
-	err, fresh := <-failed, p.another()
-	if settled := fresh.count(operation.StatusCommitted); err == nil && settled != 100 {
+	err, next := <-failed, p.another()
+	if settled := next.count(operation.StatusCommitted); err == nil && settled != 100 {
 		t.Fatalf("the pass reported no error, and settled %d of 100", settled)
 	}
 	until(t, "a pass works", func() bool {
@@ -202,7 +202,7 @@ func TestLosingEveryConnectionMidPassMissesNothing(t *testing.T) {
 		_, err := r.Once(t.Context())
 		return err == nil
 	})
-	want(t, "committed", fresh.count(operation.StatusCommitted), 100)
+	want(t, "committed", next.count(operation.StatusCommitted), 100)
 	p.wantCalls(100)
 }
 

@@ -95,7 +95,7 @@ func (v *visit) resolve() {
 		})
 		return
 	}
-	// A rehearsal, so that nobody confirms what is sure to be refused. No policy bears on that.
+	// A dry run, so that nobody confirms what is sure to be refused. No policy bears on that.
 	if _, err := operation.Apply(op.Record, op.Now, operation.Policy{}, operation.Resolve{Resolution: f.resolution()}); err != nil {
 		v.explain(op, f, err)
 		return

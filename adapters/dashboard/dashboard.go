@@ -38,7 +38,7 @@ type dashboard struct {
 	log     *slog.Logger
 	scopes  []string
 	pages   map[string]*template.Template
-	gate    *gate
+	auth    *auth
 	origins http.CrossOriginProtection
 	// routes is by the last part of a path.
 	routes  map[string]route
@@ -64,7 +64,7 @@ func New(eng *engine.Engine, config Config) (http.Handler, error) {
 	}
 	d := &dashboard{
 		engine: eng, log: cmp.Or(config.Logger, slog.Default()), scopes: slices.Clone(config.Scopes),
-		pages: parsePages(), gate: newGate(config.Token), figures: newFigures(eng),
+		pages: parsePages(), auth: newAuth(config.Token), figures: newFigures(eng),
 	}
 	d.routes = map[string]route{
 		"":          {get: (*visit).overview},
@@ -144,7 +144,7 @@ func (v *visit) post(to route) {
 		v.refuse(http.StatusBadRequest, "That form could not be read", "Nothing was changed.")
 	case to.post == nil, v.r.PostForm.Has("token"): // A sign-in, after another tab's.
 		v.redirect(v.self())
-	case !equal(v.r.PostForm.Get("form_token"), v.gate.formToken(v.session)):
+	case !equal(v.r.PostForm.Get("form_token"), v.auth.formToken(v.session)):
 		v.refuse(http.StatusForbidden, "That form is from another session", "Nothing was changed. Open the page again, and repeat it.")
 	default:
 		to.post(v)

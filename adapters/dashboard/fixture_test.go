@@ -90,7 +90,7 @@ func (f *fixture) another(p process) *fixture {
 		Metrics: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "some_metric 1") }),
 	})
 	f.must(err)
-	dashboard.SetPatience(next.handler, time.Minute)
+	dashboard.SetTimeout(next.handler, time.Minute)
 	mux := http.NewServeMux()
 	mux.Handle("/admin/", next.handler)
 	server := httptest.NewServer(mux)

@@ -39,17 +39,17 @@ type figures struct {
 	stats *cache[engine.Stats]
 	// outcomes is in the order of windows.
 	outcomes []*cache[[]engine.Period]
-	// patience is how long a page waits for them.
-	patience time.Duration
+	// timeout is how long a page waits for them.
+	timeout time.Duration
 }
 
 func newFigures(eng *engine.Engine) figures {
-	f := figures{stats: &cache[engine.Stats]{count: eng.Stats}, patience: time.Second}
-	turn := make(chan struct{}, 1) // The charts share one of the store's connections.
+	f := figures{stats: &cache[engine.Stats]{count: eng.Stats}, timeout: time.Second}
+	slot := make(chan struct{}, 1) // The charts share one of the store's connections.
 	for _, w := range windows {
 		f.outcomes = append(f.outcomes, &cache[[]engine.Period]{count: func(ctx context.Context) ([]engine.Period, error) {
-			turn <- struct{}{}
-			defer func() { <-turn }()
+			slot <- struct{}{}
+			defer func() { <-slot }()
 			return eng.Outcomes(ctx, w.Step, w.periods)
 		}})
 	}
@@ -108,7 +108,7 @@ func (v *visit) overview() {
 	if chosen < 0 {
 		chosen = defaultWindow
 	}
-	ctx, cancel := context.WithTimeout(v.r.Context(), v.figures.patience)
+	ctx, cancel := context.WithTimeout(v.r.Context(), v.figures.timeout)
 	defer cancel()
 	v.figures.outcomes[chosen].refresh()
 	stats, outcomes := v.figures.stats.get(ctx), v.figures.outcomes[chosen].get(ctx)

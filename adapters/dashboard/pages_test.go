@@ -168,12 +168,12 @@ func TestTheOverviewOutlivesItsChart(t *testing.T) {
 	result <- errors.New("the disk is full")
 	f.get(200, "?window=1h").says("Queued 1", "the disk is full")
 
-	dashboard.SetPatience(f.handler, time.Millisecond)
+	dashboard.SetTimeout(f.handler, time.Millisecond)
 	for range 3 {
 		f.get(200, "").says("Queued 1", "Still counting")
 	}
 	close(result)
-	dashboard.SetPatience(f.handler, time.Minute)
+	dashboard.SetTimeout(f.handler, time.Minute)
 	f.get(200, "").says("Unresolved 1")
 	if n := counts.Load(); n != 3 {
 		t.Errorf("three charts took %d counts", n)

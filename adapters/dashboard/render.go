@@ -57,7 +57,7 @@ type frame struct {
 func (v *visit) render(status int, page, title string, body any) {
 	f := frame{Title: title, Body: body}
 	if v.admitted {
-		f.Name, f.FormToken, f.Admitted, f.SignedIn = v.name, v.gate.formToken(v.session), true, v.session != ""
+		f.Name, f.FormToken, f.Admitted, f.SignedIn = v.name, v.auth.formToken(v.session), true, v.session != ""
 	}
 	var html bytes.Buffer
 	if err := v.pages[page].Execute(&html, f); err != nil {

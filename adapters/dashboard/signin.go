@@ -8,7 +8,7 @@ import (
 // admit lets a holder of the token in, and answers all others. They get the sign-in
 // form, which is the same at every address and is sent back to that address.
 func (v *visit) admit() bool {
-	v.session = v.gate.session(v.r)
+	v.session = v.auth.session(v.r)
 	switch scheme, bearer, _ := strings.Cut(v.r.Header.Get("Authorization"), " "); {
 	case v.session != "":
 		v.admitted = true
@@ -27,7 +27,7 @@ func (v *visit) signIn() {
 	case token == "":
 		v.askForToken(http.StatusUnauthorized, "")
 	case v.try(token):
-		v.gate.signIn(v.w, v.r)
+		v.auth.signIn(v.w, v.r)
 		v.log.Info("dashboard: signed in", "from", v.r.RemoteAddr)
 		v.redirect(v.self())
 	}
@@ -35,7 +35,7 @@ func (v *visit) signIn() {
 
 // try reports whether token is right. If not, it answers the visit.
 func (v *visit) try(token string) bool {
-	status := v.gate.try(v.r.Context(), strings.TrimSpace(token))
+	status := v.auth.try(v.r.Context(), strings.TrimSpace(token))
 	switch status {
 	case http.StatusUnauthorized:
 		v.log.Warn("dashboard: wrong token", "from", v.r.RemoteAddr)
@@ -53,6 +53,6 @@ func (v *visit) askForToken(status int, problem string) {
 }
 
 func (v *visit) signOut() {
-	v.gate.signOut(v.w, v.r, v.session)
+	v.auth.signOut(v.w, v.r, v.session)
 	v.redirect("./")
 }

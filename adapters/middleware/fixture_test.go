@@ -243,12 +243,12 @@ func (f *fixture) wantRecords(want int) (records []*operation.Record) {
 	return records
 }
 
-// gate holds a handler until it is opened.
-type gate struct{ reached, opened chan struct{} }
+// barrier holds a handler until it is opened.
+type barrier struct{ reached, opened chan struct{} }
 
-func newGate() gate { return gate{make(chan struct{}, 100), make(chan struct{})} }
+func newBarrier() barrier { return barrier{make(chan struct{}, 100), make(chan struct{})} }
 
-func (g gate) pass(t *testing.T) {
+func (g barrier) pass(t *testing.T) {
 	g.reached <- struct{}{}
 	select {
 	case <-g.opened:

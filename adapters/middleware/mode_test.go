@@ -20,7 +20,7 @@ import (
 
 func TestWaitingDuplicatesAllGetTheOneAnswer(t *testing.T) {
 	eachMode(t, func(t *testing.T, f *fixture) {
-		g := newGate()
+		g := newBarrier()
 		f.serve(middleware.Config{Wait: time.Minute}, func(w http.ResponseWriter, r *http.Request) { g.pass(t); f.echo(w, r) })
 		first := f.start()
 		<-g.reached
@@ -39,7 +39,7 @@ func TestWaitingDuplicatesAllGetTheOneAnswer(t *testing.T) {
 
 func TestADuplicateInFlightGets409(t *testing.T) {
 	eachMode(t, func(t *testing.T, f *fixture) {
-		g := newGate()
+		g := newBarrier()
 		var inTx atomic.Bool
 		f.serve(middleware.Config{Wait: 20 * time.Millisecond}, func(w http.ResponseWriter, r *http.Request) {
 			inTx.Store(hasTx(r))
@@ -66,7 +66,7 @@ func hasTx(r *http.Request) (has bool) {
 
 func TestAClientThatLeavesDoesNotCutTheHandlerOff(t *testing.T) {
 	eachMode(t, func(t *testing.T, f *fixture) {
-		g, left, served := newGate(), make(chan struct{}), make(chan struct{}, 2)
+		g, left, served := newBarrier(), make(chan struct{}), make(chan struct{}, 2)
 		handler := f.wrap(middleware.Config{})(f.counted(func(w http.ResponseWriter, r *http.Request) {
 			g.reached <- struct{}{}
 			<-left
@@ -159,7 +159,7 @@ func TestOnceNeverRunsAgainAfterAPanicUntilAnOperatorSaysSo(t *testing.T) {
 
 func TestOnceStoresALateAnswerAndClearsTheFlag(t *testing.T) {
 	eachStore(t, func(t *testing.T, f *fixture) {
-		g := newGate()
+		g := newBarrier()
 		f.mode = middleware.Once()
 		f.serve(middleware.Config{}, func(w http.ResponseWriter, r *http.Request) { g.pass(t); f.echo(w, r) })
 		late := f.start()
@@ -294,7 +294,7 @@ func TestResumableStoresNoAnswerWhileAStepIsOpen(t *testing.T) {
 
 func TestResumableIsTakenOverFromAProcessThatStalls(t *testing.T) {
 	eachStore(t, func(t *testing.T, f *fixture) {
-		g, other := newGate(), f.another()
+		g, other := newBarrier(), f.another()
 		f.mode, other.mode = middleware.Resumable(), middleware.Resumable()
 		charge, provider := f.charges(operation.Forever, new(enginetest.Provider[int, int]))
 		otherCharge, _ := other.charges(operation.Forever, provider)

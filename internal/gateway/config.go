@@ -27,7 +27,7 @@ type Config struct {
 	// MaxRequests bounds the clients' requests that are worked on at once.
 	MaxRequests int
 	// MaxCalls is how many of those may be calling for one kind. The rest wait
-	// their turn, which takes far less memory than a connection to the provider.
+	// for a slot, which takes far less memory than a connection to the provider.
 	MaxCalls int
 	// Logger gets a line for each failure. The default is slog.Default().
 	Logger *slog.Logger

@@ -27,7 +27,7 @@ type exchange struct {
 	kind   string
 	id     operation.ID
 
-	seat seat
+	reservation reservation
 	// calling is set if the call may outlast the answer, and is closed when it ends.
 	calling chan struct{}
 }
@@ -67,7 +67,7 @@ func (g *gateway) handler(answer func(*exchange) reply) http.Handler {
 	})
 }
 
-// run gives the request's room back before the answer is written, so that a
+// run gives the request's capacity back before the answer is written, so that a
 // client who reads slowly holds none.
 func (x *exchange) run(answer func(*exchange) reply) (re reply) {
 	defer func() {
@@ -75,12 +75,12 @@ func (x *exchange) run(answer func(*exchange) reply) (re reply) {
 			re = unavailable(panicked(value))
 		}
 		if x.calling == nil {
-			x.seat.leave()
+			x.reservation.release()
 			return
 		}
 		x.serving.calls.Go(func() {
 			<-x.calling
-			x.seat.leave()
+			x.reservation.release()
 		})
 	}()
 	return answer(x)

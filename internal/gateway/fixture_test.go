@@ -39,8 +39,8 @@ const (
 
 const five = `{"amount":5}`
 
-// patience is how long a test waits for what has to happen.
-const patience = 2 * time.Minute
+// testTimeout is how long a test waits for what has to happen.
+const testTimeout = 2 * time.Minute
 
 type setup struct {
 	env     enginetest.Config
@@ -78,7 +78,7 @@ func newFixture(t *testing.T, s setup) *fixture {
 	f := &fixture{
 		Env: enginetest.New(t, s.env), t: t, served: make(chan struct{}), arrived: make(chan struct{}, 1000),
 		release: sync.OnceFunc(func() { close(held) }),
-		client:  &http.Client{Transport: &http.Transport{ExpectContinueTimeout: patience}, Timeout: patience},
+		client:  &http.Client{Transport: &http.Transport{ExpectContinueTimeout: testTimeout}, Timeout: testTimeout},
 	}
 	if s.wrapStore != nil {
 		f.Engine = must(engine.New(s.wrapStore(f.Store), s.env.Engine))
@@ -95,7 +95,7 @@ func newFixture(t *testing.T, s setup) *fixture {
 			}
 		},
 	}
-	s.charge.Name, s.charge.Provider, s.charge.Retention, s.charge.Timeout = "charge", f.provider.WithCancel(), operation.Forever, patience
+	s.charge.Name, s.charge.Provider, s.charge.Retention, s.charge.Timeout = "charge", f.provider.WithCancel(), operation.Forever, testTimeout
 	f.charge = must(engine.Register(f.Engine, s.charge))
 	must(engine.Register(f.Engine, kind{Name: "refund", Provider: f.provider, Retention: time.Hour}))
 
@@ -147,7 +147,7 @@ func receive[T any](t *testing.T, c <-chan T) (value T) {
 	t.Helper()
 	select {
 	case value = <-c:
-	case <-time.After(patience):
+	case <-time.After(testTimeout):
 		t.Fatal("it never happened")
 	}
 	return value
@@ -155,7 +155,7 @@ func receive[T any](t *testing.T, c <-chan T) (value T) {
 
 func eventually(t *testing.T, holds func() bool) {
 	t.Helper()
-	for end := time.Now().Add(patience); !holds(); time.Sleep(5 * time.Millisecond) {
+	for end := time.Now().Add(testTimeout); !holds(); time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(end) {
 			t.Fatal("it never happened")
 		}
@@ -308,7 +308,7 @@ func (f *fixture) closeStore() {
 func (f *fixture) dial(text string) net.Conn {
 	conn := must(net.Dial("tcp", f.address))
 	f.t.Cleanup(func() { conn.Close() })
-	_ = conn.SetDeadline(time.Now().Add(patience))
+	_ = conn.SetDeadline(time.Now().Add(testTimeout))
 	_, _ = io.WriteString(conn, strings.ReplaceAll(text, "\n", "\r\n"))
 	return conn
 }

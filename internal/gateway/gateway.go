@@ -33,10 +33,10 @@ type gateway struct {
 	clients      []client
 	instructions map[handle]Instructions
 	webhooks     map[string]http.Handler
-	turns        map[handle]*semaphore.Weighted
-	// Anyone can post to a webhook, so webhooks take nothing from the clients' room.
-	clientRoom, webhookRoom *room
-	health                  singleflight.Group
+	callSlots    map[handle]*semaphore.Weighted
+	// Anyone can post to a webhook, so webhooks take nothing from the clients' capacity.
+	clientCapacity, webhookCapacity *capacity
+	health                          singleflight.Group
 }
 
 // New returns the gateway of an engine whose kinds are registered. Run it with
@@ -48,9 +48,9 @@ func New(eng *engine.Engine, config Config) (http.Handler, error) {
 	g := &gateway{
 		engine: eng, log: cmp.Or(config.Logger, slog.Default()),
 		instructions: map[handle]Instructions{}, webhooks: maps.Clone(config.Webhooks),
-		turns:       map[handle]*semaphore.Weighted{},
-		clientRoom:  newRoom(cmp.Or(config.MaxRequests, DefaultMaxRequests), eng.MaxPayloadBytes(), clientBodyBytes),
-		webhookRoom: newRoom(maxWebhooks, maxWebhookBytes, webhookBodyBytes),
+		callSlots:       map[handle]*semaphore.Weighted{},
+		clientCapacity:  newCapacity(cmp.Or(config.MaxRequests, DefaultMaxRequests), eng.MaxPayloadBytes(), clientBodyBytes),
+		webhookCapacity: newCapacity(maxWebhooks, maxWebhookBytes, webhookBodyBytes),
 	}
 	for i, c := range config.Clients {
 		client, err := newClient(eng, c)
@@ -59,7 +59,7 @@ func New(eng *engine.Engine, config Config) (http.Handler, error) {
 		}
 		g.clients = append(g.clients, client)
 		for _, kind := range client.kinds {
-			g.turns[kind] = semaphore.NewWeighted(int64(cmp.Or(config.MaxCalls, DefaultMaxCalls)))
+			g.callSlots[kind] = semaphore.NewWeighted(int64(cmp.Or(config.MaxCalls, DefaultMaxCalls)))
 		}
 	}
 	for name, fetch := range config.Instructions {
@@ -115,7 +115,7 @@ func (g *gateway) routes() http.Handler {
 
 const healthTimeout = 5 * time.Second
 
-// healthz needs no room: however many ask, the database is asked once at a time.
+// healthz needs no capacity: however many ask, the database is asked once at a time.
 func (g *gateway) healthz(x *exchange) reply {
 	_, err, _ := g.health.Do("", func() (any, error) {
 		ctx, cancel := context.WithTimeout(x.ctx, healthTimeout)

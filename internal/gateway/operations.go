@@ -17,7 +17,7 @@ func noOperation() reply { return refuse(httpapi.NotFound.With("This client has 
 
 // withRecord answers from a record of the client's.
 func (g *gateway) withRecord(x *exchange, id operation.ID, answer func(*operation.Record) reply) reply {
-	if problem := x.enterToWork(g.clientRoom); problem != nil {
+	if problem := x.enterToWork(g.clientCapacity); problem != nil {
 		return refuse(problem)
 	}
 	r, err := g.engine.Get(x.ctx, id)
@@ -107,7 +107,7 @@ func (g *gateway) list(x *exchange, query url.Values) reply {
 	if err != nil {
 		return refuse(httpapi.InvalidRequest.With(err.Error()))
 	}
-	if problem := x.enterToWork(g.clientRoom); problem != nil {
+	if problem := x.enterToWork(g.clientCapacity); problem != nil {
 		return refuse(problem)
 	}
 	filter.Scope = x.client.scope

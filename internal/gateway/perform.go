@@ -24,8 +24,8 @@ type post struct {
 	subject   string
 	exclusive bool
 	preferences
-	// turn is set if the post holds one, which do gives back.
-	turn *semaphore.Weighted
+	// slot is set if the post holds one, which do gives back.
+	slot *semaphore.Weighted
 }
 
 // outcome is what the engine said of a post.
@@ -46,7 +46,7 @@ func outcomeOf(res engine.Result[json.RawMessage], err error) outcome {
 func (g *gateway) perform(x *exchange) reply {
 	p, problem := g.readPost(x)
 	if problem == nil {
-		problem = x.enterToWork(g.clientRoom)
+		problem = x.enterToWork(g.clientCapacity)
 	}
 	if problem != nil {
 		return refuse(problem)
@@ -56,7 +56,7 @@ func (g *gateway) perform(x *exchange) reply {
 	switch {
 	case p.async:
 		o = p.submit(x.ctx)
-	case !p.takeTurn(x, g.turns[*p.kind]):
+	case !p.takeSlot(x, g.callSlots[*p.kind]):
 		return refuse(overloaded())
 	case p.waits:
 		o = p.doUntil(x, until)
@@ -102,7 +102,7 @@ func (g *gateway) readPost(x *exchange) (*post, *httpapi.Problem) {
 	if problem = checkMediaType(x.r.Header); problem != nil {
 		return nil, problem
 	}
-	if p.body, problem = x.readBody(g.clientRoom); problem != nil {
+	if p.body, problem = x.readBody(g.clientCapacity); problem != nil {
 		return nil, problem
 	}
 	if p.body = bytes.TrimPrefix(p.body, []byte("\uFEFF")); len(p.body) == 0 {
@@ -118,28 +118,28 @@ func (p *post) option() engine.Option {
 	return engine.Subject(p.subject)
 }
 
-// maxTurnWait is how long a post that names no wait of its own waits for its turn.
-const maxTurnWait = 30 * time.Second
+// maxSlotWait is how long a post that names no wait of its own waits for its slot.
+const maxSlotWait = 30 * time.Second
 
-func (p *post) takeTurn(x *exchange, turns *semaphore.Weighted) bool {
-	if !turns.TryAcquire(1) {
-		patience := maxTurnWait
+func (p *post) takeSlot(x *exchange, callSlots *semaphore.Weighted) bool {
+	if !callSlots.TryAcquire(1) {
+		timeout := maxSlotWait
 		if p.waits {
-			patience = p.wait
+			timeout = p.wait
 		}
-		ctx, cancel := x.waiting(time.Now().Add(patience))
+		ctx, cancel := x.waiting(time.Now().Add(timeout))
 		defer cancel()
-		if turns.Acquire(ctx, 1) != nil {
+		if callSlots.Acquire(ctx, 1) != nil {
 			return false
 		}
 	}
-	p.turn = turns
+	p.slot = callSlots
 	return true
 }
 
 func (p *post) do(ctx context.Context) outcome {
-	if p.turn != nil {
-		defer p.turn.Release(1)
+	if p.slot != nil {
+		defer p.slot.Release(1)
 	}
 	return outcomeOf(p.kind.Do(ctx, p.key, p.body, p.option()))
 }

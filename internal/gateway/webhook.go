@@ -20,9 +20,9 @@ func (g *gateway) webhook(x *exchange) reply {
 		return refuse(httpapi.NotFound.With("No kind of this name takes webhooks."))
 	}
 	x.kind = x.r.PathValue("kind")
-	body, problem := x.readBody(g.webhookRoom)
+	body, problem := x.readBody(g.webhookCapacity)
 	if problem == nil {
-		problem = x.enter(g.webhookRoom)
+		problem = x.enter(g.webhookCapacity)
 	}
 	if problem != nil {
 		return refuse(problem)

@@ -111,7 +111,7 @@ func (n *Notifier) Wants(kind, scope string) bool { return len(n.listeners(kind,
 func (n *Notifier) Notify(ctx context.Context, r *operation.Record) error {
 	listeners := n.listeners(r.Kind, r.Key.Scope)
 	if len(listeners) == 0 {
-		// The debt has to stay for a process whose config is newer.
+		// It has to stay pending for a process whose config is newer.
 		return fmt.Errorf("no client of this scope and of kind %q has a notify URL in this process", r.Kind)
 	}
 	body, err := json.Marshal(struct {

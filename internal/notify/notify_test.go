@@ -173,7 +173,7 @@ func TestTheDebtStaysUntilEveryTargetHasHeard(t *testing.T) {
 		t.Errorf("got %v, and the second target heard %d times", err, heard.Load())
 	}
 	if must(notify.New(nil)).Notify(t.Context(), settled) == nil {
-		t.Error("a process with no target cleared the debt")
+		t.Error("a process with no target marked it done")
 	}
 }
 

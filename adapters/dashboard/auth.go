@@ -35,9 +35,9 @@ func ValidateToken(token string) error {
 	return nil
 }
 
-// gate knows who holds the token. A session is signed with it and stored nowhere,
+// auth knows who holds the token. A session is signed with it and stored nowhere,
 // so every process that has the token honours it.
-type gate struct {
+type auth struct {
 	token  []byte
 	wrong  *rate.Limiter
 	now    func() time.Time
@@ -48,18 +48,18 @@ type gate struct {
 	ended map[string]time.Time
 }
 
-func newGate(token string) *gate {
-	g := &gate{
+func newAuth(token string) *auth {
+	a := &auth{
 		token: []byte(token), wrong: rate.NewLimiter(rate.Every(wrongTokenPause), wrongTokenBurst),
 		now: time.Now, ended: map[string]time.Time{},
 	}
 	// Cookies ignore ports, so dashboards on one host need names of their own.
-	g.cookie = "sekali-" + g.sign("cookie", "")[:8]
-	return g
+	a.cookie = "sekali-" + a.sign("cookie", "")[:8]
+	return a
 }
 
-func (g *gate) sign(purpose, text string) string {
-	mac := hmac.New(sha256.New, g.token)
+func (a *auth) sign(purpose, text string) string {
+	mac := hmac.New(sha256.New, a.token)
 	mac.Write([]byte("sekali dashboard " + purpose + "\x00" + text))
 	return hex.EncodeToString(mac.Sum(nil))
 }
@@ -69,9 +69,9 @@ func equal(a, b string) bool { return hmac.Equal([]byte(a), []byte(b)) }
 // try returns 200 for the token, and the status that refuses any other. While
 // wrong tokens come too fast, the right one waits too, or its speed would tell it
 // from them. It is never refused.
-func (g *gate) try(ctx context.Context, token string) int {
+func (a *auth) try(ctx context.Context, token string) int {
 	refusal := http.StatusUnauthorized
-	if g.wrong.Tokens() < 1 {
+	if a.wrong.Tokens() < 1 {
 		refusal = http.StatusTooManyRequests
 		select {
 		case <-time.After(wrongTokenPause):
@@ -80,23 +80,23 @@ func (g *gate) try(ctx context.Context, token string) int {
 		}
 	}
 	// Signatures are all as long, so comparing them does not show the token's length.
-	if equal(g.sign("token", token), g.sign("token", string(g.token))) {
+	if equal(a.sign("token", token), a.sign("token", string(a.token))) {
 		return http.StatusOK
 	}
-	g.wrong.Allow()
+	a.wrong.Allow()
 	return refusal
 }
 
 // session returns the request's session, or "" if it has none that holds.
-func (g *gate) session(r *http.Request) string {
-	for _, cookie := range r.CookiesNamed(g.cookie) {
+func (a *auth) session(r *http.Request) string {
+	for _, cookie := range r.CookiesNamed(a.cookie) {
 		signature, session, _ := strings.Cut(cookie.Value, ".")
-		if !equal(signature, g.sign("session", session)) || !g.now().Before(expiry(session)) {
+		if !equal(signature, a.sign("session", session)) || !a.now().Before(expiry(session)) {
 			continue
 		}
-		g.mu.Lock()
-		_, ended := g.ended[session]
-		g.mu.Unlock()
+		a.mu.Lock()
+		_, ended := a.ended[session]
+		a.mu.Unlock()
 		if !ended {
 			return session
 		}
@@ -110,29 +110,29 @@ func expiry(session string) time.Time {
 	return time.Unix(seconds, 0)
 }
 
-func (g *gate) signIn(w http.ResponseWriter, r *http.Request) {
-	session := fmt.Sprint(g.now().Add(sessionLife).Unix(), ".", rand.Text())
-	g.setCookie(w, r, g.sign("session", session)+"."+session, int(sessionLife/time.Second))
+func (a *auth) signIn(w http.ResponseWriter, r *http.Request) {
+	session := fmt.Sprint(a.now().Add(sessionLife).Unix(), ".", rand.Text())
+	a.setCookie(w, r, a.sign("session", session)+"."+session, int(sessionLife/time.Second))
 }
 
-func (g *gate) signOut(w http.ResponseWriter, r *http.Request, session string) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	now := g.now()
-	maps.DeleteFunc(g.ended, func(_ string, expires time.Time) bool { return expires.Before(now) })
-	g.ended[session] = expiry(session)
-	g.setCookie(w, r, "", -1)
+func (a *auth) signOut(w http.ResponseWriter, r *http.Request, session string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	now := a.now()
+	maps.DeleteFunc(a.ended, func(_ string, expires time.Time) bool { return expires.Before(now) })
+	a.ended[session] = expiry(session)
+	a.setCookie(w, r, "", -1)
 }
 
 // setCookie names no path, so the browser takes the one that the dashboard is
 // mounted at. Behind a proxy that ends TLS, the origin shows that there is TLS.
-func (g *gate) setCookie(w http.ResponseWriter, r *http.Request, value string, maxAge int) {
+func (a *auth) setCookie(w http.ResponseWriter, r *http.Request, value string, maxAge int) {
 	http.SetCookie(w, &http.Cookie{ //nolint:gosec // A secure cookie would be lost over plain HTTP.
-		Name: g.cookie, Value: value, MaxAge: maxAge, HttpOnly: true, SameSite: http.SameSiteLaxMode,
+		Name: a.cookie, Value: value, MaxAge: maxAge, HttpOnly: true, SameSite: http.SameSiteLaxMode,
 		Secure: r.TLS != nil || strings.HasPrefix(r.Header.Get("Origin"), "https://"),
 	})
 }
 
 // formToken is what a session's forms have to send back. The bearer header has
 // the empty session, since a proxy could add that header to a forged request.
-func (g *gate) formToken(session string) string { return g.sign("form", session) }
+func (a *auth) formToken(session string) string { return a.sign("form", session) }

@@ -19,30 +19,30 @@ const (
 	webhookBodyBytes = 16 << 20
 )
 
-// room bounds the requests that are worked on, and the memory that their bodies take.
-type room struct {
+// capacity bounds the requests that are worked on, and the memory that their bodies take.
+type capacity struct {
 	requests, bytes *semaphore.Weighted
 	maxBody         int
 }
 
-func newRoom(requests, maxBody, allBodies int) *room {
-	return &room{
+func newCapacity(requests, maxBody, allBodies int) *capacity {
+	return &capacity{
 		requests: semaphore.NewWeighted(int64(requests)),
 		bytes:    semaphore.NewWeighted(int64(max(allBodies, maxBody))),
 		maxBody:  maxBody,
 	}
 }
 
-// seat is what one request has taken of a room.
-type seat struct {
-	room            *room
+// reservation is what one request has taken of a capacity.
+type reservation struct {
+	capacity        *capacity
 	requests, bytes int64
 }
 
-func (s *seat) leave() {
-	if s.room != nil {
-		s.room.requests.Release(s.requests)
-		s.room.bytes.Release(s.bytes)
+func (s *reservation) release() {
+	if s.capacity != nil {
+		s.capacity.requests.Release(s.requests)
+		s.capacity.bytes.Release(s.bytes)
 	}
 }
 
@@ -51,29 +51,29 @@ func overloaded() *httpapi.Problem {
 }
 
 // enter admits a request that has arrived whole, so a slow sender holds no place.
-func (x *exchange) enter(r *room) *httpapi.Problem {
-	if x.seat.room = r; !r.requests.TryAcquire(1) {
+func (x *exchange) enter(c *capacity) *httpapi.Problem {
+	if x.reservation.capacity = c; !c.requests.TryAcquire(1) {
 		return overloaded()
 	}
-	x.seat.requests = 1
+	x.reservation.requests = 1
 	return nil
 }
 
 // enterToWork is enter for a client, whose call or wait no server timeout may cut off.
-func (x *exchange) enterToWork(r *room) *httpapi.Problem {
+func (x *exchange) enterToWork(c *capacity) *httpapi.Problem {
 	if x.serving.writeTimeout > 0 {
 		x.setWriteDeadline(time.Time{})
 	}
-	return x.enter(r)
+	return x.enter(c)
 }
 
 // readBody counts the bytes that arrive, not those that were announced.
-func (x *exchange) readBody(r *room) ([]byte, *httpapi.Problem) {
-	x.seat.room = r
-	counted := &countedBody{ReadCloser: x.r.Body, seat: &x.seat}
+func (x *exchange) readBody(c *capacity) ([]byte, *httpapi.Problem) {
+	x.reservation.capacity = c
+	counted := &countedBody{ReadCloser: x.r.Body, reservation: &x.reservation}
 	request := *x.r
 	request.Body = counted
-	body, problem := httpapi.ReadBody(x.w, &request, r.maxBody)
+	body, problem := httpapi.ReadBody(x.w, &request, c.maxBody)
 	if counted.refused {
 		return nil, overloaded()
 	}
@@ -85,19 +85,19 @@ func (x *exchange) readBody(r *room) ([]byte, *httpapi.Problem) {
 
 type countedBody struct {
 	io.ReadCloser
-	seat    *seat
-	read    int64
-	refused bool
+	reservation *reservation
+	read        int64
+	refused     bool
 }
 
 func (b *countedBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
 	b.read += int64(n)
-	if more := b.read - smallBody - b.seat.bytes; more > 0 {
-		if b.refused = !b.seat.room.bytes.TryAcquire(more); b.refused {
-			return 0, errors.New("no room for the body")
+	if more := b.read - smallBody - b.reservation.bytes; more > 0 {
+		if b.refused = !b.reservation.capacity.bytes.TryAcquire(more); b.refused {
+			return 0, errors.New("no capacity for the body")
 		}
-		b.seat.bytes += more
+		b.reservation.bytes += more
 	}
 	return n, err
 }

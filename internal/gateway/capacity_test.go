@@ -42,7 +42,7 @@ func TestPastAKindsCallsARequestWaitsItsTurnWithNothingStored(t *testing.T) {
 	f.post("queued", "Prefer", "respond-async").want(202, "queued")
 	f.postTo("/v1/refund", "other kind", five, as(refundsToken)...).want(200, "committed")
 	if f.status("second") != "" || f.status("impatient") != "" {
-		t.Fatal("a request was stored before its turn")
+		t.Fatal("a request was stored before its slot")
 	}
 	f.release()
 	receive(t, first).want(200, "committed")
