@@ -21,9 +21,9 @@ type Settled[Req, Res any] struct {
 	Value Res
 }
 
-// Hook is a function for [Kind.OnSettled] or [Kind.OnReview]. A store's package
-// makes one that runs in a transaction and takes effect exactly once, such as
-// postgres.Hook. [AtLeastOnce] makes one for effects outside the database.
+// Hook is a function for [Kind.OnSettled], [Kind.OnReversed] or [Kind.OnReview]. A
+// store's package makes one that runs in a transaction and takes effect exactly once,
+// such as postgres.Hook. [AtLeastOnce] makes one for effects outside the database.
 //
 // A hook that fails, panics or outlasts the kind's Timeout is run again, with
 // backoff, until it works. The text of its error is stored and logged. The
@@ -81,7 +81,7 @@ func addHook[Req, Res any](k *kind, name string, which operation.Hooks, typed Ho
 			settled.Value, valueFits = codec.Decode[Res](r.Result, false)
 		}
 		// A request that no longer decodes is one of the things that OnReview reports.
-		if which == operation.HookSettled && (!requestFits || !valueFits) {
+		if which != operation.HookReview && (!requestFits || !valueFits) {
 			return errors.New("the stored request or result no longer decodes")
 		}
 		return typed.Run(ctx, k.engine.store.Store, settled, markDone)
@@ -106,7 +106,7 @@ func (k *kind) runDueHooks(ctx context.Context, s snapshot) snapshot {
 	if s.Record != nil && !s.HookAt.IsZero() && !s.now().Before(s.HookAt) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), min(k.policy.Timeout/10, maxHookWait))
 		defer cancel()
-		s, _, _ = k.runHooks(ctx, s, operation.HookNotify) // A failure is logged, and stays owed.
+		s, _, _ = k.runHooks(ctx, s, notifications) // A failure is logged, and stays owed.
 	}
 	return s
 }
@@ -116,7 +116,7 @@ func (k *kind) runDueHooks(ctx context.Context, s snapshot) snapshot {
 // ctx ends only the wait for a connection.
 func (k *kind) runHooks(ctx context.Context, s snapshot, skip operation.Hooks) (_ snapshot, ran int, err error) {
 	for _, h := range k.hooks {
-		for round := 0; s.Notes.HooksOwed&h.which&^skip != 0; round++ {
+		for round := 0; runnable(s.Record)&h.which&^skip != 0; round++ {
 			var failure error
 			if s, failure = k.runHook(ctx, s, h); failure == nil {
 				ran++
@@ -150,7 +150,7 @@ func (k *kind) runHooks(ctx context.Context, s snapshot, skip operation.Hooks) (
 
 // canRunHook reports whether a record owes a hook that this process has.
 func (k *kind) canRunHook(r *operation.Record) bool {
-	return slices.ContainsFunc(k.hooks, func(h hook) bool { return r.Notes.HooksOwed&h.which != 0 })
+	return slices.ContainsFunc(k.hooks, func(h hook) bool { return runnable(r)&h.which != 0 })
 }
 
 // hasHooksDue reports whether a hook that this process has is due for a record
@@ -230,6 +230,9 @@ type Notifier interface {
 	Wants(kind, scope string) bool
 	// Notify runs at least once for each settlement, outside any transaction. If
 	// it fails it is run again, with backoff. The text of its error is stored and logged.
+	//
+	// It runs for a reversal too, once the settlement has been told. The record then
+	// has a ReversedAt, and no longer owes [operation.HookNotify].
 	Notify(context.Context, *operation.Record) error
 }
 
@@ -238,18 +241,34 @@ func (k *kind) addNotifier() {
 	if notifier == nil {
 		return
 	}
-	k.hooks = append(k.hooks, hook{"Notify", operation.HookNotify, false, func(ctx context.Context, r *operation.Record, markDone func(Rows) error) error {
+	notify := func(ctx context.Context, r *operation.Record, markDone func(Rows) error) error {
 		if err := notifier.Notify(ctx, r); err != nil {
 			return err
 		}
 		return markDone(nil)
-	}})
+	}
+	k.hooks = append(k.hooks, hook{"Notify", operation.HookNotify, false, notify}, hook{"Notify", operation.HookNotifyReversed, false, notify})
+}
+
+const notifications = operation.HookNotify | operation.HookNotifyReversed
+
+// runnable returns the hooks that a record owes and that need not wait for another.
+// Nobody hears of a reversal before the settlement that it undoes.
+func runnable(r *operation.Record) operation.Hooks {
+	owed := r.Notes.HooksOwed
+	if owed&operation.HookSettled != 0 {
+		owed &^= operation.HookReversed
+	}
+	if owed&operation.HookNotify != 0 {
+		owed &^= operation.HookNotifyReversed
+	}
+	return owed
 }
 
 // hooksFor returns the hooks that a new operation of a scope wants.
 func (k *kind) hooksFor(scope string) (hooks operation.Hooks) {
 	for _, h := range k.hooks {
-		if h.which != operation.HookNotify || k.engine.config.Notifier.Wants(k.name, scope) {
+		if h.which&notifications == 0 || k.engine.config.Notifier.Wants(k.name, scope) {
 			hooks |= h.which
 		}
 	}

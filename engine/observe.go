@@ -23,6 +23,12 @@ type Observer interface {
 	Answered(ctx context.Context, request Request)
 }
 
+// ReversalObserver is an [Observer] that also hears of each reversal that this
+// process stores.
+type ReversalObserver interface {
+	Reversed(kind string)
+}
+
 // Step is one use of a provider.
 type Step struct {
 	// Name is "prepare", "call", "lookup" or "cancel". A preparation ends as
@@ -68,6 +74,20 @@ func (o *observers) all() []Observer {
 // tell keeps an observer's panic from the work that it watches.
 func (k *kind) tell(call func()) {
 	_ = k.safely("an observer", func() error { call(); return nil })
+}
+
+// reportChange logs a new flag or reversal that this process has stored.
+func (k *kind) reportChange(old, next *operation.Record) {
+	k.engine.logFlag(old, next)
+	if next.ReversedAt.IsZero() || !old.ReversedAt.IsZero() {
+		return
+	}
+	k.engine.log.Warn("operation reversed", "id", next.ID, "kind", k.name, "reason", next.Notes.ReversalReason)
+	for _, o := range k.engine.observers.all() {
+		if o, ok := o.(ReversalObserver); ok {
+			k.tell(func() { o.Reversed(k.name) })
+		}
+	}
 }
 
 // watchedRequest is a request that observers wait for. The zero value has none.

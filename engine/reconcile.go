@@ -106,7 +106,7 @@ func (r Reconciliation) RunHooks(ctx context.Context, kindName string, report fu
 		hookRuns := semaphore.NewWeighted(max(minHookRuns, r.engine.hookConnections))
 		return r.engine.drain(ctx, Lease{Work: WorkHook, Kind: kindName, For: k.policy.Timeout}, func(s snapshot) error {
 			var weight int64
-			if s.Notes.HooksOwed != operation.HookNotify {
+			if s.Notes.HooksOwed&^notifications != 0 {
 				weight = 1
 			}
 			if err := hookRuns.Acquire(ctx, weight); err != nil {

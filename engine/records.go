@@ -208,7 +208,7 @@ func (k *kind) update(s snapshot, timeout time.Duration, events ...operation.Eve
 		}
 		switch {
 		case made:
-			k.engine.logFlag(s.Record, stored.Record)
+			k.reportChange(s.Record, stored.Record)
 			return stored, nil
 		case err != nil:
 			if !errors.Is(err, ErrNotWritten) {
@@ -221,7 +221,7 @@ func (k *kind) update(s snapshot, timeout time.Duration, events ...operation.Eve
 			return fail(errExpired)
 		case slices.ContainsFunc(unclear, stored.isWrite):
 			// It was made, but may be missing from a standby. Another write gets an acknowledgement.
-			k.engine.logFlag(s.Record, stored.Record)
+			k.reportChange(s.Record, stored.Record)
 			s, events, unclear, maybeStored = stored, nil, nil, true
 		default:
 			maybeStored = maybeStored || unclear != nil && stored.Version > next.Version

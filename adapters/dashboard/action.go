@@ -21,16 +21,18 @@ type form struct {
 	Seen                       int64
 	As                         operation.Status
 	Reason, Result, ProviderID string
+	// WithoutLookup is their second word, after a lookup has failed.
+	WithoutLookup bool
 }
 
 func readFields(values url.Values) form {
 	get := func(name string) string { return strings.TrimSpace(strings.ReplaceAll(values.Get(name), "\r\n", "\n")) }
 	seen, _ := strconv.ParseInt(get("version"), 10, 64) // No record has version 0.
-	return form{seen, operation.Status(get("as")), get("reason"), get("result"), get("provider_id")}
+	return form{seen, operation.Status(get("as")), get("reason"), get("result"), get("provider_id"), get("without_lookup") == "yes"}
 }
 
 func (f form) resolution() operation.Resolution {
-	r := operation.Resolution{Version: f.Seen, Status: f.As, Reason: f.Reason, ProviderID: f.ProviderID}
+	r := operation.Resolution{Version: f.Seen, Status: f.As, Reason: f.Reason, ProviderID: f.ProviderID, WithoutLookup: f.WithoutLookup}
 	if f.Result != "" {
 		r.Result = []byte(f.Result)
 	}
@@ -43,6 +45,8 @@ type actionPage struct {
 	Notice *notice
 	// Confirming says that a resolution is filled in, and only waits for a yes.
 	Confirming bool
+	// LookupFailed says that the yes has to include going on without the provider.
+	LookupFailed bool
 }
 
 var actionTitles = map[string]string{"check": "Check now", "cancel": "Cancel", "resolve": "Resolve"}
@@ -140,10 +144,13 @@ func (v *visit) perform(op told, f form, action func(context.Context) (*operatio
 }
 
 func (v *visit) explain(op told, f form, err error) {
-	switch {
-	case errors.Is(err, operation.ErrInvalid):
+	switch code := operation.CodeOf(err); {
+	case v.name == "resolve" && errors.Is(err, operation.ErrLookupFailed):
+		why := &notice{"bad", "Not resolved: the provider could not be asked", "It may have the call. Wait until it answers, or go on at your own risk."}
+		v.render(http.StatusConflict, "action", actionTitles[v.name], actionPage{Op: op, Form: f, Notice: why, Confirming: true, LookupFailed: true})
+	case code == operation.CodeInvalid:
 		v.again(http.StatusUnprocessableEntity, op, f, &notice{"bad", "That cannot be recorded", sentence(err)})
-	case errors.Is(err, operation.ErrRefused), errors.Is(err, operation.ErrUnreadable):
+	case code == operation.CodeRefused, code == operation.CodeUnreadable:
 		v.again(http.StatusConflict, op, f, &notice{"bad", "Refused", sentence(err)})
 	default:
 		v.log.Error("dashboard: "+v.name+" failed", "id", op.ID, "kind", op.Kind, "error", err)

@@ -251,7 +251,7 @@ func (p page) follow(text string) page {
 func (p page) form(typed ...string) (address string, values url.Values) {
 	values = url.Values{}
 	for _, m := range field.FindAllStringSubmatch(p.html, -1) {
-		if !strings.Contains(m[0], `"radio"`) || strings.Contains(m[3], "checked") {
+		if !strings.Contains(m[0], `"radio"`) && !strings.Contains(m[0], `"checkbox"`) || strings.Contains(m[3], "checked") {
 			values.Set(m[1]+m[4], html.UnescapeString(m[2]+m[5]))
 		}
 	}

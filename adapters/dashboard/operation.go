@@ -24,9 +24,9 @@ type told struct {
 // load reads the operation that the address names. If it cannot, it answers the visit.
 func (v *visit) load() (told, bool) {
 	var page engine.Page
-	id, err := operation.ParseID(v.query.Get("id"))
-	if err == nil {
-		if page, err = v.find(byID(id)); err != nil {
+	text := v.query.Get("id")
+	if _, err := operation.ParseReference(text); err == nil {
+		if page, err = v.find(engine.Filter{Reference: text}); err != nil {
 			n := v.trouble(err)
 			v.refuse(http.StatusServiceUnavailable, n.Title, n.Text)
 			return told{}, false

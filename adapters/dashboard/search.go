@@ -24,6 +24,7 @@ const (
 const (
 	unknownOrInFlight = "unknown or in-flight"
 	owesHook          = "owes a hook"
+	reversed          = "reversed"
 )
 
 // row is a record, as of a time on the database's clock.
@@ -61,7 +62,7 @@ func (v *visit) search() {
 	for _, status := range operation.Statuses() {
 		p.Statuses = append(p.Statuses, string(status))
 	}
-	p.Statuses = append(p.Statuses, unknownOrInFlight, owesHook, string(operation.Overdue), string(operation.Conflict))
+	p.Statuses = append(p.Statuses, unknownOrInFlight, owesHook, reversed, string(operation.Overdue), string(operation.Conflict))
 	p.Asked = p.Text+p.Scope+p.Kind+p.Status+p.Window != ""
 
 	filter := engine.Filter{Text: p.Text, KeyScopes: v.scopes, Scope: p.Scope, Kind: p.Kind}
@@ -75,6 +76,8 @@ func (v *visit) search() {
 	case "":
 	case unknownOrInFlight:
 		filter.Statuses = []operation.Status{operation.StatusUnknown, operation.StatusInFlight}
+	case reversed:
+		filter.Reversed = true
 	case owesHook:
 		filter.OwesHook = true
 	case string(operation.Overdue), string(operation.Conflict):

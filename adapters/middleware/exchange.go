@@ -111,20 +111,20 @@ func (x *exchange) answer(result engine.Result[response], err error) {
 
 func (x *exchange) problem(record *operation.Record, err error) *httpapi.Problem {
 	const sameKey = "Send the same request with the same key again, never with a new key."
-	switch {
-	case errors.Is(err, operation.ErrRedacted) && record != nil:
+	switch code := operation.CodeOf(err); {
+	case code == operation.CodeRedacted && record != nil:
 		return httpapi.Redacted(record)
-	case errors.Is(err, operation.ErrUnreadable):
+	case code == operation.CodeUnreadable:
 		// It is this server's trouble, and says nothing of the outcome.
-	case errors.Is(err, operation.ErrMismatch):
+	case code == operation.CodeMismatch:
 		return httpapi.Mismatch.With("Send the first request unchanged, or use a new key for a new request.")
-	case errors.Is(err, operation.ErrInProgress):
+	case code == operation.CodeInProgress:
 		return httpapi.InProgress.With(sameKey)
-	case errors.Is(err, operation.ErrCancelled), errors.Is(err, operation.ErrDeclined):
+	case code == operation.CodeCancelled, code == operation.CodeDeclined:
 		return httpapi.Cancelled.With("An operator ended it. A new request needs a new key.")
-	case errors.Is(err, operation.ErrUnresolved) && record != nil, err == nil:
+	case code == operation.CodeUnresolved && record != nil, err == nil:
 		return httpapi.OutcomeUnknown.With("It does not run again by itself, and is flagged for an operator. " + sameKey)
-	case errors.Is(err, errPanicked), x.recorder != nil && errors.Is(err, operation.ErrNoEffect):
+	case errors.Is(err, errPanicked), x.recorder != nil && code == operation.CodeNoEffect:
 		return httpapi.Interrupted.With(sameKey)
 	}
 	x.Logger.Error("a request could not be answered", "kind", x.Name, "error", err)

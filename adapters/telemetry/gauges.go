@@ -83,7 +83,7 @@ func (g gauges) readDatabase(ctx context.Context, o metric.Observer) error {
 		return err
 	}
 	for kind, n := range due {
-		o.ObserveInt64(g.due, int64(n), metric.WithAttributes(attribute.String("kind", kind)))
+		o.ObserveInt64(g.due, int64(n), ofKind(kind))
 	}
 	for kind, k := range stats.Kinds {
 		for state, b := range map[string]engine.Backlog{
@@ -96,6 +96,10 @@ func (g gauges) readDatabase(ctx context.Context, o metric.Observer) error {
 		}
 	}
 	return nil
+}
+
+func ofKind(kind string) metric.MeasurementOption {
+	return metric.WithAttributes(attribute.String("kind", kind))
 }
 
 func inState(kind, state string) metric.MeasurementOption {

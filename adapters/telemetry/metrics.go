@@ -15,8 +15,8 @@ import (
 
 // metrics is the observer that counts and times what this process does.
 type metrics struct {
-	requests, replays, verdicts metric.Int64Counter
-	requestTime, providerTime   metric.Float64Histogram
+	requests, replays, verdicts, reversals metric.Int64Counter
+	requestTime, providerTime              metric.Float64Histogram
 
 	mu     sync.RWMutex
 	series map[labels]*series
@@ -39,6 +39,7 @@ func newMetrics(meter metric.Meter) (*metrics, error) {
 		requests:     counter("sekali.requests", "{request}", "Requests for a key, by their answer."),
 		replays:      counter("sekali.replays", "{request}", "Requests that were answered from an earlier request's record."),
 		verdicts:     counter("sekali.verdicts", "{verdict}", "What providers said, by step."),
+		reversals:    counter("sekali.reversals", "{operation}", "Committed operations whose money came back."),
 		requestTime:  seconds("sekali.request.duration", "How long a request for a key took, the provider included."),
 		providerTime: seconds("sekali.provider.duration", "How long a step at a provider took."),
 		series:       map[labels]*series{},
@@ -84,6 +85,7 @@ func (m *metrics) seriesOf(l labels) *series {
 // startAtZero shows the counters that alerts rest on before their first event. A
 // rate misses the event that makes a series appear.
 func (m *metrics) startAtZero(ctx context.Context, kind string) {
+	m.reversals.Add(ctx, 0, ofKind(kind))
 	for _, method := range []string{"do", "submit"} {
 		for _, outcome := range []string{"mismatch", "unreadable", "error"} {
 			s := m.seriesOf(labels{kind: kind, action: method, result: outcome})
@@ -116,4 +118,27 @@ func (m *metrics) Answered(ctx context.Context, r engine.Request) {
 	if r.Replayed {
 		m.replays.Add(ctx, 1, s.action...)
 	}
+}
+
+var _ engine.ReversalObserver = (*metrics)(nil)
+
+func (m *metrics) Reversed(kind string) { m.reversals.Add(context.Background(), 1, ofKind(kind)) }
+
+// outcomeOf names an answer by a word from a fixed list.
+func outcomeOf(ctx context.Context, r engine.Request) string {
+	switch {
+	case r.Err == nil && r.Method == "submit":
+		return "stored"
+	case r.Err == nil:
+		return "committed"
+	case !r.Recorded && (ctx.Err() != nil && errors.Is(r.Err, ctx.Err()) || errors.Is(r.Err, engine.ErrClosed)):
+		return "abandoned"
+	}
+	switch code := operation.CodeOf(r.Err); {
+	case code == operation.CodeUnresolved && !r.Recorded: // That is how a failing store is reported.
+	case code == operation.CodeCommitted, code == operation.CodeNotFound, code == operation.CodeRefused: // Local work's own errors.
+	default:
+		return string(code)
+	}
+	return string(operation.CodeOther)
 }

@@ -38,12 +38,17 @@ var finalStatus = map[operation.Status]int{
 	operation.StatusCancelled: http.StatusGone,
 }
 
-// final answers a POST from a settled record. It leaves out the review flag, which
-// can still change, so that every replay is the same bytes.
-func final(r *operation.Record) reply {
+// final answers a POST from a settled record. It leaves out what can still change, so
+// that every replay is the same bytes.
+func (x *exchange) final(r *operation.Record) reply {
+	if !r.ReversedAt.IsZero() {
+		x.w.Header().Set("Sekali-Reversed", "true")
+	}
 	return jsonReply(finalStatus[r.Status], struct {
 		view.Operation
-		Review *struct{} `json:"review,omitempty"`
+		Review         *struct{} `json:"review,omitempty"`
+		ReversedAt     *struct{} `json:"reversed_at,omitempty"`
+		ReversalReason *struct{} `json:"reversal_reason,omitempty"`
 	}{Operation: view.Of(r)})
 }
 

@@ -52,6 +52,9 @@ paths:
             X-Original-Request-Time:
               description: When the operation was stored, on a replay.
               schema: {type: string, format: date-time}
+            Sekali-Reversed:
+              description: Present on a 200 if the money has come back since. The body stays the same, and a GET has the reason.
+              schema: {type: string, enum: ["true"]}
             Preference-Applied: {$ref: "#/components/headers/PreferenceApplied"}
           content:
             application/json:
@@ -249,14 +252,14 @@ webhooks:
   settled:
     post:
       operationId: settled
-      summary: Sent to a client's notify URL, at least once for each settlement
+      summary: Sent to a client's notify URL, at least once for each settlement and for each reversal
       description: Signed as the Standard Webhooks specification says.
       security: []
       parameters:
         - name: webhook-id
           in: header
           required: true
-          description: The same for every try of one settlement, and new for an operator's correction.
+          description: The same for every try of one event, and new for an operator's correction.
           schema: {type: string}
         - {name: webhook-timestamp, in: header, required: true, schema: {type: integer}}
         - {name: webhook-signature, in: header, required: true, schema: {type: string}}
@@ -268,7 +271,7 @@ webhooks:
               type: object
               required: [type, timestamp, data]
               properties:
-                type: {enum: [operation.settled]}
+                type: {enum: [operation.settled, operation.reversed]}
                 timestamp: {type: string, format: date-time}
                 data: {$ref: "#/components/schemas/Operation"}
       responses:
@@ -286,7 +289,7 @@ components:
       name: id
       in: path
       required: true
-      description: The operation's ID, or its reference.
+      description: The operation's ID, or its reference in any form.
       schema: {type: string}
   headers:
     RetryAfter:
@@ -333,7 +336,7 @@ components:
       minLength: 1
       maxLength: 255
     FinalOperation:
-      description: An operation without `review`, so that every replay of a final answer is the same bytes.
+      description: An operation without the members that can still change, so that every replay of a final answer is the same bytes.
       type: object
       required: [id, reference, scope, key, subject, kind, state, detail, attempt, provider_id, result, created_at, settled_at]
       properties:
@@ -359,12 +362,17 @@ components:
       allOf:
         - $ref: "#/components/schemas/FinalOperation"
         - type: object
-          required: [review]
+          required: [review, reversed_at, reversal_reason]
           properties:
             review:
               description: Why a person has to look at it.
               type: [string, "null"]
               enum: [overdue, conflict, null]
+            reversed_at:
+              description: When it was learned that a committed operation's money had come back. Its state stays committed.
+              type: [string, "null"]
+              format: date-time
+            reversal_reason: {type: [string, "null"]}
             redacted:
               description: Present if the result has been erased. The state still holds.
               type: boolean

@@ -79,7 +79,7 @@ func TestTheServedFileIsOpenAPIAndEveryStatusInItIsGiven(t *testing.T) {
 	f.post("k", as(refundsToken)...).want(403, "forbidden")
 	f.postTo("/v1/payout", "k", five).want(404, "not-found")
 	f.post("k", "Content-Type", "text/plain").want(415, "wrong-media-type")
-	for _, target := range []string{"/v1/charge", "/webhooks/charge"} {
+	for _, target := range []string{"/v1/charge", "/webhooks/charge", "/webhooks/charge/secret"} {
 		f.postTo(target, "k", strings.Repeat(" ", 1<<20+1), "Expect", "100-continue").want(413, "too-large")
 	}
 	f.get("/v1/operations?subject=s").want(200, "")
@@ -92,9 +92,11 @@ func TestTheServedFileIsOpenAPIAndEveryStatusInItIsGiven(t *testing.T) {
 	f.postTo(paid.path()+"/cancel?x=1", "", "").want(400, "invalid-request")
 	f.cancel(paid, as("")...).want(401, "unauthorized")
 	f.cancel(paid, as(rivalToken)...).want(404, "not-found")
-	f.postTo("/webhooks/charge", "", paid.text("reference"), "Signature", "good").want(200, "")
-	f.postTo("/webhooks/charge", "", paid.text("reference")).want(400, "invalid-request")
-	f.postTo("/webhooks/refund", "", "").want(404, "not-found")
+	for _, secret := range []string{"", "/secret"} {
+		f.postTo("/webhooks/charge"+secret, "", paid.text("reference"), "Signature", "good").want(200, "")
+		f.postTo("/webhooks/charge"+secret, "", paid.text("reference")).want(400, "invalid-request")
+		f.postTo("/webhooks/refund"+secret, "", "").want(404, "not-found")
+	}
 	f.get("/healthz", as("")...).want(200, "")
 
 	f.closeStore()
@@ -102,7 +104,9 @@ func TestTheServedFileIsOpenAPIAndEveryStatusInItIsGiven(t *testing.T) {
 		f.get(target).want(503, "unavailable")
 	}
 	f.cancel(paid).want(503, "unavailable")
-	f.postTo("/webhooks/charge", "", paid.text("reference"), "Signature", "good").want(503, "unavailable")
+	for _, target := range []string{"/webhooks/charge", "/webhooks/charge/secret"} {
+		f.postTo(target, "", paid.text("reference"), "Signature", "good").want(503, "unavailable")
+	}
 
 	for path, item := range spec.Paths.Map() {
 		for method, op := range item.Operations() {

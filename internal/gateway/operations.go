@@ -16,13 +16,17 @@ import (
 func noOperation() reply { return refuse(httpapi.NotFound.With("This client has no such operation.")) }
 
 // withRecord answers from a record of the client's.
-func (g *gateway) withRecord(x *exchange, id operation.ID, answer func(*operation.Record) reply) reply {
+func (g *gateway) withRecord(x *exchange, idOrReference string, answer func(*operation.Record) reply) reply {
 	if problem := x.enterToWork(g.clientCapacity); problem != nil {
 		return refuse(problem)
 	}
-	r, err := g.engine.Get(x.ctx, id)
+	var r *operation.Record
+	id, err := g.engine.Locate(x.ctx, idOrReference)
+	if err == nil {
+		r, err = g.engine.Get(x.ctx, id)
+	}
 	switch {
-	case errors.Is(err, operation.ErrNotFound), err == nil && !g.owns(x.client, r):
+	case errors.Is(err, operation.ErrNotFound), errors.Is(err, operation.ErrInvalid), err == nil && !g.owns(x.client, r):
 		return noOperation()
 	case err != nil:
 		return unavailable(err)
@@ -31,16 +35,12 @@ func (g *gateway) withRecord(x *exchange, id operation.ID, answer func(*operatio
 	return answer(r)
 }
 
-// withPathRecord is withRecord for the ID in the path.
+// withPathRecord is withRecord for the ID or reference in the path.
 func (g *gateway) withPathRecord(x *exchange, answer func(*operation.Record) reply) reply {
 	if x.r.URL.RawQuery != "" {
 		return refuse(httpapi.InvalidRequest.With("This path takes no query."))
 	}
-	id, err := operation.ParseID(x.r.PathValue("id"))
-	if err != nil {
-		return noOperation()
-	}
-	return g.withRecord(x, id, answer)
+	return g.withRecord(x, x.r.PathValue("id"), answer)
 }
 
 func (g *gateway) show(x *exchange) func(*operation.Record) reply {
@@ -87,7 +87,7 @@ func (g *gateway) search(x *exchange) reply {
 	if err := key.Validate(); err != nil {
 		return refuse(httpapi.InvalidRequest.With(err.Error()))
 	}
-	return g.withRecord(x, g.engine.ID(key), g.show(x))
+	return g.withRecord(x, g.engine.ID(key).String(), g.show(x))
 }
 
 // A page ends at maxPage operations, or once their results are over maxPageBytes.

@@ -212,32 +212,35 @@ func (p *post) await(x *exchange, o outcome, until time.Time) outcome {
 }
 
 func (g *gateway) answerPost(x *exchange, p *post, o outcome) reply {
-	is := func(target error) bool { return errors.Is(o.err, target) }
-	switch {
-	case is(operation.ErrRedacted) && o.record != nil:
-		return refuse(httpapi.Redacted(o.record))
-	case is(operation.ErrUnreadable):
+	code := operation.CodeOf(o.err)
+	switch code {
+	case operation.CodeUnreadable:
 		return unavailable(o.err)
-	case is(operation.ErrInProgress) && (o.record == nil || !o.own && !p.async):
-		return refuse(httpapi.InProgress.With("Send the same request with the same key again, never with a new key."))
-	case is(operation.ErrUnresolved) && o.record == nil:
-		return unavailable(o.err)
-	case is(operation.ErrUnresolved):
-		return x.accepted(g.instructed(x, o.record))
-	case is(operation.ErrMismatch):
+	case operation.CodeMismatch:
 		return refuse(httpapi.Mismatch.With("Send the first request unchanged, or use a new key for a new intent."))
-	case is(operation.ErrSubjectTaken):
+	case operation.CodeSubjectTaken:
 		return refuse(httpapi.SubjectTaken.With("Nothing was sent. List the subject's operations to see which one holds it."))
-	case is(operation.ErrInvalid):
+	case operation.CodeInvalid:
 		return refuse(httpapi.InvalidRequest.With(o.err.Error()))
-	case o.record == nil && is(operation.ErrUnavailable):
+	case operation.CodeInProgress:
+		if o.record == nil || !o.own && !p.async {
+			return refuse(httpapi.InProgress.With("Send the same request with the same key again, never with a new key."))
+		}
+	default:
+	}
+	switch {
+	case o.record == nil && code == operation.CodeUnavailable:
 		return reply{problem: httpapi.ProviderUnavailable.With("Nothing was stored or sent. Send the same request again."), cause: o.err}
 	case o.record == nil:
 		return unavailable(o.err)
+	case code == operation.CodeRedacted:
+		return refuse(httpapi.Redacted(o.record))
+	case errors.Is(o.err, operation.ErrUnresolved):
+		return x.accepted(g.instructed(x, o.record))
 	case o.queued && !p.waits:
 		// The status does not depend on how quick the dispatcher was.
 		return x.accepted(documentOf(o.record))
-	case is(operation.ErrNoEffect):
+	case errors.Is(o.err, operation.ErrNoEffect):
 		x.w.Header().Set("Retry-After", "1")
 		re := jsonReply(http.StatusServiceUnavailable, documentOf(o.record))
 		re.cause = o.err
@@ -246,7 +249,7 @@ func (g *gateway) answerPost(x *exchange, p *post, o outcome) reply {
 		if !o.own {
 			httpapi.MarkReplay(x.w.Header(), o.record)
 		}
-		return final(o.record)
+		return x.final(o.record)
 	}
 	return unavailable(o.err)
 }

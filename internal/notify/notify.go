@@ -1,5 +1,5 @@
-// Package notify tells the gateway's clients of their settlements, by POSTs that
-// are signed as the Standard Webhooks specification says.
+// Package notify tells the gateway's clients of their settlements and reversals, by
+// POSTs that are signed as the Standard Webhooks specification says.
 package notify
 
 import (
@@ -114,24 +114,28 @@ func (n *Notifier) Notify(ctx context.Context, r *operation.Record) error {
 		// It has to stay pending for a process whose config is newer.
 		return fmt.Errorf("no client of this scope and of kind %q has a notify URL in this process", r.Kind)
 	}
+	event, at, id := "operation.settled", r.SettledAt, messageID(r.ID, r.SettledAt.UnixMicro(), r.Status, string(r.Result))
+	if !r.ReversedAt.IsZero() && r.Notes.HooksOwed&operation.HookNotify == 0 {
+		event, at, id = "operation.reversed", r.ReversedAt, messageID(r.ID, r.ReversedAt.UnixMicro(), "reversed")
+	}
 	body, err := json.Marshal(struct {
 		Type      string         `json:"type"`
 		Timestamp time.Time      `json:"timestamp"`
 		Data      view.Operation `json:"data"`
-	}{"operation.settled", r.SettledAt.UTC(), view.Of(r)})
+	}{event, at.UTC(), view.Of(r)})
 	if err != nil {
 		return errors.New("the operation cannot be written as JSON")
 	}
 	var errs []error
 	for _, l := range listeners {
-		errs = append(errs, n.post(ctx, l, messageID(r), body))
+		errs = append(errs, n.post(ctx, l, id, body))
 	}
 	return errors.Join(errs...)
 }
 
-// messageID names a settlement. A correction settles anew, and so has another.
-func messageID(r *operation.Record) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s %d %s %s", r.ID, r.SettledAt.UnixMicro(), r.Status, r.Result))
+// messageID names an event by its facts. A correction settles anew, and so has another.
+func messageID(facts ...any) string {
+	sum := sha256.Sum256(bytes.TrimSuffix(fmt.Appendln(nil, facts...), []byte("\n")))
 	return fmt.Sprintf("msg_%x", sum[:16])
 }
 

@@ -27,6 +27,9 @@ type Operation struct {
 	Result    json.RawMessage   `json:"result"`
 	CreatedAt time.Time         `json:"created_at"`
 	SettledAt *time.Time        `json:"settled_at"`
+	// ReversedAt is set once a committed operation's money has come back.
+	ReversedAt     *time.Time `json:"reversed_at"`
+	ReversalReason *string    `json:"reversal_reason"`
 	// Redacted and Unreadable say why there is no result.
 	Redacted   bool `json:"redacted,omitempty"`
 	Unreadable bool `json:"unreadable,omitempty"`
@@ -40,6 +43,7 @@ func Of(r *operation.Record) Operation {
 		Kind: r.Kind, State: r.Status.State(), Detail: Text(r.Status.Detail()), Attempt: r.Attempt,
 		ProviderID: Text(r.ProviderID), Review: Text(r.Review),
 		CreatedAt: r.CreatedAt.UTC(), SettledAt: Time(r.SettledAt),
+		ReversedAt: Time(r.ReversedAt), ReversalReason: Text(r.Notes.ReversalReason),
 		Redacted: r.Notes.Redacted, Unreadable: r.Unreadable() != nil,
 	}
 	// Any other record's result is a decline that does not stand yet.

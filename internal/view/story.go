@@ -51,7 +51,7 @@ type Event struct {
 
 // Hook is the state of one hook.
 type Hook struct {
-	// Name is OnSettled, OnReview or Notify.
+	// Name is OnSettled, OnReversed, OnReview or Notify.
 	Name string `json:"name"`
 	// State is "waiting" for its cause, "owed", "failing" or "done".
 	State string `json:"state"`
@@ -113,6 +113,8 @@ var statusWords = map[operation.Status]string{
 func summary(r *operation.Record, now time.Time) string {
 	text := statusWords[r.Status.Standing(!r.InProgress(now))]
 	switch {
+	case !r.ReversedAt.IsZero():
+		text = "The call took effect, but money has come back since."
 	case r.Review == operation.Conflict:
 		text = "It is recorded as " + string(r.Status) + ", but the evidence conflicts."
 	case r.Notes.Tombstone:
@@ -184,8 +186,9 @@ func hooks(r *operation.Record) []Hook {
 		caused bool
 	}{
 		{operation.HookSettled, "OnSettled", r.Status.Settled()},
+		{operation.HookReversed, "OnReversed", !r.ReversedAt.IsZero()},
 		{operation.HookReview, "OnReview", r.Review != ""},
-		{operation.HookNotify, "Notify", r.Status.Settled()},
+		{operation.HookNotify | operation.HookNotifyReversed, "Notify", r.Status.Settled()},
 	} {
 		switch owed := r.Notes.HooksOwed&h.which != 0; {
 		case r.Notes.Hooks&h.which == 0:
