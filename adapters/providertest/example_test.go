@@ -53,7 +53,7 @@ func (a *Acme) Call(ctx context.Context, attempt engine.Attempt[Request]) (engin
 	}
 	out, err := a.send(ctx, http.MethodPost, "/charges", attempt.Reference, body)
 	if errors.Is(err, sendonce.ErrNotSent) {
-		return engine.Outcome[Charge]{Verdict: operation.NoEffect, Reason: err.Error()}, nil
+		return engine.Outcome[Charge]{Verdict: operation.NoEffect, KeepReference: true, Reason: err.Error()}, nil
 	}
 	return out, err // Any other error means unknown.
 }
@@ -71,7 +71,7 @@ func (a *Acme) Match(request Request, charge Charge) error {
 
 // A status that is not listed gives the zero verdict, which is unknown.
 var verdicts = map[string]operation.Verdict{
-	"paid": operation.Succeeded, "declined": operation.Declined, "pending": operation.Pending,
+	"paid": operation.Succeeded, "declined": operation.Declined, "pending": operation.Pending, "reversed": operation.Reversed,
 }
 
 func (a *Acme) send(ctx context.Context, method, path, reference string, body []byte) (out engine.Outcome[Charge], err error) {
@@ -87,7 +87,8 @@ func (a *Acme) send(ctx context.Context, method, path, reference string, body []
 		return out, sendonce.Scrub(err)
 	}
 	defer resp.Body.Close()
-	out.Reason, out.RetryAfter = fmt.Sprint("HTTP ", resp.StatusCode), sendonce.RetryAfter(resp)
+	out.HTTPStatus, out.RetryAfter = resp.StatusCode, sendonce.RetryAfter(resp)
+	out.Reason = fmt.Sprint("HTTP ", resp.StatusCode)
 	if body, err = sendonce.ReadBody(resp, 1<<20); err != nil {
 		return out, err
 	}
@@ -101,6 +102,8 @@ func (a *Acme) send(ctx context.Context, method, path, reference string, body []
 		out.Reason += ": not the provider's JSON"
 	case method == http.MethodGet && resp.StatusCode == http.StatusNotFound && answer.Error == "not found":
 		out.Verdict = operation.Absent // A wrong URL gives a 404 too, with another body.
+	case resp.StatusCode == http.StatusUnprocessableEntity && answer.Error == "rejected":
+		out.Verdict = operation.Rejected
 	case resp.StatusCode/100 == 2, resp.StatusCode == http.StatusPaymentRequired:
 		out.Verdict, out.Value, out.ProviderID = verdicts[answer.Status], answer.Charge, answer.ID
 	}
@@ -121,6 +124,8 @@ func TestAcmePassesTheSuite(t *testing.T) {
 		Succeeds: func() (Request, error) { return Request{500, "USD", ""}, nil },
 		Declines: func() (Request, error) { return Request{500, "USD", "declined"}, nil },
 		Pends:    func() (Request, error) { return Request{500, "USD", "pending"}, nil },
+		Rejects:  func() (Request, error) { return Request{500, "USD", "rejected"}, nil },
+		Reverse:  func(attempt engine.Attempt[Request]) error { fake.Reverse(attempt.Reference); return nil },
 		Movements: func(attempt engine.Attempt[Request]) (int, error) {
 			return fake.Entry(attempt.Reference).Movements, nil
 		},
@@ -137,16 +142,14 @@ func Webhook(eng *engine.Engine, secret []byte) http.HandlerFunc {
 			http.Error(w, "not a signed event", http.StatusBadRequest)
 			return
 		}
-		id, err := operation.ParseID(event.Reference)
-		if err != nil {
-			return // The account has other payments too.
-		}
-		if event.Status == "paid" {
+		id, err := eng.Locate(r.Context(), event.Reference)
+		if err == nil && event.Status == "paid" {
 			err = eng.HintEffect(r.Context(), event.Reference, "")
-		} else {
+		} else if err == nil {
 			err = eng.Hint(r.Context(), id)
 		}
-		if err != nil && !errors.Is(err, operation.ErrNotFound) {
+		// The account has other payments too.
+		if err != nil && !errors.Is(err, operation.ErrNotFound) && !errors.Is(err, operation.ErrInvalid) {
 			http.Error(w, "send it again", http.StatusServiceUnavailable)
 		}
 	}
