@@ -137,8 +137,8 @@ func (s *Server) end(id, status string, from ...string) object {
 
 // Pay does what the customer or the merchant still owes a transaction: the
 // transfer, the scan, 3-D Secure, the capture or the answer to a challenge. As in
-// the methods below, id is an order_id or a transaction_id. On a Snap page with no
-// transaction in progress, the customer first chooses GoPay.
+// the methods below, id is an order_id, a transaction_id or a Snap page's token. On
+// a page with no transaction in progress, the customer first chooses GoPay.
 func (s *Server) Pay(id string) error {
 	s.mu.Lock()
 	if p := s.pages[id]; p != nil && s.isOpen(p) && s.active(p.order) == nil {
@@ -185,6 +185,9 @@ func (s *Server) changeFrom(id, status string, from ...string) error {
 func (s *Server) change(id string, next func(*transaction) string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if p := s.pages[id]; p != nil {
+		id = p.order
+	}
 	t := s.find(id)
 	if t == nil {
 		return fmt.Errorf("midtransfake: there is no transaction %q", id)
