@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path"
 	"path/filepath"
 
 	"github.com/sekali-go/sekali/adapters/midtrans"
@@ -21,9 +22,14 @@ func Example() {
 		fmt.Println(err)
 	}
 	// Output:
-	// show the customer: generate-qr-code
-	// charge: settlement
+	// show the customer: https://midtrans.invalid/snap/
+	// payment: settlement
 	// refund: partial_refund
+}
+
+func show(url string) {
+	page, _ := path.Split(url)
+	fmt.Println("show the customer:", page)
 }
 
 func payAndRefund(ctx context.Context) error {
@@ -51,21 +57,16 @@ func payAndRefund(ctx context.Context) error {
 		return err
 	}
 
-	charge, err := engine.Register(eng, engine.Kind[midtrans.ChargeRequest, midtrans.Charge]{
-		Name: "charge", Provider: midtrans.Charges(client), Retention: operation.Forever,
+	pay, err := engine.Register(eng, engine.Kind[midtrans.SnapRequest, midtrans.Charge]{
+		Name: "pay", Provider: midtrans.Snap(client), Retention: operation.Forever,
 	})
 	if err != nil {
 		return err
 	}
 	key := operation.Key{Scope: "shop", Name: "pay-7f3a"}
-	res, err := charge.Do(ctx, key, midtrans.ChargeRequest{
-		PaymentType:        "qris",
-		TransactionDetails: midtrans.TransactionDetails{GrossAmount: 50_000},
-	})
+	res, err := pay.Do(ctx, key, midtrans.SnapRequest{TransactionDetails: midtrans.TransactionDetails{GrossAmount: 50_000}})
 	if errors.Is(err, operation.ErrPending) {
-		for _, action := range res.Value.Actions {
-			fmt.Println("show the customer:", action.Name)
-		}
+		show(res.Value.RedirectURL)
 	}
 
 	mux := http.NewServeMux()
@@ -74,10 +75,10 @@ func payAndRefund(ctx context.Context) error {
 	if err := fake.Pay(res.Value.OrderID); err != nil {
 		return err
 	}
-	if res, err = charge.Check(ctx, key); err != nil {
+	if res, err = pay.Check(ctx, key); err != nil {
 		return err
 	}
-	fmt.Println("charge:", res.Value.TransactionStatus)
+	fmt.Println("payment:", res.Value.TransactionStatus)
 
 	refund, err := engine.Register(eng, engine.Kind[midtrans.RefundRequest, midtrans.Refund]{
 		Name: "refund", Provider: midtrans.Refunds(client), Retention: operation.Forever,
