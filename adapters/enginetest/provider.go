@@ -30,20 +30,24 @@ const (
 	LoseRequest
 	// Delay returns an error, and the call arrives at [Provider.Deliver].
 	Delay
+	// Reject refuses a request that will never pass, and keeps no trace of it.
+	Reject
 )
 
 // Call is one line of a provider's ledger.
 type Call[Req any] struct {
 	engine.Attempt[Req]
-	// Verdict is what a lookup finds: succeeded, declined, pending or absent.
+	// Verdict is what a lookup finds: succeeded, declined, pending, reversed or absent.
 	Verdict operation.Verdict
+	// Duplicate marks a call that was answered from an earlier one, and had no effect.
+	Duplicate bool
 
 	id      string
 	delayed bool
 }
 
-// Provider is a scripted [engine.Provider] with a ledger. It does not
-// de-duplicate, so every call that was sent shows. The zero value is ready, and it
+// Provider is a scripted [engine.Provider] with a ledger. The ledger
+// shows every call that was sent. The zero value is ready, and it
 // is safe for concurrent use once its fields are set.
 type Provider[Req, Res any] struct {
 	// Respond makes the result of a call or a lookup. By default that is Res's
@@ -52,6 +56,9 @@ type Provider[Req, Res any] struct {
 	// OnCall runs when a call has been entered in the ledger, before it is
 	// answered. Block in it to hold a call in flight.
 	OnCall func(context.Context, engine.Attempt[Req])
+	// Deduplicate answers a call from an earlier one under its reference, if that
+	// arrived. It is for a kind with ResendWithin.
+	Deduplicate bool
 
 	mu          sync.Mutex
 	script      []Step
@@ -88,6 +95,8 @@ func (p *Provider[Req, Res]) Call(ctx context.Context, attempt engine.Attempt[Re
 	switch step {
 	case Refuse:
 		return engine.Outcome[Res]{Verdict: operation.NoEffect, Reason: "refused"}, nil
+	case Reject:
+		return engine.Outcome[Res]{Verdict: operation.Rejected, Reason: "rejected"}, nil
 	case LoseAnswer, LoseRequest, Delay:
 		return engine.Outcome[Res]{}, errLost
 	default:
@@ -111,6 +120,11 @@ func (p *Provider[Req, Res]) receive(attempt engine.Attempt[Req]) (step Step, ca
 		verdict = operation.Absent
 	}
 	call = Call[Req]{Attempt: attempt, Verdict: verdict, id: fmt.Sprint("call-", len(p.ledger)+1), delayed: step == Delay}
+	if first := p.find(attempt.Reference); p.Deduplicate && arrives && first.Verdict != operation.Absent {
+		call.Verdict, call.Duplicate = operation.Absent, true
+		p.ledger = append(p.ledger, call)
+		return step, first
+	}
 	if p.byReference == nil {
 		p.byReference = map[string][]int{}
 	}
@@ -124,6 +138,9 @@ func (p *Provider[Req, Res]) outcome(call Call[Req]) engine.Outcome[Res] {
 		return engine.Outcome[Res]{Verdict: operation.Absent}
 	}
 	outcome := engine.Outcome[Res]{Verdict: call.Verdict, ProviderID: call.id}
+	if call.Verdict == operation.Reversed {
+		outcome.Reason = "the money came back"
+	}
 	if p.Respond != nil {
 		outcome.Value = p.Respond(call)
 	}
@@ -154,7 +171,7 @@ func (p *Provider[Req, Res]) find(reference string) Call[Req] {
 }
 
 // Finish gives a key's calls that have arrived a new verdict, as when a pending
-// payment is paid or a provider reverses one.
+// payment is paid. After [operation.Reversed], call [engine.Engine.Hint] as a webhook would.
 func (p *Provider[Req, Res]) Finish(key operation.Key, verdict operation.Verdict) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -170,7 +187,9 @@ func (p *Provider[Req, Res]) Deliver() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for i, call := range p.ledger {
-		if call.delayed && !p.closed[call.Reference] {
+		if call.delayed && p.Deduplicate && p.find(call.Reference).Verdict != operation.Absent {
+			p.ledger[i].Duplicate, p.ledger[i].delayed = true, false
+		} else if call.delayed && !p.closed[call.Reference] {
 			p.ledger[i].Verdict, p.ledger[i].delayed = operation.Succeeded, false
 		}
 	}
@@ -193,6 +212,11 @@ func (p *Provider[Req, Res]) Lookups() int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.lookups
+}
+
+// WithoutLookup returns the same provider with nothing but its Call.
+func (p *Provider[Req, Res]) WithoutLookup() engine.Caller[Req, Res] {
+	return struct{ engine.Caller[Req, Res] }{p}
 }
 
 // WithCancel returns the same provider as an [engine.Canceler], which closes any

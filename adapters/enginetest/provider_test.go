@@ -27,6 +27,7 @@ func TestEachStepAnswersAndIsFoundAsDocumented(t *testing.T) {
 		enginetest.Refuse:      {operation.NoEffect, operation.Absent, operation.Absent},
 		enginetest.LoseAnswer:  {operation.Unknown, operation.Succeeded, operation.Succeeded},
 		enginetest.LoseRequest: {operation.Unknown, operation.Absent, operation.Absent},
+		enginetest.Reject:      {operation.Rejected, operation.Absent, operation.Absent},
 		enginetest.Delay:       {operation.Unknown, operation.Absent, operation.Succeeded},
 	} {
 		p := &enginetest.Provider[payment, receipt]{}
@@ -52,6 +53,18 @@ func TestLedgerShowsACallThatWasSentTwice(t *testing.T) {
 	}
 	if len(p.Ledger()) != 2 || p.Effects() != 2 {
 		t.Errorf("ledger = %+v", p.Ledger())
+	}
+}
+
+func TestAProviderThatDeduplicatesTakesEffectOnceWhicheverCallArrivesFirst(t *testing.T) {
+	for _, first := range []enginetest.Step{enginetest.LoseAnswer, enginetest.LoseRequest, enginetest.Delay} {
+		p := &enginetest.Provider[payment, receipt]{Deduplicate: true}
+		p.Script(first)
+		_, _ = p.Call(t.Context(), attempt)
+		outcome, err := p.WithoutLookup().Call(t.Context(), attempt)
+		if p.Deliver(); err != nil || outcome.Verdict != operation.Succeeded || len(p.Ledger()) != 2 || p.Effects() != 1 {
+			t.Errorf("step %d: the repeat says %s, %v; ledger = %+v", first, outcome.Verdict, err, p.Ledger())
+		}
 	}
 }
 
