@@ -106,6 +106,9 @@ func (p *Provider) readRefusal(a answer, payment []byte, r rule, value string) o
 	}
 	// Under a 400, a state of "failed" may be that of the request, and the refusal of a duplicate.
 	out.StatusOnly = r.field == nil && (!a.holdsPayment() || said != operation.Declined)
+	if out.StatusOnly && p.follow != nil && p.lookup != nil {
+		out.ProviderID = "" // It may be the refused copy's, and the lookup has to find the first.
+	}
 	return out
 }
 

@@ -98,6 +98,48 @@ func TestIncompleteOrContradictorySettingIsRefused(t *testing.T) {
 		{"call.reference_field", "single dots", func(c *rest.Config) { c.Call.ReferenceField = ".a" }},
 		{"match", "needs", func(c *rest.Config) { c.Match = []string{""} }},
 		{"match", "never agree", func(c *rest.Config) { c.Call.ReferenceField = "amount.ref" }},
+		{"status", "required", func(c *rest.Config) { c.Status, c.Call.Succeeded = rest.Status{}, []int{200} }},
+		{"status.refunded", "also in status.reversed", func(c *rest.Config) { c.Status.Reversed, c.Status.Refunded = []string{"a"}, []string{"a"} }},
+		{"preset", "must be one of", func(c *rest.Config) { c.Preset = "../" + secret }},
+		{"reference", "uuid or short", func(c *rest.Config) { c.Reference = "long" }},
+		{"base_url", "required", func(c *rest.Config) { c.Call.URL = "/charges" }},
+		{"base_url", "http://", func(c *rest.Config) { c.BaseURL = secret }},
+		{"call.method", "POST", func(c *rest.Config) { c.Call.Method = "GET" }},
+		{"call.body", "json or form", func(c *rest.Config) { c.Call.Body = "xml" }},
+		{"call.omit", "no dots", func(c *rest.Config) { c.Call.Omit = []string{"a.b"} }},
+		{"call.fields", "twice", func(c *rest.Config) { c.Call.ReferenceField, c.Call.Fields = "a.b", map[string]string{"a": secret} }},
+		{"call.succeeded", "only a 2xx", func(c *rest.Config) { c.Call.Succeeded = []int{409} }},
+		{"call.pending", "also in call.succeeded", func(c *rest.Config) { c.Call.Succeeded, c.Call.Pending = []int{201}, []int{201} }},
+		{"call.reference_header", "no other use", func(c *rest.Config) { c.Call.ReferenceHeader = "Host" }},
+		{"headers.x-id", "cannot be set", func(c *rest.Config) { c.Call.ReferenceHeader, c.Headers = "X-ID", map[string]string{"x-id": secret} }},
+		{"call.headers.Authorization", "beside auth", func(c *rest.Config) { c.Auth.Bearer = secret }},
+		{"auth", "only one", func(c *rest.Config) {
+			c.Call.Headers, c.Auth = nil, rest.Auth{Bearer: secret, Basic: rest.Basic{User: "u"}}
+		}},
+		{"auth.bearer", "line break", func(c *rest.Config) { c.Call.Headers, c.Auth.Bearer = nil, secret+"\n" }},
+		{"auth.basic.user", "{auth.user}", func(c *rest.Config) { c.Call.URL += "/{auth.user}" }},
+		{"auth.oauth2.client_secret", "required", func(c *rest.Config) { c.Call.Headers, c.Auth.OAuth2 = nil, rest.OAuth2{TokenURL: "/t", ClientID: "i"} }},
+		{"call.rules[0]", "needs a status", func(c *rest.Config) { c.Call.Rules = []rest.Rule{{Means: "declined"}} }},
+		{"call.rules[0].means", "must be", func(c *rest.Config) { c.Call.Rules = []rest.Rule{{Status: []int{400}, Means: "succeeded"}} }},
+		{"call.rules[0].status", "did nothing", func(c *rest.Config) { c.Call.Rules = []rest.Rule{{Status: []int{500}, Means: "no-effect"}} }},
+		{"call.rules[0].status", "can pass", func(c *rest.Config) {
+			c.Call.Rules = []rest.Rule{{Status: []int{401}, Field: "code", Values: []string{"bad_key"}, Means: "rejected"}}
+		}},
+		{"call.rules[0].id_field", "means: unknown", func(c *rest.Config) {
+			c.Call.Rules = []rest.Rule{{Status: []int{400}, Means: "declined", IDField: "id"}}
+		}},
+		{"lookup.url", "does not send", func(c *rest.Config) { c.Call.ReferenceHeader = "none" }},
+		{"lookup.list", "beside", func(c *rest.Config) { c.Lookup.List, c.Lookup.Object = "a", "b" }},
+		{"lookup.absent.field", "wrong URL", func(c *rest.Config) { c.Lookup.Absent = rest.Absent{Status: []int{404}} }},
+		{"lookup.absent.status", "HTTP 401", func(c *rest.Config) { c.Lookup.Absent.Status = []int{401} }},
+		{"lookup.absent.status", "HTTP 500", func(c *rest.Config) { c.Lookup.Absent.Status = []int{500} }},
+		{"follow.url", "must contain {provider_id}", func(c *rest.Config) { c.Follow.URL = "/{reference}" }},
+		{"id_field", "follow.url", func(c *rest.Config) { c.Follow.URL, c.IDField = "/{provider_id}", "" }},
+		{"webhook.secret", "goes in a URL", func(c *rest.Config) { c.Webhook = rest.WebhookConfig{Secret: secret + "/", IDField: "id"} }},
+		{"webhook.reference_field", "required", func(c *rest.Config) { c.Webhook.Secret = secret }},
+		{"webhook", "needs lookup", func(c *rest.Config) {
+			c.Lookup, c.Webhook = rest.Lookup{}, rest.WebhookConfig{Secret: secret, IDField: "id"}
+		}},
 		{"max_answer_bytes", "negative", func(c *rest.Config) { c.MaxAnswerBytes = -1 }},
 	} {
 		cfg := config("http://localhost")

@@ -20,6 +20,7 @@ const none = "none"
 
 var (
 	headerName   = regexp.MustCompile("^[0-9A-Za-z!#$%&'*+.^_`|~-]+$")
+	keyHeader    = regexp.MustCompile(`Idempoten[a-z]*(-Key|-Id|-Token)?$`)
 	defaultPorts = map[string]string{"http": "80", "https": "443"}
 	// clientHeaders belong to the HTTP client.
 	clientHeaders = []string{"Accept-Encoding", "Connection", "Content-Length", "Host", "Transfer-Encoding", "Upgrade"}
@@ -76,10 +77,10 @@ func (c *checker) getEndpoint(cfg Config, call *endpoint, section string, get Fo
 	e := c.endpoint(cfg, section+".url", get.URL)
 	e.object = c.root(section+".object", get.Object)
 	if len(get.Headers) == 0 && e.origin == call.origin {
-		get.Headers = cfg.Call.Headers
+		maps.Copy(e.header, c.headers(cfg, "call.headers", cfg.Call.Headers))
+		delete(e.header, "Content-Type")
 	}
 	maps.Copy(e.header, c.headers(cfg, section+".headers", get.Headers))
-	delete(e.header, "Content-Type")
 	return e
 }
 
@@ -110,7 +111,7 @@ func (c *checker) headers(cfg Config, key string, given map[string]string) map[s
 		switch {
 		case slices.Contains(clientHeaders, canonical), canonical == cfg.referenceHeader():
 			c.refuse(named, "cannot be set: the adapter manages it")
-		case strings.Contains(canonical, "Idempoten") && !value.has(referenceName):
+		case keyHeader.MatchString(canonical) && !value.has(referenceName):
 			c.refuse(named, "cannot be set to a fixed value, because the provider would replay its first payment for every later one; "+
 				"name it in call.reference_header")
 		case canonical == "Authorization" && cfg.has("auth"):

@@ -40,3 +40,14 @@ func Example() {
 	// lookup: succeeded
 	// movements: 1
 }
+
+func ExampleNew_preset() {
+	const key = "xnd_development_key"
+	provider, err := rest.New(rest.Config{Preset: "xendit-payout", Auth: rest.Auth{Basic: rest.Basic{User: key}}})
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	fmt.Println(provider.Validate(json.RawMessage(`{"amount":50000}`)))
+	// Output: the request lacks "currency", which match names
+}

@@ -73,18 +73,27 @@ func (l *lookup) canSayAbsent() bool {
 // by the reference. As with [Provider.Call], the error is always nil.
 func (p *Provider) Lookup(ctx context.Context, attempt engine.Attempt[json.RawMessage]) (engine.Outcome[json.RawMessage], error) {
 	v := p.values(attempt)
-	out := outcome{Reason: "there is no lookup.url"}
-	if p.follow != nil && v.providerID != "" {
-		out = p.get(ctx, p.follow, v, p.readFollow)
-		// An id from a refusal may be no payment's, so the reference still gets its turn.
-		if out.Verdict != operation.Unknown || out.RetryAfter > 0 {
-			return out, nil
-		}
+	if p.follow == nil || v.providerID == "" {
+		return p.find(ctx, v), nil
 	}
-	if p.lookup != nil {
-		out = p.get(ctx, p.lookup.endpoint, v, p.readLookup)
+	followed := p.get(ctx, p.follow, v, p.readFollow)
+	if followed.Verdict != operation.Unknown || followed.RetryAfter > 0 || p.lookup == nil {
+		return followed, nil
 	}
-	return out, nil
+	// An id from a refusal may be no payment's, so the reference gets its turn. But a
+	// search can lag, and cannot deny a payment whose id the provider may still know.
+	found := p.find(ctx, v)
+	if found.Verdict == operation.Absent && followed.HTTPStatus != http.StatusNotFound {
+		return followed, nil
+	}
+	return found, nil
+}
+
+func (p *Provider) find(ctx context.Context, v values) outcome {
+	if p.lookup == nil {
+		return outcome{Reason: "there is no lookup.url"}
+	}
+	return p.get(ctx, p.lookup.endpoint, v, p.readLookup)
 }
 
 func (p *Provider) get(ctx context.Context, e *endpoint, v values, read func(answer, values) outcome) outcome {
@@ -116,10 +125,13 @@ func (p *Provider) readFollow(a answer, v values) outcome {
 func (p *Provider) readLookup(a answer, v values) outcome {
 	l := p.lookup
 	var out outcome
-	if l.list != nil && a.holdsPayment() && a.flaw == nil {
+	switch payment, readable := l.object.get(a.body), a.holdsPayment() && a.flaw == nil; {
+	case readable && l.list != nil:
 		out = p.readList(a, v.reference)
-	} else if out = p.readObject(a, l.object); (out.Verdict != operation.Unknown || out.ProviderID != "") && !l.isAbout(l.object.get(a.body), v.reference) {
+	case readable && !missing(payment) && !l.isAbout(payment, v.reference):
 		out = a.unknown("the payment in the answer does not carry the reference")
+	default:
+		out = p.readObject(a, l.object)
 	}
 	_, absent := l.absent.fits(a)
 	switch {
@@ -156,25 +168,35 @@ func (p *Provider) readList(a answer, reference string) outcome {
 		return a.says(operation.Absent, "")
 	}
 
-	var found *outcome
+	var chosen jsontext.Value
+	live := false
 	for _, item := range items {
 		payment := l.payment(item, nil)
-		if l.reference != nil && !isText(l.reference.get(payment), reference) || l.reference == nil && l.searches && !holds(item, reference) {
+		if !l.carries(item, payment, reference) {
 			continue
 		}
-		switch out := p.shape.read(a, payment); {
-		case found == nil, found.Verdict == operation.Declined && out.Verdict != operation.Declined:
-			found, list = &out, item
-		case out.Verdict != operation.Declined && (out.ProviderID == "" || !bytes.Equal(item, list)):
+		out := p.shape.read(a, payment)
+		switch failed, listedTwice := out.Verdict == operation.Declined, out.ProviderID != "" && bytes.Equal(item, chosen); {
+		case chosen == nil, !live && !failed:
+			chosen, live = item, !failed
+		case !failed && !listedTwice:
 			out = a.unknown("")
 			out.Conflict = "the provider has more than one payment under the reference"
 			return out
 		}
 	}
-	if found == nil {
+	if chosen == nil {
 		return a.unknown("no item of the list carries the reference")
 	}
-	return p.shape.read(a, l.payment(list, a.body))
+	return p.shape.read(a, l.payment(chosen, a.body))
+}
+
+// carries reports whether an item of the list is about the reference.
+func (l *lookup) carries(item, payment []byte, reference string) bool {
+	if l.reference != nil {
+		return isText(l.reference.get(payment), reference)
+	}
+	return !l.searches || holds(item, reference)
 }
 
 // payment returns an item of the list in the shape that the config's paths expect.

@@ -58,13 +58,8 @@ func (c *Config) register(e *engine.Engine) error {
 	return nil
 }
 
-// rehearse returns an engine with every kind and no database, or nil if the file or
-// the setup has a problem.
-func (c *Config) rehearse(doc *document) *engine.Engine {
-	incomplete := func(k Kind) bool { return k.register == nil } // What it lacks is reported last.
-	if doc.err() != nil || c.Database.Source == "" || slices.ContainsFunc(c.Kinds, incomplete) {
-		return nil
-	}
+// OfflineEngine returns an engine with every kind and no database.
+func (c *Config) OfflineEngine() (*engine.Engine, error) {
 	// A hook asks for a store of its own type. The engine is closed, so it uses none.
 	var store engine.Store = new(sqlite.Store)
 	if c.Database.Postgres {
@@ -75,6 +70,17 @@ func (c *Config) rehearse(doc *document) *engine.Engine {
 		_ = e.Close(context.Background()) // Nothing is running.
 		err = c.register(e)
 	}
+	return e, err
+}
+
+// rehearse returns an engine with every kind and no database, or nil if the file or
+// the setup has a problem.
+func (c *Config) rehearse(doc *document) *engine.Engine {
+	incomplete := func(k Kind) bool { return k.register == nil } // What it lacks is reported last.
+	if doc.err() != nil || c.Database.Source == "" || slices.ContainsFunc(c.Kinds, incomplete) {
+		return nil
+	}
+	e, err := c.OfflineEngine()
 	if doc.setupErr = err; err != nil {
 		return nil
 	}

@@ -41,8 +41,8 @@ type binding struct {
 	pays account
 	// amountField is set where the adapter's requests have their amount elsewhere.
 	amountField string
-	// deduplicatesFor is the window that the provider documents, spelled as resend_within is.
-	deduplicatesFor string
+	// Note is advice on a kind that is valid.
+	Note string
 }
 
 // adapter takes its own keys from a kind's section, which has its other settings by

@@ -13,6 +13,7 @@ import (
 
 	"github.com/sekali-go/sekali/adapters/rest"
 	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/operation"
 )
 
 func readRest(s *section, kind Settings, settings engine.Config) binding {
@@ -36,11 +37,26 @@ func readRest(s *section, kind Settings, settings engine.Config) binding {
 	if kind.AbsentAfter > 0 && p.Traits().NoAbsent {
 		s.at("absent_after").fail("requires lookup.absent or lookup.list, because a wrong URL also gives 404")
 	}
-	b := binding{register: provide(p), deduplicatesFor: p.DeduplicatesFor(), amountField: p.AmountField()}
+	b := binding{register: provide(p), amountField: p.AmountField(), Note: windowNote(p.DeduplicatesFor(), kind)}
+	if b.Note != "" && kind.ResendWithin == 0 && !kind.AtMostOnce && p.Traits().Lookup != engine.LookupByReference {
+		s.fail("needs resend_within or at_most_once, because a call with no answer cannot be looked up; %s", b.Note)
+	}
 	if c.Webhook.Secret != "" {
 		b.webhook = func(e *engine.Engine) (http.Handler, error) { return rest.Webhook(e, p) }
 	}
 	return b
+}
+
+// windowNote holds resend_within against the window that a preset's provider documents.
+func windowNote(documented string, kind Settings) string {
+	window, bounded := parseDuration(documented)
+	switch {
+	case documented != "" && kind.ResendWithin == 0:
+		return "the provider says that it de-duplicates by key; if you rely on that, set resend_within: " + documented
+	case bounded && (kind.ResendWithin > window || kind.ResendWithin == operation.Forever):
+		return "resend_within is over the " + documented + " that the provider documents, so a repeat can pay twice"
+	}
+	return ""
 }
 
 // readTagged fills a struct from the keys that its tags name, so that a file has
