@@ -204,8 +204,8 @@ func TestTypedTellsAMissingAmountFromZero(t *testing.T) {
 		if err != nil || (out.Conflict != "") != conflict || (out.Verdict == operation.Succeeded) == conflict || out.HTTPStatus != 200 {
 			t.Errorf("%s gave %+v, %v", body, out, err)
 		}
-		if err := p.(engine.Matcher[money, receipt]).Match(request, out.Value); !errors.Is(err, engine.ErrFieldMissing) {
-			t.Errorf("%s: error = %v", body, err)
+		if m, ok := p.(engine.Matcher[money, receipt]); !ok || !errors.Is(m.Match(request, out.Value), engine.ErrFieldMissing) {
+			t.Errorf("%s: Match does not say that a field is missing", body)
 		}
 	}
 }

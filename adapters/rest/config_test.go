@@ -29,7 +29,7 @@ func TestBadURLIsRefusedUnquoted(t *testing.T) {
 		{"call.url", base + "%zz", "http://"},
 		{"call.url", base + "\n", "http://"},
 		{"call.url", base + "?a=b c", "space"},
-		{"call.url", base + "/{refrence}", "unknown placeholder"},
+		{"call.url", base + "/{ref}", "unknown placeholder"},
 		{"call.url", base + "/{request.}", "field's name"},
 		{"call.url", base + "/{provider_id}", "answer is lost"},
 		{"lookup.url", "", "required"},
@@ -54,7 +54,7 @@ func TestBadHeaderIsRefusedUnquoted(t *testing.T) {
 		{map[string]string{"Authorization": secret + "\n"}, ".Authorization", "line break"},
 		{map[string]string{"Authorization:Bearer " + secret: ""}, "", "header name"},
 		{map[string]string{"idempotency-key": secret}, ".idempotency-key", "cannot be set"},
-		{map[string]string{"X-Request-Id": secret + "{refrence}"}, ".X-Request-Id", "unknown placeholder"},
+		{map[string]string{"X-Request-Id": secret + "{ref}"}, ".X-Request-Id", "unknown placeholder"},
 		{map[string]string{"Cko-Idempotency-Key": secret}, ".Cko-Idempotency-Key", "fixed value"},
 		{map[string]string{"X-Key": secret, "x-key": secret}, ".x-key", "twice"},
 	} {

@@ -218,7 +218,8 @@ func TestTraitsFollowTheConfig(t *testing.T) {
 	} {
 		cfg := config("http://localhost")
 		c.change(&cfg)
-		got := rest.Typed[money, money](build(t, cfg)).(engine.Describer).Traits()
+		describer, _ := rest.Typed[money, money](build(t, cfg)).(engine.Describer)
+		got := describer.Traits()
 		if c.want.Destination = got.Destination; got != c.want || (got.Destination != base.Destination) != c.moves || strings.Contains(got.Destination, secret) {
 			t.Errorf("%s: %+v", name, got)
 		}
