@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -62,6 +63,9 @@ type Engine struct {
 	records *groupIO
 
 	observers observers
+	// loggedRecovery is the start of the active recovery that was logged, in Unix
+	// microseconds, or zero.
+	loggedRecovery atomic.Int64
 
 	// hookSlots has a slot for each of the store's hookConnections.
 	hookConnections int64

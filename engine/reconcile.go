@@ -214,6 +214,7 @@ func (e *Engine) flagIfOverdue(s snapshot) (*operation.Record, error) {
 
 // Purge deletes up to limit expired records, and says how many.
 func (r Reconciliation) Purge(ctx context.Context, limit int) (int, error) {
+	r.engine.logRecovery(r.engine.store.Recovery()) // Every pass comes here, so an idle process logs it too.
 	if err := r.engine.enter(ctx); err != nil {
 		return 0, err
 	}

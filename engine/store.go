@@ -20,6 +20,12 @@ type Store interface {
 	Rows
 	// Installation returns the value that the first migration stored.
 	Installation() operation.Installation
+	// Recovery returns what the store last learned of recovery, with no I/O. It has
+	// learned of a loss that it can detect before a Write on that database returns.
+	Recovery() Recovery
+	// SetRecovery makes a recovery last for at least period from now, or ends it if
+	// period is zero. [operation.Forever] has no end.
+	SetRecovery(ctx context.Context, period time.Duration) error
 	// CanWrite returns an error if a write would have to wait for a transaction
 	// that ctx itself is inside.
 	CanWrite(ctx context.Context) error
@@ -87,6 +93,10 @@ var (
 // ErrMigrationNeeded means that a store was opened without migrating, and that
 // its schema is missing or older than this program needs.
 var ErrMigrationNeeded = errors.New("the database needs a migration")
+
+// ErrWrongDatabase means that a store refuses its database, because the records of
+// earlier calls are or were somewhere else. The error's text names the way out.
+var ErrWrongDatabase = errors.New("this is not the database that was in use")
 
 type notWritten string
 

@@ -131,12 +131,16 @@ func fill(t *testing.T, db *testdb.Database) shop {
 
 // dump returns a SQLite database's file, or the SQL that rebuilds a PostgreSQL one.
 func dump(t *testing.T, db *testdb.Database, store engine.Store) []byte {
+	// An upgrade is no restore, so the copy must not remember where it was.
+	const forget = "UPDATE sekali_schema SET recovery = ''"
 	if file, ok := store.(*sqlite.Store); ok {
+		must(file.DB().ExecContext(t.Context(), forget))
 		check(t, file.Scrub(t.Context())) // Nothing is left in the write-ahead log.
 		return must(os.ReadFile(db.Source))
 	}
 	pool := must(sql.Open("pgx", db.Source))
 	defer pool.Close()
+	must(pool.ExecContext(t.Context(), forget))
 	lines := []string{strings.Join(sources("postgres"), "") + rowsFollow + "DELETE FROM sekali_schema;"}
 	for _, table := range column(t, pool, "SELECT tablename FROM pg_tables WHERE schemaname = current_schema() ORDER BY 1 DESC") {
 		lines = append(lines, column(t, pool, fmt.Sprintf(`

@@ -1,24 +1,33 @@
 package postgres
 
 import (
+	"cmp"
+	"context"
 	"iter"
+	"math/bits"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/sekali-go/sekali/adapters/internal/table"
 	"github.com/sekali-go/sekali/operation"
 )
 
-// byBucket yields items whole or, if split, each run of them that is in one bucket.
-func byBucket[T any](items []T, id func(T) operation.ID, split bool) iter.Seq[[]T] {
+// citus is the [dialect] for a table that Citus manages.
+type citus struct{}
+
+func (citus) writePool(p *pools) *pgxpool.Pool { return p.citusWrites }
+
+// byBucket yields each run of items that is in one bucket.
+func byBucket[T any](items []T, id func(T) operation.ID) iter.Seq[[]T] {
 	return func(yield func([]T) bool) {
 		for rest := items; len(rest) > 0; {
-			n := len(rest)
-			if split {
-				for n = 1; n < len(rest) && id(rest[n]).Bucket() == id(rest[0]).Bucket(); {
-					n++
-				}
+			n := 1
+			for n < len(rest) && id(rest[n]).Bucket() == id(rest[0]).Bucket() {
+				n++
 			}
 			if !yield(rest[:n]) {
 				return
@@ -64,31 +73,31 @@ func onWorkers(settings ...setting) []statement {
 var (
 	beginOnCitus = statement{sql: "BEGIN ISOLATION LEVEL READ COMMITTED"}
 
-	// citusFrames holds each trip's opening, and the settings that follow it. They
+	// citusFrames holds each round trip's opening, and the settings that follow it. They
 	// last for the transaction, so they suit a pooler too.
 	citusFrames = [...]struct {
 		opening  string
 		settings []statement
 	}{
-		toWrite:  {opening(set(true, propagate, customPlans, isoDates, hearWorkers)), onWorkers(append(workerSettings, noBitmaps, costlyRows)...)},
-		toTend:   {opening(set(true, propagate, customPlans, isoDates)), onWorkers(noBitmaps, setting{"enable_seqscan", "off"}, setting{"jit", "off"})},
-		toGet:    {opening: opening(set(true, customPlans, isoDates, setting{"citus.max_adaptive_executor_pool_size", "1"}))},
-		toSearch: {opening: opening(set(true, searchSettings...), set(true, isoDates))},
+		toWrite:        {opening(set(true, propagate, customPlans, isoDates, hearWorkers)), onWorkers(append(workerSettings, noBitmaps, costlyRows)...)},
+		toLeaseOrPurge: {opening(set(true, propagate, customPlans, isoDates)), onWorkers(noBitmaps, setting{"enable_seqscan", "off"}, setting{"jit", "off"})},
+		toGet:          {opening: opening(set(true, customPlans, isoDates, setting{"citus.max_adaptive_executor_pool_size", "1"}))},
+		toFind:         {opening: citusSearch},
+		toSearch:       {opening: citusSearch},
 	}
+	citusSearch = opening(set(true, searchSettings...), set(true, isoDates))
 )
 
-// onCitus returns all the statements of a trip. begin reads its opening.
-func onCitus(why purpose, begin statement, statements []statement) []statement {
+func (citus) frame(why purpose, _ bool, readOpening func(table.Scanner) error, statements []statement) []statement {
 	frame := citusFrames[why]
-	begin.sql = frame.opening
+	begin := statement{sql: frame.opening, row: readOpening}
 	if frame.settings == nil {
 		return slices.Insert(statements, 0, statement{sql: setIsolation}, begin)
 	}
 	return slices.Concat([]statement{beginOnCitus, begin}, frame.settings, statements, []statement{{sql: "COMMIT"}})
 }
 
-// inCitusTx surrounds statements that run in the application's transaction.
-func inCitusTx(why purpose, statements []statement) []statement {
+func (citus) frameInTx(why purpose, statements []statement) []statement {
 	if why == toWrite {
 		// Citus commits on a lone worker first and on the coordinator afterwards, which
 		// could keep the engine's write and lose the application's. An insert from a
@@ -106,6 +115,108 @@ var (
 	returnSettings = `SELECT set_config('citus.propagate_set_commands', current_setting('sekali.propagate'), true),
 		set_config('DateStyle', current_setting('sekali.dates'), true)`
 )
+
+// Citus sends listed rows straight to their shard. It commits an insert from arrays in
+// two phases, which a worker's crash can leave locked for a minute. The bound holds the
+// engine's largest batch, and keeps within a statement's 65,535 parameters.
+const maxListed = 2048
+
+// roundUp keeps three binary digits of n, so that there are few lengths of list.
+func roundUp(n int) int {
+	step := 1 << max(0, bits.Len(uint(n))-3)
+	return (n + step - 1) / step * step
+}
+
+func (citus) writes(rows []*table.Row) iter.Seq2[shape, []*table.Row] {
+	return func(yield func(shape, []*table.Row) bool) {
+		inserts, parts := rows[0].Verb == table.Insert, byBucket(rows, (*table.Row).ID)
+		if inserts { // They stay together, so that they have one time.
+			parts = slices.Values([][]*table.Row{rows})
+		}
+		for part := range parts {
+			s := shapeOf(part)
+			if s.onCitus = true; inserts && len(part) <= maxListed {
+				s.listed = roundUp(len(part))
+			}
+			if !yield(s, part) {
+				return
+			}
+		}
+	}
+}
+
+// A worker's clock and stamp are not the coordinator's, so these leave both out.
+var (
+	getOneOnCitus = "SELECT " + table.Names("") + ", NULL::timestamptz, NULL::bigint FROM sekali_operations WHERE bucket = $1 AND id = $2"
+	// No planner setting reaches a worker for a read, so the limit forces one probe for each ID.
+	getBucket = "SELECT " + table.Names("o.") + `, NULL::timestamptz, NULL::bigint FROM unnest($1::smallint[], $2::uuid[]) AS t (bucket, id),
+		LATERAL (SELECT * FROM sekali_operations o WHERE o.bucket = t.bucket AND o.id = t.id AND ` + pinned("$3") + " LIMIT 1) o"
+)
+
+func (citus) gets(ids []operation.ID, read func(table.Scanner) error) (statements []statement) {
+	sorted := slices.SortedFunc(slices.Values(ids), func(a, b operation.ID) int { return cmp.Compare(a.Bucket(), b.Bucket()) })
+	for part := range byBucket(sorted, func(id operation.ID) operation.ID { return id }) {
+		if bucket := int16(part[0].Bucket()); len(part) == 1 {
+			statements = append(statements, statement{getOneOnCitus, []any{bucket, driverID(part[0])}, read})
+		} else {
+			statements = append(statements, statement{getBucket, append(keyArrays(part), bucket), read})
+		}
+	}
+	return statements
+}
+
+// searchClock makes the time an argument, since a worker would read its own clock.
+func (citus) searchClock(ctx context.Context, r rows) (string, time.Duration, error) {
+	now, err := r.run(ctx, toGet)
+	return epoch, time.Duration(now.UnixNano()), err
+}
+
+// citusDue takes the coordinator's time as its clock, since now() would be a worker's.
+var citusDue = dueTerms{
+	clock:    after(epoch, "$2::bigint"),
+	dueBy:    after(epoch, "coalesce($4::bigint, $2::bigint)"), // Citus takes no sum of times inside coalesce.
+	inBucket: func(param string) string { return " AND " + pinned(param) },
+}
+
+// leaseOrPurge works on one bucket at a time, which is how Citus locks rows. A query of
+// all shards finds the buckets of the rows that have waited longest, and each gets its
+// share. So no bucket is favoured, and those with nothing to do cost nothing.
+func (citus) leaseOrPurge(ctx context.Context, r rows, q dueQuery) (now time.Time, err error) {
+	if now, err = r.run(ctx, toGet); err != nil {
+		return now, err
+	}
+	left, row := q.limit, q.row
+	q.row = func(found table.Scanner) error { left--; return row(found) }
+	// A bucket is exhausted when others hold the rest of its rows. Each round fills the
+	// limit, finds no more rows, or exhausts a bucket.
+	for exhausted := []int16{}; left > 0; {
+		shares, found, asked := map[int16]int{}, 0, left
+		dueBuckets := statement{q.dueBuckets(citusDue), append(append([]any{asked, now.UnixMicro()}, q.args...), exhausted), func(row table.Scanner) error {
+			var bucket int16
+			err := row.Scan(&bucket)
+			shares[bucket]++
+			found++
+			return err
+		}}
+		if _, err := r.roundTrip(ctx, toGet, dueBuckets); err != nil {
+			return now, err
+		}
+		for bucket, share := range shares {
+			before, st := left, q.statement(citusDue, share, now.UnixMicro())
+			st.args = append(st.args, bucket)
+			if _, err := r.roundTrip(ctx, toLeaseOrPurge, st); err != nil {
+				return now, err
+			}
+			if before-left < share {
+				exhausted = append(exhausted, bucket)
+			}
+		}
+		if found < asked {
+			break
+		}
+	}
+	return now, nil
+}
 
 // unconfirmedByWorker reports whether a notice puts a worker's commit in doubt, while
 // the coordinator may still report success. The worker has not answered the second

@@ -11,12 +11,14 @@ import (
 )
 
 // Pools lets tests see and change the store's own sessions.
-func (s *Store) Pools() []*pgxpool.Pool { return []*pgxpool.Pool{s.writes, s.others, s.hooks} }
+func (s *Store) Pools() []*pgxpool.Pool {
+	return []*pgxpool.Pool{s.writes, s.reads, s.searches, s.hooks}
+}
 
-// Explain returns the plans of the statements that use would run, under their trips' settings.
+// Explain returns the plans of the statements that use would run, under their round trips' settings.
 func (s *Store) Explain(use func(engine.Store)) (plans string, err error) {
 	explaining := *s
-	explaining.rows.trip = func(ctx context.Context, why purpose, statements ...statement) (now time.Time, _ error) {
+	explaining.rows.roundTrip = func(ctx context.Context, why purpose, statements ...statement) (now time.Time, _ error) {
 		for i, st := range statements {
 			statements[i] = statement{"EXPLAIN " + st.sql, st.args, func(row table.Scanner) error {
 				var line string
@@ -25,7 +27,7 @@ func (s *Store) Explain(use func(engine.Store)) (plans string, err error) {
 				return err
 			}}
 		}
-		now, err = s.trip(ctx, why, statements...)
+		now, err = s.roundTrip(ctx, why, statements...)
 		return now, err
 	}
 	use(&explaining)

@@ -11,7 +11,7 @@ import (
 )
 
 // Hook makes a hook that runs in a transaction on one of the store's hook
-// connections. That transaction also clears the debt, so what run writes in it
+// connections. That transaction also marks the hook as done, so what run writes in it
 // takes effect exactly once. run must not commit or roll it back.
 func Hook[Req, Res any](run func(context.Context, pgx.Tx, engine.Settled[Req, Res]) error) engine.Hook[Req, Res] {
 	return table.Hook(run, func(ctx context.Context, s *Store, work func(context.Context, pgx.Tx, engine.Rows) error) error {
@@ -28,7 +28,7 @@ func SQLHook[Req, Res any](run func(context.Context, *sql.Tx, engine.Settled[Req
 
 // HookConnections tells the engine how many hooks can run at once.
 func (s *Store) HookConnections() int {
-	if s.hooks == nil { // A config is checked on a store that was never opened.
+	if s.pools == nil { // A config is checked on a store that was never opened.
 		return 1
 	}
 	return int(s.hooks.Config().MaxConns)

@@ -138,10 +138,11 @@ func TestKilledBackendsCostOneCall(t *testing.T) {
 	source, name := testdb.Postgres(t).Source, rand.Text()
 	store := open(t, with(t, source, "application_name", name), postgres.Config{HookConnections: 1})
 	eachSession(t, store, func(*pgxpool.Conn) {})
-	if value[int](t, source, "SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity WHERE application_name = $1", name) == 0 {
+	killed := value[[]int](t, source, "SELECT array_agg(pid) FILTER (WHERE pg_terminate_backend(pid)) FROM pg_stat_activity WHERE application_name = $1", name)
+	if len(killed) == 0 {
 		t.Fatal("no backend has the application_name of the URL")
 	}
-	for value[bool](t, source, "SELECT EXISTS (SELECT FROM pg_stat_activity WHERE application_name = $1)", name) {
+	for value[bool](t, source, "SELECT EXISTS (SELECT FROM pg_stat_activity WHERE pid = ANY ($1))", killed) {
 		continue
 	}
 	if err := insert(t.Context(), store, "a"); (err == nil) != (get(t, store, "a") != nil) {

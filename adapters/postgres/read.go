@@ -1,9 +1,7 @@
 package postgres
 
 import (
-	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -14,22 +12,17 @@ import (
 	"github.com/sekali-go/sekali/operation"
 )
 
-// collect returns a statement that gathers the records which sql returns.
-func collect(into *[]*operation.Record, sql string, args ...any) statement {
-	return statement{sql: sql, args: args, row: (&reader{records: into}).read}
-}
-
 // reader gathers records.
 type reader struct {
-	records *[]*operation.Record
-	// clock, if set, takes a column that follows each record's.
-	clock *pgtype.Timestamptz
+	records table.Records
+	// extra takes the columns that follow each record's.
+	extra []any
 	row   table.Scanner
 }
 
 func (r *reader) read(row table.Scanner) error {
 	r.row = row
-	return (*table.Records)(r.records).Scan(r)
+	return r.records.Scan(r)
 }
 
 // Scan spares pgx the way through database/sql's types, which doubles its work.
@@ -44,10 +37,7 @@ func (r *reader) Scan(dest ...any) error {
 			}
 		}
 	}
-	if r.clock != nil {
-		dest = append(dest, r.clock)
-	}
-	return r.row.Scan(dest...)
+	return r.row.Scan(append(dest, r.extra...)...)
 }
 
 type moment time.Time
@@ -67,34 +57,37 @@ func (id *identifier) ScanUUID(from pgtype.UUID) error {
 // Get implements [engine.Rows].
 func (r rows) Get(ctx context.Context, ids []operation.ID) (records []*operation.Record, now time.Time, err error) {
 	if len(ids) == 0 {
-		now, err = r.run(ctx, toTend)
+		now, err = r.run(ctx, toFind) // It has an opening statement in every session.
 		return nil, now, err
 	}
-	var found []*operation.Record
-	into, offset := &reader{records: &found, clock: new(pgtype.Timestamptz)}, r.clockOffset()
-	err = r.adapt(ctx, func(distributed bool) error {
-		sorted := ids
-		if distributed {
-			sorted = slices.SortedFunc(slices.Values(ids), func(a, b operation.ID) int { return cmp.Compare(a.Bucket(), b.Bucket()) })
+	var (
+		clock  pgtype.Timestamptz
+		stamp  pgtype.Int8
+		found  = reader{extra: []any{&clock, &stamp}}
+		offset = r.clockOffset()
+	)
+	read := func(row table.Scanner) error {
+		err := found.read(row)
+		if stamp.Valid {
+			r.monitor.Saw(stamp.Int64)
 		}
-		statements := make([]statement, 0, 3) // With room for the trip's own.
-		for part := range byBucket(sorted, func(id operation.ID) operation.ID { return id }, distributed) {
-			statements = append(statements, get(into, part, distributed))
-		}
-		now, err = r.trip(ctx, toGet, statements...)
+		return err
+	}
+	err = r.retryOnCitus(ctx, func(d dialect) error {
+		now, err = r.roundTrip(ctx, toGet, d.gets(ids, read)...)
 		return err
 	})
 	if err != nil {
 		return nil, now, err
 	}
 	if now.IsZero() {
-		now = into.clock.Time
+		now = clock.Time
 	}
 	if !now.IsZero() {
 		now = now.Add(offset).UTC()
 	}
-	byID := make(map[operation.ID]*operation.Record, len(found))
-	for _, record := range found {
+	byID := make(map[operation.ID]*operation.Record, len(found.records))
+	for _, record := range found.records {
 		byID[record.ID] = record
 	}
 	records = make([]*operation.Record, len(ids))
@@ -104,17 +97,11 @@ func (r rows) Get(ctx context.Context, ids []operation.ID) (records []*operation
 	return records, now, nil
 }
 
-// get returns the statement for some IDs, which on Citus are in one bucket.
-func get(into *reader, ids []operation.ID, distributed bool) statement {
-	if len(ids) == 1 {
-		return statement{getOne, []any{int64(ids[0].Bucket()), driverID(ids[0])}, into.read}
-	}
+// keyArrays returns the buckets and the IDs as two arguments.
+func keyArrays(ids []operation.ID) []any {
 	buckets, uuids := make([]int16, len(ids)), make(pgtype.FlatArray[pgtype.UUID], len(ids))
 	for i, id := range ids {
 		buckets[i], uuids[i] = int16(id.Bucket()), pgtype.UUID{Bytes: id, Valid: true}
 	}
-	if distributed {
-		return statement{getBucket, []any{buckets, uuids, buckets[0]}, into.read}
-	}
-	return statement{getMany, []any{buckets, uuids}, into.read}
+	return []any{buckets, uuids}
 }

@@ -10,15 +10,9 @@ import (
 	"github.com/sekali-go/sekali/operation"
 )
 
-// query starts a search. On Citus the time is an argument, since a worker would read
-// its own clock.
-func (r rows) query(ctx context.Context) (_ table.Query, err error) {
-	clock, offset := "statement_timestamp()", r.clockOffset()
-	if r.distributed.Load() {
-		var now time.Time
-		now, err = r.run(ctx, toGet)
-		clock, offset = epoch, time.Duration(now.UnixNano())
-	}
+// search starts a query.
+func (r rows) search(ctx context.Context) (table.Query, error) {
+	clock, offset, err := r.dialect().searchClock(ctx, r)
 	return table.Query{
 		Param:   func(n int) string { return fmt.Sprintf("$%d", n) },
 		ID:      driverID,
@@ -30,16 +24,20 @@ func (r rows) query(ctx context.Context) (_ table.Query, err error) {
 }
 
 // List implements [engine.Rows].
-func (r rows) List(ctx context.Context, filter engine.Filter) (records []*operation.Record, now time.Time, err error) {
-	q, err := r.query(ctx)
+func (r rows) List(ctx context.Context, filter engine.Filter) (_ []*operation.Record, now time.Time, err error) {
+	q, err := r.search(ctx)
 	if err != nil {
 		return nil, now, err
 	}
+	why, found := toSearch, new(reader)
+	if table.Narrow(filter) {
+		why = toFind
+	}
 	sql, args := q.List(filter)
-	if now, err = r.run(ctx, toSearch, collect(&records, sql, args...)); err != nil {
+	if now, err = r.run(ctx, why, statement{sql, args, found.read}); err != nil {
 		return nil, now, err
 	}
-	return records, now, nil
+	return found.records, now, nil
 }
 
 // Tally implements [engine.Store].
@@ -52,7 +50,7 @@ func (s *Store) Tally(ctx context.Context, filter engine.Filter, step time.Durat
 		settings = append(settings, setting{"enable_bitmapscan", "off"})
 	}
 	var tallies table.Tallies
-	q, err := s.query(ctx)
+	q, err := s.search(ctx)
 	if err != nil {
 		return nil, time.Time{}, err
 	}

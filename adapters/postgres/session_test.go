@@ -58,7 +58,7 @@ func TestEveryWriteIsFlushedAndStricterSettingsStand(t *testing.T) {
 	}
 }
 
-const selectSettings = "SELECT string_agg(name || '=' || setting, ' ' ORDER BY name) FROM pg_settings"
+const selectSettings = "SELECT string_agg(name || '=' || setting, ' ' ORDER BY name) FROM pg_settings WHERE name NOT LIKE 'plpgsql.%'" // A migration loads those.
 
 func TestNoSettingOutlivesACallOnASessionThatIsShared(t *testing.T) {
 	t.Parallel()

@@ -47,37 +47,31 @@ func set(local bool, settings ...setting) string {
 	return "concat(" + strings.Join(calls, ", ") + ")"
 }
 
+// opening returns the statement that starts a round trip, and evaluates expressions.
 func opening(expressions ...string) string {
-	return "SELECT clock_timestamp(), pg_is_in_recovery(), concat(" + strings.Join(append(expressions, "''"), ", ") + ") IS NULL"
+	return "SELECT clock_timestamp(), " + tableStamp + ", pg_postmaster_start_time(), concat(" +
+		strings.Join(append(expressions, "''"), ", ") + ") IS NULL"
 }
 
-// openings holds the statement that starts each trip: on a session that a pooler
-// may share, and on one that keepSettings has set up. There, reads and writes
-// return the clock themselves.
-var openings = [...]struct{ shared, own string }{
-	toWrite:  {opening(set(true, writeSettings...)), ""},
-	toGet:    {opening(set(true, probeSettings...)), ""},
-	toTend:   {opening(durable, set(true, probeSettings...)), opening(durable)},
-	toSearch: {opening(set(true, searchSettings...)), opening(set(true, searchSettings...))},
-}
-
-const ownSession = "sekali.own_session"
+const ownSessionKey = "sekali.own_session"
 
 // keepSettings makes settings once for a whole session, if the session is the
 // connection's own. A pooler gives itself away by a process id that is not the server's.
 //
-// Some sessions still open each trip: a standby's, so that each refuses it, and one with
-// Citus, where a read could return a worker's clock. Becoming either takes a restart.
-func keepSettings(settings []setting) func(context.Context, *pgx.Conn) error {
-	sql := "SELECT CASE WHEN pg_backend_pid() = $1::bigint AND NOT pg_is_in_recovery() THEN " +
+// A session with Citus still opens each round trip, since a read there could return a
+// worker's clock. Loading Citus takes a restart.
+func keepSettings(ctx context.Context, conn *pgx.Conn, settings []setting) error {
+	sql := "SELECT CASE WHEN pg_backend_pid() = $1::bigint THEN " +
 		set(false, append(slices.Clone(settings), defaultIsolation)...) +
 		" END IS NOT NULL, current_setting('citus.version', true) IS NOT NULL"
-	return func(ctx context.Context, conn *pgx.Conn) error {
-		ctx, cancel := context.WithTimeout(ctx, conn.Config().ConnectTimeout)
-		defer cancel()
-		var kept, citus bool
-		err := conn.QueryRow(ctx, sql, pgx.QueryExecModeExec, int64(conn.PgConn().PID())).Scan(&kept, &citus)
-		conn.PgConn().CustomData()[ownSession] = kept && !citus
-		return err
-	}
+	var kept, hasCitus bool
+	err := conn.QueryRow(ctx, sql, pgx.QueryExecModeExec, int64(conn.PgConn().PID())).Scan(&kept, &hasCitus)
+	conn.PgConn().CustomData()[ownSessionKey] = kept && !hasCitus
+	return err
+}
+
+// ownsSession reports whether keepSettings has set the connection up.
+func ownsSession(conn *pgx.Conn) bool {
+	own, _ := conn.PgConn().CustomData()[ownSessionKey].(bool)
+	return own
 }

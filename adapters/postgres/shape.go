@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"fmt"
-	"math/bits"
 	"strings"
 	"sync"
 
@@ -15,9 +14,8 @@ import (
 type shape struct {
 	table.Shape
 	arrays table.Columns
-	// distributed says that Citus has to take it. An update or a delete is then for
-	// one bucket.
-	distributed bool
+	// onCitus says that Citus has to take it. An update or a delete is then for one bucket.
+	onCitus bool
 	// listed is how many rows an insert spells out, each with parameters of its own in
 	// place of the arrays. It is zero for an insert from arrays.
 	listed int
@@ -28,24 +26,13 @@ type shape struct {
 // the planner would search a small table by it, and keep that plan.
 var varying = table.Key | table.Guard | table.Named("scope", "key", "fingerprint", "request", "result", "provider_id", "settled_at", "expires_at")
 
-// Citus sends listed rows straight to their shard. It commits an insert from arrays in
-// two phases, which a worker's crash can leave locked for a minute. The bound holds the
-// engine's largest batch, and keeps within a statement's 65,535 parameters.
-const maxListed = 2048
-
-// roundUp keeps three binary digits of n, so that there are few lengths of list.
-func roundUp(n int) int {
-	step := 1 << max(0, bits.Len(uint(n))-3)
-	return (n + step - 1) / step * step
-}
-
 // shapeOf returns the narrowest shape that fits the rows.
-func shapeOf(rows []*table.Row, distributed bool) shape {
-	s := shape{Shape: rows[0].Shape, distributed: distributed}
-	if s.Verb == table.Insert && (len(rows) == 1 || distributed && len(rows) <= maxListed) {
-		s.listed = roundUp(len(rows))
-	}
+func shapeOf(rows []*table.Row) shape {
+	s := shape{Shape: rows[0].Shape}
 	if len(rows) == 1 {
+		if s.Verb == table.Insert {
+			s.listed = 1
+		}
 		return s
 	}
 	for _, row := range rows {
@@ -65,22 +52,23 @@ func shapeOf(rows []*table.Row, distributed bool) shape {
 }
 
 // pinned reports whether the statement takes its bucket once more, as its last parameter.
-func (s shape) pinned() bool { return s.distributed && s.arrays != 0 && s.Verb != table.Insert }
+func (s shape) pinned() bool { return s.onCitus && s.arrays != 0 && s.Verb != table.Insert }
 
-// returning gives each write's ID, and its time of creation or else the clock. It
-// also makes the commit durable, so that a write needs no statement before it.
-// Citus takes no such function here, and leaves both to the trip.
+// returning gives each write's ID, its time of creation or else the clock, and the
+// table's stamp. It also makes the commit durable, so that a write needs no statement
+// before it. Citus takes no such function here, and leaves them to the opening statement.
 func (s shape) returning() string {
 	clock := "statement_timestamp()"
-	if s.Verb == table.Insert {
+	switch {
+	case s.Verb == table.Insert:
 		clock = "o.created_at"
-	} else if s.distributed {
+	case s.onCitus:
 		clock = "NULL::timestamptz"
 	}
-	if !s.distributed {
-		clock = "CASE WHEN " + durable + " THEN " + clock + " END"
+	if s.onCitus {
+		return " RETURNING o.id, " + clock + ", NULL::bigint"
 	}
-	return " RETURNING o.id, " + clock
+	return " RETURNING o.id, CASE WHEN " + durable + " THEN " + clock + " END, " + tableStamp
 }
 
 func (s shape) sql() string {
@@ -154,7 +142,7 @@ func statementFor(want shape) (shape, string) {
 	shapes.Lock()
 	defer shapes.Unlock()
 	limit := maxShapes
-	if want.distributed { // Each length of list is a shape, and the lanes' connections keep none.
+	if want.onCitus { // Each length of list is a shape, and its write connections keep none.
 		limit *= 8
 	}
 	if _, known := shapes.sql[want]; !known && len(shapes.sql) >= limit {
@@ -169,3 +157,11 @@ func statementFor(want shape) (shape, string) {
 	}
 	return want, shapes.sql[want]
 }
+
+// after spells a time that is some microseconds after another. An interval of
+// microseconds holds no days, so no time zone can stretch it.
+func after(base, micros string) string {
+	return "(" + base + " + " + micros + " * interval '1 microsecond')"
+}
+
+const epoch = "timestamptz 'epoch'"

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/sekali-go/sekali/adapters/internal/table"
 	"github.com/sekali-go/sekali/engine"
@@ -23,7 +24,9 @@ func Tx(tx pgx.Tx) engine.Tx {
 }
 
 func pgxSender(tx pgx.Tx) transaction {
-	return func(ctx context.Context, statements ...statement) error { return sendBatch(ctx, tx, statements) }
+	return func(ctx context.Context, s *Store, statements ...statement) error {
+		return s.send(ctx, tx, statements...)
+	}
 }
 
 // SQLTx lets the engine write in a database/sql transaction on the store's database.
@@ -35,9 +38,9 @@ func SQLTx(tx *sql.Tx) engine.Tx {
 }
 
 func sqlSender(tx *sql.Tx) transaction {
-	return func(ctx context.Context, statements ...statement) error {
+	return func(ctx context.Context, s *Store, statements ...statement) error {
 		for _, st := range statements {
-			if err := table.Each(ctx, tx, st.sql, st.args, st.row); err != nil {
+			if err := table.Each(ctx, tx, s.qualify(st.sql), st.args, st.row); err != nil {
 				return err
 			}
 		}
@@ -46,51 +49,45 @@ func sqlSender(tx *sql.Tx) transaction {
 }
 
 // transaction sends statements inside an open transaction.
-type transaction func(context.Context, ...statement) error
+type transaction func(context.Context, *Store, ...statement) error
 
 func (send transaction) Savepoint(ctx context.Context, store engine.Store, work func(engine.Rows) error) error {
 	s, ok := store.(*Store)
 	if !ok {
 		return table.ErrOtherDatabase
 	}
-	bounded := send.within(s.timeout)
-	if err := bounded(ctx, statement{sql: "SAVEPOINT sekali"}); err != nil {
+	if err := send.bounded(ctx, s, statement{sql: "SAVEPOINT sekali"}); err != nil {
 		return fmt.Errorf("postgres: %w", err)
 	}
 	release := statement{sql: "RELEASE SAVEPOINT sekali"}
 	return table.KeepOrUndo(
 		func() error {
-			if err := bounded.checkDatabase(ctx, s); err != nil {
+			if err := send.checkDatabase(ctx, s); err != nil {
 				return err
 			}
 			return work(send.rows(s))
 		},
-		func() error { return bounded(ctx, release) },
+		func() error { return send.bounded(ctx, s, release) },
 		func() error {
 			ctx := context.WithoutCancel(ctx)
 			// Alone, because a failed transaction cannot prepare the statement after it.
-			if err := bounded(ctx, statement{sql: "ROLLBACK TO SAVEPOINT sekali"}); err != nil {
+			if err := send.bounded(ctx, s, statement{sql: "ROLLBACK TO SAVEPOINT sekali"}); err != nil {
 				return err
 			}
-			return bounded(ctx, release)
+			return send.bounded(ctx, s, release)
 		})
 }
 
-// within gives each sending a deadline.
-func (send transaction) within(timeout time.Duration) transaction {
-	return func(ctx context.Context, statements ...statement) error {
-		ctx, cancel := context.WithTimeout(ctx, timeout)
-		defer cancel()
-		return send(ctx, statements...)
-	}
+// bounded sends statements under the store's deadline.
+func (send transaction) bounded(ctx context.Context, s *Store, statements ...statement) error {
+	ctx, cancel := context.WithTimeout(ctx, s.timeout)
+	defer cancel()
+	return send(ctx, s, statements...)
 }
 
 func (send transaction) checkDatabase(ctx context.Context, s *Store) error {
 	var installation []byte
-	err := send(ctx, statement{
-		sql: "SELECT installation FROM sekali_schema",
-		row: func(row table.Scanner) error { return row.Scan(&installation) },
-	})
+	err := send.bounded(ctx, s, query("SELECT installation FROM sekali_schema", &installation))
 	if sqlState(err) == "42P01" || err == nil && !bytes.Equal(installation, s.installation[:]) {
 		return table.ErrOtherDatabase
 	}
@@ -106,16 +103,14 @@ var (
 
 func (send transaction) rows(s *Store) rows {
 	r := s.rows
-	r.trip = func(ctx context.Context, why purpose, statements ...statement) (now time.Time, err error) {
-		begin := statement{sql: openTxRead, row: func(row table.Scanner) error { return row.Scan(&now, new(string)) }}
-		if s.Distributed() {
-			statements = inCitusTx(why, statements)
-		}
+	r.roundTrip = func(ctx context.Context, why purpose, statements ...statement) (now time.Time, err error) {
+		begin := query(openTxRead, &now, new(string))
+		statements = s.dialect().frameInTx(why, statements)
 		if why == toWrite {
 			begin.sql = openTxWrite
 			statements = append(statements, statement{sql: closeTxWrite})
 		}
-		if err := send.within(s.timeout)(ctx, slices.Insert(statements, 0, begin)...); err != nil {
+		if err := send.bounded(ctx, s, slices.Insert(statements, 0, begin)...); err != nil {
 			if sqlState(err) == "40001" { // Only a new transaction can get past it.
 				return now, fmt.Errorf("postgres: %w: %w", engine.ErrNotWritten, err)
 			}
@@ -124,4 +119,20 @@ func (send transaction) rows(s *Store) rows {
 		return now, nil
 	}
 	return r
+}
+
+// Transact returns a function that runs work in a transaction on the
+// application's pool, and commits unless work fails. It is the form that
+// middleware.InTx takes.
+func Transact(pool *pgxpool.Pool) func(ctx context.Context, work func(context.Context, pgx.Tx) error) error {
+	return func(ctx context.Context, work func(context.Context, pgx.Tx) error) error {
+		return pgx.BeginFunc(ctx, pool, func(tx pgx.Tx) error { return work(ctx, tx) })
+	}
+}
+
+// SQLTransact is [Transact] for database/sql.
+func SQLTransact(db *sql.DB) func(ctx context.Context, work func(context.Context, *sql.Tx) error) error {
+	return func(ctx context.Context, work func(context.Context, *sql.Tx) error) error {
+		return table.Transact(ctx, db, func(tx *sql.Tx) error { return work(ctx, tx) })
+	}
 }

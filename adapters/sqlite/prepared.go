@@ -23,7 +23,7 @@ func (p *prepared) get(shape table.Shape) (stmt *sql.Stmt, full bool) {
 	return p.stmts[shape], len(p.stmts) >= maxShapes
 }
 
-// prepare makes sure of the statements for rows, while there is room for them. It
+// prepare makes sure of the statements for rows, up to maxShapes. It
 // needs the writer, so it has to come before the transaction.
 func (s *Store) prepare(ctx context.Context, rows []table.Row) error {
 	for i := range rows {

@@ -6,11 +6,13 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	driver "modernc.org/sqlite"
 	codes "modernc.org/sqlite/lib"
 
+	"github.com/sekali-go/sekali/adapters/internal/recovery"
 	"github.com/sekali-go/sekali/adapters/internal/table"
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/operation"
@@ -20,6 +22,9 @@ import (
 func (s *Store) Write(ctx context.Context, writes []engine.Write) (made []bool, now time.Time, err error) {
 	if err := s.CanWrite(ctx); err != nil {
 		return nil, now, err
+	}
+	if err := s.checkIfInDoubt(ctx); err != nil {
+		return nil, now, fmt.Errorf("%w: %w", engine.ErrNotWritten, err)
 	}
 	rows, err := table.Rows(writes)
 	if err == nil {
@@ -32,12 +37,19 @@ func (s *Store) Write(ctx context.Context, writes []engine.Write) (made []bool, 
 	// start a goroutine for each statement to watch a context that can end.
 	steady := context.WithoutCancel(ctx)
 	err = s.transact(ctx, steady, func(tx *sql.Tx) error {
+		if err := s.readStamp(steady, tx); err != nil {
+			return err
+		}
 		made, now, err = s.write(rows, s.execRow(steady, tx))
 		return err
 	})
+	if err == nil {
+		err = s.checkIfInDoubt(ctx)
+	}
 	if err != nil {
 		return nil, now, err
 	}
+	s.marker.keep(recovery.ReceiptsOf(writes, made, now))
 	return made, now, nil
 }
 
@@ -95,7 +107,20 @@ func classify(err error) error {
 
 // Get implements [engine.Rows].
 func (s *Store) Get(ctx context.Context, ids []operation.ID) ([]*operation.Record, time.Time, error) {
-	return s.getEach(ids, func(args ...any) *sql.Row { return s.get.QueryRowContext(ctx, args...) })
+	records, now, err := s.getEach(ids, func(args ...any) *sql.Row { return s.get.QueryRowContext(ctx, args...) })
+	if err == nil && (len(ids) == 0 || slices.Contains(records, nil)) {
+		// A record that is found did exist. One that is missing may be in another file.
+		if err := s.verifyFiles(); err != nil {
+			return nil, now, fmt.Errorf("sqlite: %w", err)
+		}
+	}
+	if err == nil {
+		err = s.checkIfInDoubt(ctx)
+	}
+	if err != nil {
+		return nil, now, err
+	}
+	return records, now, nil
 }
 
 func (s *Store) getEach(ids []operation.ID, query func(args ...any) *sql.Row) ([]*operation.Record, time.Time, error) {

@@ -28,6 +28,6 @@ func (s *Store) Scrub(ctx context.Context) error {
 		case err != nil && !busy(err):
 			return fmt.Errorf("sqlite: emptying the write-ahead log: %w", err)
 		}
-		time.Sleep(4 * writerTurn)
+		time.Sleep(4 * writerBusyTimeout)
 	}
 }

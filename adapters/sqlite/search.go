@@ -30,6 +30,9 @@ func (s *Store) search(ctx context.Context, db table.Querier, query string, args
 
 // List implements [engine.Rows].
 func (s *Store) List(ctx context.Context, filter engine.Filter) ([]*operation.Record, time.Time, error) {
+	if table.Narrow(filter) {
+		return s.list(ctx, s.readers, filter)
+	}
 	return s.list(ctx, s.searchers, filter)
 }
 

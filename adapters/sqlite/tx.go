@@ -43,9 +43,9 @@ func (s *Store) CanWrite(ctx context.Context) error {
 
 var errWriterBusy = errors.New("another transaction has held the write lock for too long")
 
-// writerTurn is the writer's busy timeout. SQLite's own waiting slows to ten tries
+// writerBusyTimeout is the writer's busy timeout. SQLite's own waiting slows to ten tries
 // a second, which can miss every gap that a busy process leaves.
-const writerTurn = 5 * time.Millisecond
+const writerBusyTimeout = 5 * time.Millisecond
 
 // retryBusy repeats try while another process has the lock, for up to the Timeout.
 // The context that try is given ends then too.
@@ -83,6 +83,9 @@ func (s *Store) transact(waitCtx, txCtx context.Context, work func(*sql.Tx) erro
 			conn, err = s.writer.Conn(ctx)
 		}
 		if err == nil {
+			err = s.verifyFiles()
+		}
+		if err == nil {
 			tx, err = conn.BeginTx(txCtx, nil)
 		}
 		return err
@@ -112,6 +115,9 @@ func (t transaction) Savepoint(ctx context.Context, store engine.Store, work fun
 	var ok bool
 	if t.store, ok = store.(*Store); !ok {
 		return table.ErrOtherDatabase
+	}
+	if err := t.store.verifyFiles(); err != nil {
+		return fmt.Errorf("sqlite: %w", err)
 	}
 	schema, err := table.ScanSchema(t.tx.QueryRowContext(ctx, table.SelectSchema))
 	if code(err) == codes.SQLITE_ERROR || err == nil && schema.Installation != t.store.installation {
@@ -183,9 +189,9 @@ func (t transaction) List(ctx context.Context, filter engine.Filter) ([]*operati
 // HookConnections tells the engine that hooks run one at a time, as SQLite has one writer.
 func (*Store) HookConnections() int { return 1 }
 
-// Hook makes a hook that runs as in [Store.Transact]. Its transaction also clears
-// the debt, so what run writes in it takes effect exactly once. run must not
-// commit or roll it back.
+// Hook makes a hook that runs as in [Store.Transact]. Its transaction also marks
+// the hook as done, so what run writes in it takes effect exactly once. run must
+// not commit or roll it back.
 func Hook[Req, Res any](run func(context.Context, *sql.Tx, engine.Settled[Req, Res]) error) engine.Hook[Req, Res] {
 	return table.Hook(run, func(ctx context.Context, s *Store, work func(context.Context, *sql.Tx, engine.Rows) error) error {
 		return s.Transact(ctx, func(ctx context.Context, tx *sql.Tx) error { return work(ctx, tx, transaction{tx, s}) })

@@ -29,7 +29,7 @@ type Database struct {
 // Run runs every case in parallel, each on a database of its own from create.
 func Run(t *testing.T, create func(*testing.T) Database) {
 	t.Helper()
-	run(t, create, slices.Concat(recordCases, writeCases, leaseCases, searchCases, txCases))
+	run(t, create, slices.Concat(recordCases, writeCases, leaseCases, searchCases, txCases, recoveryCases))
 }
 
 // RunTx runs only those of Run's cases that use a transaction. It is for a store

@@ -54,16 +54,16 @@ var mutations = []mutation{
 	},
 	{
 		name: "trust a commit that missed its standby",
-		file: "adapters/postgres/postgres.go",
+		file: "adapters/postgres/pool.go",
 		old:  "conn.OnNotice = noteUnreplicated",
 		new:  "conn.OnNotice = nil",
 		pkg:  "internal/crashtest/database", test: "TestClaimThatMissedItsStandbyIsSentOnlyOnceTheStandbyHasIt",
 	},
 	{
 		name: "believe a standby",
-		file: "adapters/postgres/trip.go",
-		old:  "\t\treturn errStandby\n",
-		new:  "\t\treturn nil\n",
+		file: "adapters/postgres/recovery.go",
+		old:  "case standby:",
+		new:  "case false:",
 		pkg:  "internal/crashtest/database", test: "TestStandbyThatLacksAKeyDecidesNothingAboutIt",
 	},
 
@@ -155,7 +155,7 @@ var mutations = []mutation{
 		// FOR UPDATE checks the condition again on the row that it locks, so the
 		// outer condition is missed only when the lock goes too.
 		name: "purge without the outer condition and the lock",
-		file: "adapters/postgres/statements.go",
+		file: "adapters/postgres/lease.go",
 		old: " FOR UPDATE SKIP LOCKED)\n\tDELETE FROM sekali_operations o USING expired\n" +
 			"\tWHERE o.bucket = expired.bucket AND o.id = expired.id AND (o.` + expired + `) IS TRUE",
 		new: ") DELETE FROM sekali_operations o USING expired WHERE o.bucket = expired.bucket AND o.id = expired.id",
@@ -165,14 +165,14 @@ var mutations = []mutation{
 	// PostgreSQL's surroundings.
 	{
 		name: "keep connections to a demoted server",
-		file: "adapters/postgres/trip.go",
-		old:  "if demoted(err) || conn.Conn().IsClosed() && ctx.Err() == nil {",
-		new:  "if conn.Conn().IsClosed() && ctx.Err() == nil {",
+		file: "adapters/postgres/roundtrip.go",
+		old:  "(demoted(err) || conn.Conn().IsClosed() && ctx.Err() == nil) {",
+		new:  "conn.Conn().IsClosed() && ctx.Err() == nil {",
 		pkg:  "adapters/postgres", test: "TestReadOnlySessionsWriteNothingAndAreReplaced",
 	},
 	{
 		name: "lock a pooler's session to migrate",
-		file: "adapters/postgres/postgres.go",
+		file: "adapters/postgres/migrate.go",
 		old:  "SELECT pg_advisory_xact_lock($1), ",
 		new:  "SELECT pg_advisory_xact_lock($1), pg_advisory_lock_shared($1 + 1), ",
 		pkg:  "internal/crashtest/database", test: "TestEverythingWorksBehindPgBouncerInTransactionMode",

@@ -98,3 +98,9 @@ func (q *Query) textRoutes(f engine.Filter) []route {
 
 // ByAge reports whether CommonAge would change the way to the filter's records.
 func (q Query) ByAge(f engine.Filter) bool { return q.routes(f)[0].index == byAge }
+
+// Narrow reports whether an index leads straight to the filter's few records. Calls and
+// webhooks wait for such a query, so a store does not queue it behind searches.
+func Narrow(f engine.Filter) bool {
+	return f.Text == "" && (f.Reference != "" || keyed(f) || f.ProviderID != "" || f.Subject != "" && f.HoldsSubject && f.Scope != "")
+}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 
+	"github.com/sekali-go/sekali/adapters/internal/recovery"
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/migrations"
 	"github.com/sekali-go/sekali/operation"
@@ -58,41 +59,90 @@ func (s Schema) pendingIn(dir string) ([]string, error) {
 
 // Migrator is how a store reads and changes its schema.
 type Migrator struct {
-	Dir  string
+	Dir string
+	// Skip, Pin and Adopt are the store's SkipMigrations, Installation and Adopt.
+	Skip  bool
+	Pin   operation.Installation
+	Adopt bool
+
 	Read func() (Schema, error)
-	// Locked runs migrate in a transaction that no other migration overlaps.
-	Locked func(migrate func(read func() (Schema, error), exec func(sql string) error) error) error
+	// Locked runs work in a transaction that no other migration overlaps.
+	Locked func(work func(Migration) error) error
+}
+
+// Migration is the transaction of a [Migrator].
+type Migration struct {
+	Read func() (Schema, error)
+	// Apply runs a migration's file.
+	Apply func(script string) error
+	// Query runs one statement, and gives each row to scan, which may be nil.
+	Query func(sql string, args []any, scan func(Scanner) error) error
 }
 
 // Open returns a schema that this program can use. It takes no lock and writes
 // nothing if the schema is up to date.
-func (m Migrator) Open(skipMigrations bool) (Schema, error) {
+func (m Migrator) Open() (Schema, error) {
 	schema, err := m.Read()
 	if err != nil {
 		return schema, err
 	}
-	if pending, err := schema.pendingIn(m.Dir); err != nil || len(pending) == 0 {
+	if pending, err := m.Pending(schema); err != nil || len(pending) == 0 && m.fitsPin(schema) {
 		return schema, err
 	}
-	if skipMigrations {
-		return schema, engine.ErrMigrationNeeded
-	}
-	err = m.Locked(func(read func() (Schema, error), exec func(string) error) error {
-		// Another process may have migrated while this one waited.
-		if schema, err = read(); err != nil {
-			return err
-		}
-		pending, err := schema.pendingIn(m.Dir)
-		for i := 0; err == nil && i < len(pending); i++ {
-			err = exec(pending[i])
-		}
-		if err == nil {
-			schema, err = read()
-		}
-		return err
-	})
-	if err != nil {
+	if err = m.Locked(func(tx Migration) error { schema, err = m.migrate(tx); return err }); err != nil {
 		return schema, fmt.Errorf("migrating: %w", err)
 	}
 	return schema, nil
+}
+
+func (m Migrator) fitsPin(schema Schema) bool {
+	return m.Pin == operation.Installation{} || m.Pin == schema.Installation
+}
+
+// Pending returns the migrations that Open would apply to a schema, or why it would
+// refuse that schema.
+func (m Migrator) Pending(schema Schema) ([]string, error) {
+	switch {
+	case m.fitsPin(schema), m.Adopt:
+	case schema.Version == 0:
+		return nil, fmt.Errorf("%w: installation %s is pinned, and this database has none; check the database's address, "+
+			"or restore it, or run `sekali recover` to go on with an empty one", engine.ErrWrongDatabase, m.Pin)
+	default:
+		return nil, m.otherInstallation(schema)
+	}
+	pending, err := schema.pendingIn(m.Dir)
+	if err == nil && len(pending) > 0 && m.Skip {
+		return nil, engine.ErrMigrationNeeded
+	}
+	return pending, err
+}
+
+func (m Migrator) otherInstallation(schema Schema) error {
+	return fmt.Errorf("%w: installation %s is pinned, and this database holds %s; check the database's address and the pin, "+
+		"or run `sekali recover` on a database that has no operations", engine.ErrWrongDatabase, m.Pin, schema.Installation)
+}
+
+func (m Migrator) migrate(tx Migration) (Schema, error) {
+	// Another process may have migrated while this one waited.
+	schema, err := tx.Read()
+	if err != nil {
+		return schema, err
+	}
+	pending, err := m.Pending(schema)
+	for i := 0; err == nil && i < len(pending); i++ {
+		err = tx.Apply(pending[i])
+	}
+	if err == nil {
+		schema, err = tx.Read()
+	}
+	if err != nil || m.fitsPin(schema) {
+		return schema, err
+	}
+	// Each stored ID depends on the installation, so only an empty table can take another.
+	err = tx.Query("SELECT 1 FROM sekali_operations LIMIT 1", nil, func(Scanner) error { return m.otherInstallation(schema) })
+	if err == nil {
+		schema.Installation = m.Pin
+		err = tx.Query("UPDATE sekali_schema SET installation = $1, recovery = $2", []any{m.Pin[:], recovery.Adopted}, nil)
+	}
+	return schema, err
 }

@@ -19,6 +19,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sekali-go/sekali/adapters/internal/recovery"
 	"github.com/sekali-go/sekali/adapters/internal/table"
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/operation"
@@ -29,6 +30,13 @@ type Config struct {
 	// SkipMigrations makes Open fail with [engine.ErrMigrationNeeded] instead of
 	// creating the file or changing its tables.
 	SkipMigrations bool
+	// Installation pins the database: Open fails with [engine.ErrWrongDatabase] if it
+	// has another installation, or none. If this is zero, the pin is the installation
+	// that the file path+"-marker" was made for.
+	Installation operation.Installation
+	// Adopt makes a database that has no operations take the pinned installation, in a
+	// recovery that lasts until it is ended. Set it once, after a database is lost.
+	Adopt bool
 	// Timeout bounds the wait for another writer. The default is 10 seconds, and a
 	// search gets six times as long.
 	Timeout time.Duration
@@ -44,11 +52,19 @@ type Store struct {
 	writer *sql.DB
 	// readers find rows by index, and never wait behind a search.
 	readers, searchers, app *sql.DB
+	// checker has one connection, which looks for a loss and is never closed early.
+	checker *sql.DB
 
 	writes       prepared
-	get          *sql.Stmt
+	get, stamp   *sql.Stmt
 	config       Config
 	installation operation.Installation
+
+	path        string
+	files       []openFile
+	marker      marker
+	monitor     *recovery.Monitor
+	stopPolling func()
 }
 
 var _ engine.Store = (*Store)(nil)
@@ -79,8 +95,22 @@ func open(ctx context.Context, path string, config Config) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	if info, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) && config.SkipMigrations {
-		return nil, engine.ErrMigrationNeeded
+	// SQLite keeps its other files beside the target of a link.
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	s := &Store{
+		config: config, writes: prepared{stmts: map[table.Shape]*sql.Stmt{}},
+		path: path, marker: marker{path: path + markerSuffix}, stopPolling: func() {},
+	}
+	migrator, err := s.migrator(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if info, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		if _, err := migrator.Pending(table.Schema{}); err != nil {
+			return nil, s.explainPin(err)
+		}
 	} else if err == nil && info.IsDir() {
 		return nil, errors.New("it is a directory; give the path of a file")
 	}
@@ -88,19 +118,20 @@ func open(ctx context.Context, path string, config Config) (*Store, error) {
 		return nil, err
 	}
 
-	s := &Store{config: config, writes: prepared{stmts: map[table.Shape]*sql.Stmt{}}}
 	for db, wait := range map[**sql.DB]time.Duration{
-		&s.writer: writerTurn, &s.readers: config.Timeout, &s.searchers: config.Timeout, &s.app: config.Timeout,
+		&s.writer: writerBusyTimeout, &s.readers: config.Timeout, &s.searchers: config.Timeout,
+		&s.app: config.Timeout, &s.checker: config.Timeout,
 	} {
 		if *db, err = sql.Open("sqlite", source(path, wait)); err != nil {
 			return nil, err
 		}
 	}
 	s.writer.SetMaxOpenConns(1)
+	s.checker.SetMaxOpenConns(1)
 	s.searchers.SetMaxOpenConns(4)
 	s.readers.SetMaxOpenConns(4)
 	s.readers.SetMaxIdleConns(4)
-	if err := s.setUp(ctx); err != nil {
+	if err := s.setUp(ctx, migrator); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
@@ -135,36 +166,19 @@ func source(path string, timeout time.Duration) string {
 	return uri.String()
 }
 
-func (s *Store) setUp(ctx context.Context) error {
+func (s *Store) setUp(ctx context.Context, migrator table.Migrator) error {
 	if err := s.useWAL(ctx); err != nil {
 		return err
 	}
-	read := func(db interface {
-		QueryRowContext(context.Context, string, ...any) *sql.Row
-	}) (table.Schema, error) {
-		var exists bool
-		err := db.QueryRowContext(ctx, "SELECT EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'sekali_schema')").Scan(&exists)
-		if err != nil || !exists {
-			return table.Schema{}, err
-		}
-		return table.ScanSchema(db.QueryRowContext(ctx, table.SelectSchema))
+	schema, err := migrator.Open()
+	if err != nil {
+		return s.explainPin(err)
 	}
-	schema, err := table.Migrator{
-		Dir:  "sqlite",
-		Read: func() (table.Schema, error) { return read(s.readers) },
-		Locked: func(migrate func(func() (table.Schema, error), func(string) error) error) error {
-			return s.transact(ctx, ctx, func(tx *sql.Tx) error {
-				return migrate(
-					func() (table.Schema, error) { return read(tx) },
-					func(sql string) error { _, err := tx.ExecContext(ctx, sql); return err })
-			})
-		},
-	}.Open(s.config.SkipMigrations)
 	s.installation = schema.Installation
-	if err == nil {
-		s.get, err = s.readers.PrepareContext(ctx, getStatement)
+	if s.get, err = s.readers.PrepareContext(ctx, getStatement); err != nil {
+		return err
 	}
-	return err
+	return s.startMonitor(ctx)
 }
 
 func (s *Store) useWAL(ctx context.Context) error {
@@ -185,16 +199,21 @@ func (s *Store) DB() *sql.DB { return s.app }
 
 // Close closes the file. Close the engine first.
 func (s *Store) Close() error {
-	return errors.Join(s.app.Close(), s.searchers.Close(), s.readers.Close(), s.writer.Close())
+	s.stopPolling()
+	defer s.marker.close()
+	return errors.Join(s.app.Close(), s.searchers.Close(), s.readers.Close(), s.checker.Close(), s.writer.Close())
 }
 
 // Installation implements [engine.Store].
 func (s *Store) Installation() operation.Installation { return s.installation }
 
-func (s *Store) now() time.Time {
-	now := time.Now()
-	if s.config.ClockOffset != nil {
-		now = now.Add(s.config.ClockOffset())
+func (s *Store) clockOffset() time.Duration {
+	if s.config.ClockOffset == nil {
+		return 0
 	}
-	return now.Truncate(time.Microsecond).UTC()
+	return s.config.ClockOffset().Truncate(time.Microsecond)
+}
+
+func (s *Store) now() time.Time {
+	return time.Now().Add(s.clockOffset()).Truncate(time.Microsecond).UTC()
 }

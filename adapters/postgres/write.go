@@ -4,52 +4,35 @@ import (
 	"bytes"
 	"context"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/sekali-go/sekali/adapters/internal/recovery"
 	"github.com/sekali-go/sekali/adapters/internal/table"
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/operation"
 )
 
-// rows reads and writes records, through the store's pools or in a transaction.
-type rows struct {
-	trip         func(context.Context, purpose, ...statement) (time.Time, error)
-	offset       func() time.Duration
-	installation operation.Installation
-	// distributed says that Citus has the table. It never turns false again.
-	distributed *atomic.Bool
-	notice      func(context.Context) error
-}
-
-func (r rows) clockOffset() time.Duration {
-	if r.offset == nil {
-		return 0
+// Write implements [engine.Store].
+func (s *Store) Write(ctx context.Context, writes []engine.Write) ([]bool, time.Time, error) {
+	made, now, err := s.rows.Write(ctx, writes)
+	if err == nil {
+		s.checks.keep(recovery.ReceiptsOf(writes, made, now))
 	}
-	return r.offset().Truncate(time.Microsecond)
+	return made, now, err
 }
-
-// run is trip, on the store's clock.
-func (r rows) run(ctx context.Context, why purpose, statements ...statement) (time.Time, error) {
-	offset := r.clockOffset()
-	now, err := r.trip(ctx, why, statements...)
-	return now.Add(offset).UTC(), err
-}
-
-func driverID(id operation.ID) any { return pgtype.UUID{Bytes: id, Valid: true} }
 
 // Write implements [engine.Rows].
 func (r rows) Write(ctx context.Context, writes []engine.Write) (made []bool, now time.Time, err error) {
-	err = r.adapt(ctx, func(distributed bool) error {
-		made, now, err = r.write(ctx, writes, distributed)
+	err = r.retryOnCitus(ctx, func(d dialect) error {
+		made, now, err = r.write(ctx, d, writes)
 		return err
 	})
 	return made, now, err
 }
 
-func (r rows) write(ctx context.Context, writes []engine.Write, distributed bool) (made []bool, now time.Time, err error) {
+func (r rows) write(ctx context.Context, d dialect, writes []engine.Write) (made []bool, now time.Time, err error) {
 	all, err := table.Rows(writes)
 	if err != nil {
 		return nil, now, err
@@ -58,12 +41,16 @@ func (r rows) write(ctx context.Context, writes []engine.Write, distributed bool
 	var (
 		id       pgtype.UUID
 		clock    pgtype.Timestamptz
-		returned = []any{&id, &clock}
+		stamp    pgtype.Int8
+		returned = []any{&id, &clock, &stamp}
 		offset   = r.clockOffset()
 	)
 	note := func(row table.Scanner) error {
 		if err := row.Scan(returned...); err != nil {
 			return err
+		}
+		if stamp.Valid {
+			r.monitor.Saw(stamp.Int64)
 		}
 		i, _ := slices.BinarySearchFunc(writes, id.Bytes, func(w engine.Write, id [16]byte) int {
 			other := w.ID()
@@ -87,13 +74,15 @@ func (r rows) write(ctx context.Context, writes []engine.Write, distributed bool
 				byVerb = append(byVerb, &all[i])
 			}
 		}
-		// Inserts stay together, so that they have one time.
-		for part := range byBucket(byVerb, (*table.Row).ID, distributed && verb != table.Insert) {
-			s, sql := statementFor(shapeOf(part, distributed))
+		if len(byVerb) == 0 {
+			continue
+		}
+		for narrowest, part := range d.writes(byVerb) {
+			s, sql := statementFor(narrowest)
 			statements = append(statements, statement{sql, arguments(s, part, offset.Microseconds()), note})
 		}
 	}
-	opened, err := r.trip(ctx, toWrite, statements...)
+	opened, err := r.roundTrip(ctx, toWrite, statements...)
 	if err != nil {
 		return nil, time.Time{}, err
 	}

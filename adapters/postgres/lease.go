@@ -1,0 +1,103 @@
+package postgres
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/sekali-go/sekali/adapters/internal/table"
+	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/operation"
+)
+
+// dueQuery is a lease or a purge.
+type dueQuery struct {
+	// sql takes the limit, the clock, args, more and, on Citus, a bucket.
+	sql func(dueTerms) string
+	// dueBuckets finds the buckets of the rows that sql would take, for Citus. It takes
+	// the limit, the clock, args and the buckets to leave out.
+	dueBuckets func(dueTerms) string
+	limit      int
+	args, more []any
+	row        func(table.Scanner) error
+}
+
+// dueTerms is the SQL of a [dueQuery] that depends on the dialect.
+type dueTerms struct {
+	// clock is the store's clock, from the second parameter.
+	clock string
+	// dueBy is the fourth parameter, or the clock if that is null.
+	dueBy string
+	// inBucket gives the condition that each table needs, from a bucket's parameter.
+	inBucket func(param string) string
+}
+
+func (q dueQuery) statement(terms dueTerms, limit int, clock int64) statement {
+	return statement{q.sql(terms), slices.Concat([]any{limit, clock}, q.args, q.more), q.row}
+}
+
+func (s *Store) leaseOrPurge(ctx context.Context, q dueQuery) (now time.Time, err error) {
+	err = s.retryOnCitus(ctx, func(d dialect) error {
+		now, err = d.leaseOrPurge(ctx, s.rows, q)
+		return err
+	})
+	return now, err
+}
+
+// Lease implements [engine.Store].
+func (s *Store) Lease(ctx context.Context, lease engine.Lease) ([]*operation.Record, time.Time, error) {
+	column, found := table.DueColumn(lease.Work), new(reader)
+	now, err := s.leaseOrPurge(ctx, dueQuery{
+		sql: func(t dueTerms) string { return leaseStatement(column, t) },
+		dueBuckets: func(t dueTerms) string {
+			return "SELECT bucket FROM sekali_operations WHERE kind = $3 AND " + column + " <= " + t.dueBy +
+				" AND bucket <> ALL ($5::smallint[]) ORDER BY " + column + " LIMIT $1"
+		},
+		limit: lease.Limit, args: []any{lease.Kind, table.Micros(lease.DueBy)}, more: []any{lease.For.Microseconds()},
+		row: found.read,
+	})
+	if err != nil {
+		return nil, now, err
+	}
+	return found.records, now, nil
+}
+
+// leaseStatement repeats its condition outside, as purgeStatement does, so as not to
+// take a row that has changed meanwhile.
+func leaseStatement(column string, t dueTerms) string {
+	due, bucket := column+" <= "+t.dueBy, t.inBucket("$6")
+	return `WITH due AS MATERIALIZED (
+			SELECT bucket, id FROM sekali_operations o WHERE kind = $3 AND ` + due + bucket + `
+			ORDER BY ` + column + ` LIMIT $1 FOR UPDATE SKIP LOCKED)
+		UPDATE sekali_operations o SET ` + column + ` = ` + after(t.clock, "$5::bigint") + ` FROM due
+		WHERE o.bucket = due.bucket AND o.id = due.id AND (o.` + due + `) IS TRUE` + bucket + `
+		RETURNING ` + table.Names("o.")
+}
+
+// Purge implements [engine.Store].
+func (s *Store) Purge(ctx context.Context, limit int) (purged int, err error) {
+	_, err = s.leaseOrPurge(ctx, dueQuery{
+		sql: purgeStatement,
+		dueBuckets: func(t dueTerms) string {
+			return "SELECT bucket FROM sekali_operations WHERE expires_at <= " + t.clock +
+				" AND bucket <> ALL ($3::smallint[]) ORDER BY expires_at LIMIT $1"
+		},
+		limit: limit, row: func(table.Scanner) error { purged++; return nil },
+	})
+	if err != nil {
+		return 0, err
+	}
+	return purged, nil
+}
+
+// purgeStatement says IS TRUE to keep the planner from finding the outer rows by expiry
+// instead of by key.
+func purgeStatement(t dueTerms) string {
+	expired, bucket := "expires_at <= "+t.clock, t.inBucket("$3")
+	return `WITH expired AS MATERIALIZED (
+		SELECT bucket, id FROM sekali_operations o WHERE ` + expired + bucket + `
+		ORDER BY expires_at LIMIT $1 FOR UPDATE SKIP LOCKED)
+	DELETE FROM sekali_operations o USING expired
+	WHERE o.bucket = expired.bucket AND o.id = expired.id AND (o.` + expired + `) IS TRUE` + bucket + `
+	RETURNING true`
+}

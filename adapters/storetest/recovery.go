@@ -1,0 +1,95 @@
+package storetest
+
+import (
+	"testing"
+	"time"
+
+	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/operation"
+)
+
+var recoveryCases = []testCase{
+	{"OrdinaryWorkStartsNoRecovery", ordinaryWorkStartsNoRecovery},
+	{"RecoveryIsStoredAndRunsOut", recoveryIsStoredAndRunsOut},
+	{"RecoveryIsNeverShortenedButCanBeEnded", recoveryIsNeverShortenedButCanBeEnded},
+	{"OpenStoresLearnOfRecovery", openStoresLearnOfRecovery},
+}
+
+// AwaitRecovery returns a store's recovery once it is active, or once it is not.
+func AwaitRecovery(t testing.TB, store engine.Store, active bool) engine.Recovery {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); store.Recovery().Active != active; time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("the recovery stays %+v", store.Recovery())
+		}
+	}
+	return store.Recovery()
+}
+
+func ordinaryWorkStartsNoRecovery(f *fixture) {
+	opened := f.store.Recovery()
+	if opened.Active || !opened.Since.IsZero() || opened.TrustedSince.IsZero() || opened.TrustedSince.After(f.now()) {
+		f.Errorf("a new database has %+v", opened)
+	}
+	// The last record that this store wrote expires, and another store purges it.
+	f.add("purged", expiresIn(time.Hour))
+	f.db.Advance(2 * time.Hour)
+	other := f.db.Open(f)
+	if purged, err := other.Purge(f.Context(), 1); err != nil || purged != 1 {
+		f.Fatalf("Purge = %d, %v", purged, err)
+	}
+	f.must(f.store.SetRecovery(f.Context(), 0)) // It ends nothing, and reads the database.
+	for _, store := range []engine.Store{f.store, other, f.db.Open(f)} {
+		if r := store.Recovery(); r.Active || !r.Since.IsZero() {
+			f.Errorf("after a purge, the recovery is %+v", r)
+		}
+	}
+}
+
+func recoveryIsStoredAndRunsOut(f *fixture) {
+	before := f.now()
+	f.must(f.store.SetRecovery(f.Context(), day))
+	want := f.store.Recovery()
+	if !want.Active || want.Cause != engine.RecoveryManual || want.Since.Before(before) || want.Until.Sub(want.Since) != day {
+		f.Fatalf("after %v, the recovery is %+v", before, want)
+	}
+	for _, want.Active = range []bool{true, false} {
+		for _, store := range []engine.Store{f.store, f.db.Open(f)} {
+			got := AwaitRecovery(f, store, want.Active)
+			if want.TrustedSince = got.TrustedSince; got != want {
+				f.Errorf("the recovery is %+v, want %+v", got, want)
+			}
+		}
+		f.db.Advance(day)
+	}
+}
+
+func recoveryIsNeverShortenedButCanBeEnded(f *fixture) {
+	set := func(period time.Duration) engine.Recovery {
+		f.must(f.store.SetRecovery(f.Context(), period))
+		return f.store.Recovery()
+	}
+	first := set(day)
+	if r := set(time.Hour); !r.Until.Equal(first.Until) {
+		f.Errorf("%+v was shortened to %+v", first, r)
+	}
+	if r := set(2 * day); r.Until.Sub(first.Until) < day || !r.Since.Equal(first.Since) {
+		f.Errorf("%+v was extended to %+v", first, r)
+	}
+	set(operation.Forever)
+	f.db.Advance(1000 * day)
+	if r := set(time.Hour); !r.Active || !r.Until.IsZero() {
+		f.Errorf("a recovery with no end became %+v", r)
+	}
+	if r := set(0); r.Active || r.Until.IsZero() || r.Until.After(f.now()) || !r.Since.Equal(first.Since) {
+		f.Errorf("a recovery that was ended is %+v", r)
+	}
+}
+
+func openStoresLearnOfRecovery(f *fixture) {
+	other := f.db.Open(f)
+	f.must(other.SetRecovery(f.Context(), day))
+	AwaitRecovery(f, f.store, true)
+	f.must(other.SetRecovery(f.Context(), 0))
+	AwaitRecovery(f, f.store, false)
+}
