@@ -129,7 +129,8 @@ func (t *trial[Req, Res]) find(want operation.Verdict) said {
 // findAgain looks a call up without the provider's id, and then with it.
 func (t *trial[Req, Res]) findAgain(called said, want operation.Verdict) {
 	first := t.find(want)
-	if first.providerID != "" && called.providerID != "" && first.providerID != called.providerID {
+	// The payment that a customer makes on a page may have another id than the page.
+	if first.providerID != "" && called.providerID != "" && first.providerID != called.providerID && !t.awaitsFinish(called, want) {
 		t.fail(lookupFinds, "Call named the provider id %q, and Lookup %q", called.providerID, first.providerID)
 	}
 	if second := t.lookup(plan{}); !second.is(first.verdict) {
