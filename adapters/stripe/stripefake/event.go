@@ -27,6 +27,7 @@ func (s *Server) announce(kind string, about object) {
 func (s *Server) TakeEvents() []Event {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.expireSessions()
 	events := s.events
 	s.events = nil
 	return events

@@ -55,13 +55,34 @@ func (s *Server) Fail(step Step, next ...Fault) {
 	s.plans[step].Queue(next...)
 }
 
-// Heal drops the queued faults and stops the seeded ones.
+// Refuse makes a step's next request get an invalid_request_error with this status
+// and code, such as 400 balance_insufficient, and do nothing. The answer is stored
+// under the request's idempotency key.
+func (s *Server) Refuse(step Step, status int, code string) {
+	mustExist(step)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.refusals[step] = append(s.refusals[step], invalid(status, code, "", "The request is refused."))
+}
+
+// work does what the call asks, unless a refusal is queued. The caller holds the lock.
+func (s *Server) work(c call) reply {
+	s.expireSessions()
+	if queued := s.refusals[c.Step]; len(queued) > 0 {
+		s.refusals[c.Step] = queued[1:]
+		return queued[0]
+	}
+	return endpoints[c.Step].work(s, c)
+}
+
+// Heal drops the queued faults and refusals, and stops the seeded faults.
 func (s *Server) Heal() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, plan := range s.plans {
 		plan.Heal()
 	}
+	clear(s.refusals)
 }
 
 // Release lets [Slow] requests go on. Before it returns, it acts on those that
@@ -110,7 +131,7 @@ func (s *Server) suffer(w http.ResponseWriter, c call) {
 func (s *Server) act(c call) reply {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	work := func() reply { return endpoints[c.Step].work(s, c) }
+	work := func() reply { return s.work(c) }
 	switch c.Fault {
 	case DropRequest:
 		return reply{}
@@ -121,6 +142,9 @@ func (s *Server) act(c call) reply {
 		return invalid(http.StatusTooManyRequests, "rate_limit", "", "Too many requests.")
 	case LockTimeout:
 		return invalid(http.StatusTooManyRequests, "lock_timeout", "", "Another request holds this object.")
+	}
+	if s.guarded[c.Step] {
+		return s.park(c)
 	}
 	return s.once(c, func() reply {
 		switch c.Fault {

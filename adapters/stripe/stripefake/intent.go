@@ -48,20 +48,27 @@ type intent struct {
 	confirms     int
 	canceledAt   int64
 	cancelReason string
-	disputed     bool
+	received     int64
+	added        map[string]string // The metadata of its capture.
+	session      *session          // The one that made it, if any.
+	disputes     []*dispute
 	refunds      []*refund
 }
 
+func (in *intent) metadata() map[string]string {
+	metadata := in.call.metadata()
+	maps.Copy(metadata, in.added)
+	return metadata
+}
+
 func (in *intent) json() object {
-	amountIf := func(status string) int64 {
-		if in.status == status {
-			return in.amount
-		}
-		return 0
+	var capturable int64
+	if in.status == "requires_capture" {
+		capturable = in.amount
 	}
 	value := object{
 		"id": in.id, "object": "payment_intent", "status": in.status, "client_secret": in.secret,
-		"amount": in.amount, "amount_received": amountIf("succeeded"), "amount_capturable": amountIf("requires_capture"),
+		"amount": in.amount, "amount_received": in.received, "amount_capturable": capturable,
 		"currency": in.currency(), "created": in.created.Unix(), "livemode": false, "metadata": in.metadata(),
 		"capture_method": cmp.Or(in.Form.Get("capture_method"), "automatic_async"), "confirmation_method": "automatic",
 		"payment_method": orNull(in.method), "latest_charge": orNull(in.charge),
@@ -72,18 +79,6 @@ func (in *intent) json() object {
 		value[name] = orNull(in.Form.Get(name))
 	}
 	return value
-}
-
-func (in *intent) currency() string { return strings.ToLower(in.Form.Get("currency")) }
-
-func onIntent(work func(*Server, *intent, call) reply) func(*Server, call) reply {
-	return func(s *Server, c call) reply {
-		in := s.intents[c.ID]
-		if in == nil || in.account != c.account {
-			return invalid(http.StatusNotFound, "resource_missing", "intent", "No such payment_intent: "+c.ID)
-		}
-		return work(s, in, c)
-	}
 }
 
 func checkMethod(method string) *reply {
@@ -111,6 +106,13 @@ func (s *Server) create(c call) reply {
 	case in.amount > 999_999_999_999 || in.amount > 99_999_999 && in.currency() == "usd":
 		return invalid(http.StatusBadRequest, "amount_too_large", "amount", "The amount is above the maximum.")
 	}
+	if s.add(in); confirm {
+		return s.confirm(in, c)
+	}
+	return ok(in.json())
+}
+
+func (s *Server) add(in *intent) {
 	in.id = s.newID("pi")
 	in.secret = in.id + "_secret_" + rand.Text()
 	s.intents[in.id] = in
@@ -119,10 +121,6 @@ func (s *Server) create(c call) reply {
 	} else {
 		s.move(in, "requires_confirmation", "created")
 	}
-	if confirm {
-		return s.confirm(in, c)
-	}
-	return ok(in.json())
 }
 
 func (s *Server) move(in *intent, status, event string) {
@@ -130,6 +128,9 @@ func (s *Server) move(in *intent, status, event string) {
 		in.nextAction = nil
 	}
 	s.announce("payment_intent."+event, in.json())
+	if in.session != nil {
+		s.followIntent(in.session)
+	}
 }
 
 func (in *intent) unexpectedState() reply {
@@ -143,9 +144,17 @@ func (in *intent) confirmable() bool {
 	return in.status == "requires_payment_method" || in.status == "requires_confirmation" || in.status == "requires_action"
 }
 
+// confirmOwn refuses an intent that a session made.
+func (s *Server) confirmOwn(in *intent, c call) reply {
+	if in.session != nil {
+		return in.unexpectedState()
+	}
+	return s.confirm(in, c)
+}
+
 func (s *Server) confirm(in *intent, c call) reply {
 	method, returnURL := cmp.Or(c.Form.Get("payment_method"), in.method), c.Form.Get("return_url")
-	token := c.Form.Has("confirmation_token")
+	token, offSession := c.Form.Has("confirmation_token"), c.Form.Get("off_session") == "true"
 	if token {
 		method = cmp.Or(method, Pays)
 	}
@@ -154,7 +163,9 @@ func (s *Server) confirm(in *intent, c call) reply {
 		return in.unexpectedState()
 	case refusal != nil:
 		return *refusal
-	case returnURL == "" && !token && in.Form.Get("automatic_payment_methods[allow_redirects]") != "never":
+	case c.Form.Has("error_on_requires_action"):
+		return invalid(http.StatusBadRequest, "", "error_on_requires_action", "It cannot go with automatic payment methods.")
+	case returnURL == "" && !token && !offSession && in.Form.Get("automatic_payment_methods[allow_redirects]") != "never":
 		return invalid(http.StatusBadRequest, "", "", "This PaymentIntent may redirect, so it needs a return_url.")
 	case in.confirms >= maxConfirms:
 		s.close(in, "automatic")
@@ -163,11 +174,10 @@ func (s *Server) confirm(in *intent, c call) reply {
 	in.confirms++
 	in.method, in.lastError = method, nil
 
-	unattended := c.Form.Get("off_session") == "true" || c.Form.Get("error_on_requires_action") == "true"
 	switch {
 	case strings.HasPrefix(method, Declines):
 		return s.decline(in, "card_declined", "generic_decline")
-	case method == Authenticates && unattended:
+	case method == Authenticates && offSession:
 		return s.decline(in, "authentication_required", "authentication_required")
 	case method == Authenticates:
 		link := "https://hooks.stripe.example/3d_secure?payment_intent_client_secret=" + in.secret
@@ -210,21 +220,29 @@ func (s *Server) authorize(in *intent) {
 	s.succeed(in)
 }
 
-func (s *Server) succeed(in *intent) {
-	s.movements = append(s.movements, Movement{Charged, in.id, in.id, in.amount, in.currency(), in.metadata()})
+func (s *Server) succeed(in *intent) { s.receive(in, in.amount) }
+
+func (s *Server) receive(in *intent, amount int64) {
+	in.received = amount
+	s.movements = append(s.movements, Movement{Charged, in.id, in.id, amount, in.currency(), in.metadata()})
 	s.move(in, "succeeded", "succeeded")
 }
 
-func (s *Server) capture(in *intent, _ call) reply {
-	if in.status != "requires_capture" {
+func (s *Server) capture(in *intent, c call) reply {
+	amount := cmp.Or(c.number("amount_to_capture"), in.amount)
+	switch {
+	case in.status != "requires_capture":
 		return in.unexpectedState()
+	case amount > in.amount:
+		return invalid(http.StatusBadRequest, "amount_too_large", "amount_to_capture", "The amount is more than the hold.")
 	}
-	s.succeed(in)
+	in.added = c.metadata()
+	s.receive(in, amount)
 	return ok(in.json())
 }
 
 func (s *Server) cancel(in *intent, c call) reply {
-	if !in.confirmable() && in.status != "requires_capture" {
+	if in.status != "requires_capture" && (!in.confirmable() || in.session != nil) {
 		return in.unexpectedState()
 	}
 	s.close(in, c.Form.Get("cancellation_reason"))
@@ -244,17 +262,7 @@ func (s *Server) search(c call) reply {
 	if query == nil {
 		return invalid(http.StatusBadRequest, "", "query", "The fake searches only by one metadata value.")
 	}
-	found := []object{}
-	for _, id := range slices.Backward(slices.Sorted(maps.Keys(s.intents))) {
-		in := s.intents[id]
-		if in.account == c.account && s.cfg.Now().Sub(in.created) >= searchLag && in.metadata()[query[1]] == query[2] {
-			found = append(found, in.json())
-		}
-	}
-	return c.page("search_result", "/v1/payment_intents/search", found)
-}
-
-func (c call) page(kind, url string, all []object) reply {
-	size := min(int(cmp.Or(c.number("limit"), 10)), len(all))
-	return ok(object{"object": kind, "url": url, "data": all[:size], "has_more": size < len(all)})
+	return page(c, "search_result", slices.DeleteFunc(oldestFirst(s.intents), func(in *intent) bool {
+		return s.cfg.Now().Sub(in.created) < searchLag || in.metadata()[query[1]] != query[2]
+	}))
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
-	"slices"
 )
 
 type refund struct {
@@ -30,7 +29,7 @@ func (r *refund) json() object {
 	return value
 }
 
-func (s *Server) intentToRefund(c call) (*intent, *reply) {
+func (s *Server) namedIntent(c call) (*intent, *reply) {
 	id := c.Form.Get("payment_intent")
 	if in := s.intents[id]; in != nil && in.account == c.account {
 		return in, nil
@@ -39,11 +38,11 @@ func (s *Server) intentToRefund(c call) (*intent, *reply) {
 }
 
 func (s *Server) createRefund(c call) reply {
-	in, refusal := s.intentToRefund(c)
+	in, refusal := s.namedIntent(c)
 	if refusal != nil {
 		return *refusal
 	}
-	left := in.amount
+	left := in.received
 	for _, r := range in.refunds {
 		if r.status != "failed" {
 			left -= r.amount
@@ -53,7 +52,7 @@ func (s *Server) createRefund(c call) reply {
 	switch {
 	case in.status != "succeeded":
 		return invalid(http.StatusBadRequest, "", "", "This PaymentIntent has no successful charge to refund.")
-	case in.disputed:
+	case in.disputed():
 		return invalid(http.StatusBadRequest, "charge_disputed", "", "Charge "+in.charge+" is disputed.")
 	case left == 0:
 		return invalid(http.StatusBadRequest, "charge_already_refunded", "", "Charge "+in.charge+" is refunded already.")
@@ -78,7 +77,7 @@ func (s *Server) createRefund(c call) reply {
 func (in *intent) chargeJSON() object {
 	return object{
 		"id": in.charge, "object": "charge", "status": "succeeded", "amount": in.amount, "currency": in.currency(),
-		"payment_intent": in.id, "metadata": in.metadata(), "disputed": in.disputed,
+		"payment_intent": in.id, "metadata": in.metadata(), "disputed": len(in.disputes) > 0,
 	}
 }
 
@@ -88,41 +87,26 @@ func (s *Server) payOut(r *refund) {
 }
 
 func (s *Server) failRefund(r *refund) {
+	s.moveRefund(r, "failed", "refund.failed")
+}
+
+// moveRefund takes back the money of a refund that had succeeded.
+func (s *Server) moveRefund(r *refund, status, event string) {
 	if r.status == "succeeded" {
 		s.movements = append(s.movements, r.movement(RefundReturned))
 	}
-	r.status = "failed"
-	s.announce("refund.failed", r.json())
+	r.status = status
+	s.announce(event, r.json())
 }
 
 func (r *refund) movement(kind MovementKind) Movement {
 	return Movement{kind, r.id, r.of.id, r.amount, r.of.currency(), r.metadata()}
 }
 
-func (s *Server) retrieveRefund(c call) reply {
-	r := s.refunds[c.ID]
-	if r == nil || r.account != c.account {
-		return invalid(http.StatusNotFound, "resource_missing", "id", "No such refund: "+c.ID)
-	}
-	return ok(r.json())
-}
-
 func (s *Server) listRefunds(c call) reply {
-	in, refusal := s.intentToRefund(c)
+	in, refusal := s.namedIntent(c)
 	if refusal != nil {
 		return *refusal
 	}
-	older := in.refunds
-	if after := c.Form.Get("starting_after"); after != "" {
-		at := slices.IndexFunc(older, func(r *refund) bool { return r.id == after })
-		if at < 0 {
-			return invalid(http.StatusBadRequest, "resource_missing", "starting_after", "No such refund: "+after)
-		}
-		older = older[:at]
-	}
-	found := []object{}
-	for _, r := range slices.Backward(older) {
-		found = append(found, r.json())
-	}
-	return c.page("list", "/v1/refunds", found)
+	return page(c, "list", in.refunds)
 }
