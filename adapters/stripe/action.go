@@ -4,7 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"net/http"
+	"strings"
 )
 
 // Action is what a browser needs to finish a payment. Printing, logging or
@@ -50,7 +50,7 @@ func (c *Client) Action(ctx context.Context, scope, paymentID string) (Action, e
 		ClientSecret string          `json:"client_secret"`
 		NextAction   json.RawMessage `json:"next_action"`
 	}
-	err := c.send(ctx, request{scope: scope, method: http.MethodGet, path: intentsPath + "/" + paymentID}, &intent)
+	err := c.forScope(scope).send(ctx, get(intentsPath+"/"+paymentID, nil), &intent)
 	if err == nil && intent.ID != paymentID {
 		err = errUnexpected
 	}
@@ -60,7 +60,7 @@ func (c *Client) Action(ctx context.Context, scope, paymentID string) (Action, e
 	action := Action{Status: intent.Status}
 	// In any other state, the secret would only let its holder confirm again.
 	if intent.Status == "requires_action" {
-		action.clientSecret, action.nextAction = &intent.ClientSecret, new(string(intent.NextAction))
+		action.clientSecret, action.nextAction = &intent.ClientSecret, new(strings.ToValidUTF8(string(intent.NextAction), "\uFFFD"))
 	}
 	return action, nil
 }

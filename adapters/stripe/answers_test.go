@@ -2,6 +2,7 @@ package stripe_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/sekali-go/sekali/adapters/stripe"
 	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/operation"
 )
 
 // answer is one scripted answer. The zero value closes the connection.
@@ -81,10 +83,16 @@ func verdict[Res any](o engine.Outcome[Res], err error) string {
 	if text := string(must(json.Marshal(o))); err != nil || strings.Contains(text, secret) || strings.Contains(text, "_secret") {
 		return fmt.Sprint("a leak or an error: ", text, err)
 	}
-	if o.Open {
-		return o.Verdict.String() + ", open"
+	text := o.Verdict.String()
+	for _, mark := range []struct {
+		set  bool
+		name string
+	}{{o.Open, "open"}, {o.Hold, "hold"}, {o.Returned, "returned"}, {o.StatusOnly, "look first"}, {o.Conflict != "", "conflict"}} {
+		if mark.set {
+			text += ", " + mark.name
+		}
 	}
-	return o.Verdict.String()
+	return text
 }
 
 type rows map[string]struct {
@@ -92,10 +100,10 @@ type rows map[string]struct {
 	want   string
 }
 
-// failures mean the same for a confirm and for a refund.
+// failures mean the same for every call.
 var failures = rows{
-	"parameter_missing":       {invalid(400, "parameter_missing"), "no-effect"},
-	"parameter_unknown":       {invalid(400, "parameter_unknown"), "no-effect"},
+	"403 action_blocked":      {invalid(403, "action_blocked"), "no-effect"},
+	"400 lock_timeout":        {invalid(400, "lock_timeout"), "unknown"},
 	"401":                     {invalid(401, ""), "no-effect"},
 	"403":                     {invalid(403, ""), "no-effect"},
 	"429 rate_limit":          {invalid(429, "rate_limit"), "no-effect"},
@@ -104,7 +112,6 @@ var failures = rows{
 	"429 with no reason":      {invalid(429, ""), "unknown"},
 	"idempotency_error":       {problem(400, "idempotency_error", "", `,"param":"amount"`), "unknown"},
 	"409":                     {problem(409, "idempotency_error", "idempotency_key_in_use", ""), "unknown"},
-	"another 400":             {invalid(400, ""), "unknown"},
 	"another 402":             {invalid(402, "payment_method_provider_timeout"), "unknown"},
 	"424":                     {problem(424, "api_error", "", ""), "unknown"},
 	"500":                     {answer{500, problem(500, "api_error", "", "").body, "Stripe-Should-Retry: true"}, "unknown"},
@@ -130,7 +137,7 @@ var statuses = rows{
 	"requires_action": {
 		intent("requires_action", `,"next_action":{"type":"redirect_to_url","redirect_to_url":{"url":"https://x/pi_1_secret_X9"}}`), "pending",
 	},
-	"requires_capture": {intent("requires_capture", ""), "pending"},
+	"requires_capture": {intent("requires_capture", ""), "pending, hold"},
 	"canceled":         {intent("canceled", ""), "declined"},
 	"after an error":   {intent("requires_payment_method", cardError), "declined, open"},
 	"after a charge":   {intent("requires_payment_method", `,"latest_charge":"ch_1"`), "declined, open"},
@@ -175,10 +182,16 @@ func TestEachAnswerToAConfirmHasItsVerdict(t *testing.T) {
 				problem(402, "card_error", "card_declined", `,"payment_intent":`+intent("requires_payment_method", cardError).body),
 				"declined, open",
 			},
-			"authentication_required": {problem(402, "card_error", "authentication_required", ""), "declined, open"},
-			"unexpected state":        {invalid(400, "payment_intent_unexpected_state"), "unknown"},
-			"404":                     {invalid(404, "resource_missing"), "unknown"},
-			"still unconfirmed":       {intent("requires_confirmation", ""), "unknown"},
+			"authentication_required":         {problem(402, "card_error", "authentication_required", ""), "declined, open"},
+			"unexpected state":                {invalid(400, "payment_intent_unexpected_state"), "unknown"},
+			"404":                             {invalid(404, "resource_missing"), "unknown"},
+			"parameter_missing":               {invalid(400, "parameter_missing"), "rejected, open"},
+			"parameter_unknown":               {invalid(400, "parameter_unknown"), "rejected, open"},
+			"a wrong method":                  {invalid(400, "payment_intent_incompatible_payment_method"), "rejected, open"},
+			"another 400":                     {invalid(400, ""), "rejected, open"},
+			"an account that is not live yet": {invalid(400, "testmode_charges_only"), "unknown"},
+			"parked for approval":             {invalid(403, "approval_required"), "unknown"},
+			"still unconfirmed":               {intent("requires_confirmation", ""), "unknown"},
 		})
 }
 
@@ -191,7 +204,27 @@ func TestEachAnswerToARetrieveHasItsVerdict(t *testing.T) {
 			"no method yet":        {intent("requires_payment_method", `,"latest_charge":null,"last_payment_error":null`), "absent"},
 			"updated once it fell": {intent("requires_confirmation", `,"latest_charge":"ch_1"`), "declined, open"},
 			"404":                  {invalid(404, "resource_missing"), "unknown"},
+			"400":                  {invalid(400, "parameter_unknown"), "unknown"},
 		})
+}
+
+func TestOnlyALostDisputeIsAReversal(t *testing.T) {
+	dispute := func(status, intentID string) answer {
+		return answer{body: fmt.Sprintf(`{"id":"dp_1","object":"dispute","status":%q,"payment_intent":%q}`, status, intentID)}
+	}
+	for name, row := range (rows{
+		"none":                     {list(false), "succeeded"},
+		"open":                     {list(false, dispute("needs_response", "pi_1")), "succeeded"},
+		"won":                      {list(false, dispute("won", "pi_1")), "succeeded"},
+		"lost":                     {list(false, dispute("won", "pi_1"), dispute("lost", "pi_1")), "reversed"},
+		"another's":                {list(false, dispute("lost", "pi_2")), "succeeded"},
+		"a key that cannot see it": {invalid(403, ""), "succeeded"},
+		"500":                      {problem(500, "api_error", "", ""), "unknown"},
+		"no answer":                {answer{}, "unknown"},
+	}) {
+		client := script(t, intent("succeeded", `,"latest_charge":"ch_1"`), row.answer)
+		equal(t, name, verdict(stripe.Payments(client).Lookup(t.Context(), payment)), row.want)
+	}
 }
 
 func TestCancelSaysClosedOnlyForACanceledIntent(t *testing.T) {
@@ -217,21 +250,32 @@ func TestCancelSaysClosedOnlyForACanceledIntent(t *testing.T) {
 	}
 }
 
-var refundStatuses = map[string]string{
-	"succeeded": "succeeded", "pending": "pending", "requires_action": "pending", "failed": "declined", "canceled": "declined", "odd": "unknown",
+var refundStatuses = map[string]string{"succeeded": "succeeded", "pending": "pending", "requires_action": "pending", "odd": "unknown"}
+
+// refusals mean the same for a refund, a transfer and a payout.
+var refusals = rows{
+	"parameter_missing":   {invalid(400, "parameter_missing"), "rejected"},
+	"parameter_unknown":   {invalid(400, "parameter_unknown"), "rejected"},
+	"a bad integer":       {problem(400, "invalid_request_error", "parameter_invalid_integer", `,"param":"amount"`), "rejected"},
+	"a bad parameter":     {problem(400, "invalid_request_error", "", `,"param":"metadata[a]"`), "rejected"},
+	"no such object":      {invalid(400, "resource_missing"), "rejected"},
+	"a 400 with no cause": {invalid(400, ""), "rejected, look first"},
+	"a low balance":       {invalid(400, "balance_insufficient"), "no-effect"},
+	"an expired key":      {invalid(400, "api_key_expired"), "no-effect"},
+	"parked for approval": {problem(403, "invalid_request_error", "approval_required", `,"approval_request_id":"apreq_1"`), "pending"},
+	"parked, with no id":  {invalid(403, "approval_required"), "pending"},
 }
 
 func TestEachAnswerToARefundHasItsVerdict(t *testing.T) {
 	table := rows{
-		"already refunded":     {invalid(400, "charge_already_refunded"), "declined"},
-		"disputed":             {invalid(400, "charge_disputed"), "declined"},
-		"not refundable":       {invalid(400, "charge_not_refundable"), "declined"},
-		"too much":             {invalid(400, "amount_too_large"), "declined"},
-		"too much, no code":    {problem(400, "invalid_request_error", "", `,"param":"amount"`), "declined"},
-		"a bad integer":        {problem(400, "invalid_request_error", "parameter_invalid_integer", `,"param":"amount"`), "no-effect"},
-		"a bad parameter":      {problem(400, "invalid_request_error", "", `,"param":"metadata[a]"`), "no-effect"},
-		"no such payment":      {invalid(400, "resource_missing"), "no-effect"},
-		"an unlisted code":     {invalid(400, "balance_insufficient"), "unknown"},
+		"already refunded":     {invalid(400, "charge_already_refunded"), "rejected"},
+		"disputed":             {invalid(400, "charge_disputed"), "rejected"},
+		"a disputed payment":   {invalid(400, "refund_disputed_payment"), "rejected"},
+		"not refundable":       {invalid(400, "charge_not_refundable"), "rejected"},
+		"too much":             {invalid(400, "amount_too_large"), "rejected"},
+		"too much, no code":    {problem(400, "invalid_request_error", "", `,"param":"amount"`), "rejected"},
+		"failed":               {refund("re_1", "failed", reference), "declined"},
+		"canceled":             {refund("re_1", "canceled", reference), "declined"},
 		"a known code, as 500": {invalid(500, "charge_already_refunded"), "unknown"},
 		"another object":       {intent("succeeded", ""), "unknown"},
 	}
@@ -242,7 +286,7 @@ func TestEachAnswerToARefundHasItsVerdict(t *testing.T) {
 	}
 	run(t, func(t *testing.T, c *stripe.Client) string {
 		return verdict(stripe.Refunds(c).Call(t.Context(), partial))
-	}, table, failures)
+	}, table, refusals, failures)
 }
 
 func TestOnlyAWholeListSaysThatARefundIsAbsent(t *testing.T) {
@@ -261,6 +305,11 @@ func TestOnlyAWholeListSaysThatARefundIsAbsent(t *testing.T) {
 	for status, want := range refundStatuses {
 		equal(t, status, lookUp(t, script(t, list(true, other), list(false, refund("re_1", status, reference)))), want)
 	}
+	for _, status := range []string{"failed", "canceled"} {
+		equal(t, status, lookUp(t, script(t, list(false, refund("re_1", status, reference)))), "reversed, returned")
+	}
+	equal(t, "two that are live", lookUp(t, script(t, list(false, refund("re_1", "pending", reference), refund("re_2", "succeeded", reference)))),
+		"pending, conflict")
 	equal(t, "a lost second page", lookUp(t, script(t, list(true, other), answer{})), "unknown")
 	equal(t, "a list that goes round", lookUp(t, script(t, list(true, other), list(true, other))), "unknown")
 
@@ -292,6 +341,32 @@ func TestCallThatNeverLeftHasNoEffect(t *testing.T) {
 	equal(t, "confirm", verdict(stripe.Payments(c).Call(t.Context(), payment)), "no-effect")
 	equal(t, "refund", verdict(stripe.Refunds(c).Call(t.Context(), partial)), "no-effect")
 	equal(t, "lookup", verdict(stripe.Payments(c).Lookup(t.Context(), payment)), "unknown")
+	equal(t, "the reference is kept", must(stripe.Refunds(c).Call(t.Context(), partial)).KeepReference, true)
+}
+
+func TestEveryOutcomeHasTheStatusOfItsAnswer(t *testing.T) {
+	for _, table := range []rows{failures, refusals, {"a refund": {answer: refund("re_1", "succeeded", reference)}}} {
+		for name, row := range table {
+			equal(t, "call: "+name, must(stripe.Refunds(script(t, row.answer)).Call(t.Context(), partial)).HTTPStatus, row.answer.status)
+			equal(t, "lookup: "+name, must(stripe.Payments(script(t, row.answer)).Lookup(t.Context(), payment)).HTTPStatus, row.answer.status)
+		}
+	}
+}
+
+func TestOnlyAFaultOfTheRequestRejectsItsCreate(t *testing.T) {
+	for name, row := range (rows{
+		"no such method":  {invalid(400, "resource_missing"), "invalid"},
+		"a card error":    {problem(402, "card_error", "expired_card", ""), "invalid"},
+		"a bad key":       {invalid(401, ""), "same reference"},
+		"no answer":       {answer{}, "same reference"},
+		"not live yet":    {invalid(400, "testmode_charges_only"), ""},
+		"a stored 500":    {problem(500, "api_error", "", ""), ""},
+		"needs approving": {invalid(403, "approval_required"), ""},
+	}) {
+		_, err := stripe.Payments(script(t, row.answer)).Prepare(t.Context(), payment)
+		equal(t, name+": invalid", errors.Is(err, operation.ErrInvalid), row.want == "invalid")
+		equal(t, name+": same reference", errors.Is(err, engine.ErrNotSent), row.want == "same reference")
+	}
 }
 
 func TestRateLimitAsksForAPause(t *testing.T) {
@@ -310,12 +385,19 @@ func TestOversizedAnswerIsUnknown(t *testing.T) {
 func TestMatchNamesWhatDiffers(t *testing.T) {
 	payments, refunds := stripe.Payments(nil), stripe.Refunds(nil)
 	for want, err := range map[string]error{
-		"amount":         payments.Match(payment.Request, stripe.Payment{Amount: 2501, Currency: "usd"}),
-		"currency":       payments.Match(payment.Request, stripe.Payment{Amount: 2500, Currency: "eur"}),
-		"payment_intent": refunds.Match(partial.Request, stripe.Refund{Amount: 500, PaymentIntent: "pi_2"}),
-		"<nil>":          payments.Match(stripe.PaymentRequest{Amount: 1, Currency: "USD"}, stripe.Payment{Amount: 1, Currency: "usd"}),
+		"amount":          payments.Match(payment.Request, stripe.Payment{Amount: 2501, Currency: "usd"}),
+		"currency":        payments.Match(payment.Request, stripe.Payment{Amount: 2500, Currency: "eur"}),
+		"amount_received": payments.Match(payment.Request, stripe.Payment{Status: "succeeded", Amount: 2500, AmountReceived: 500, Currency: "usd"}),
+		"destination":     stripe.Transfers(nil).Match(share, stripe.Transfer{Amount: 700, Currency: "usd", Destination: "acct_other"}),
+		"amount_total":    stripe.Checkouts(nil).Match(basket(), stripe.Session{AmountSubtotal: 2500, AmountTotal: 2400, Currency: "usd"}),
+		"payment_intent":  refunds.Match(partial.Request, stripe.Refund{Amount: 500, PaymentIntent: "pi_2"}),
+		"<nil>":           payments.Match(stripe.PaymentRequest{Amount: 1, Currency: "USD"}, stripe.Payment{Amount: 1, Currency: "usd"}),
 	} {
 		equal(t, "mismatch", fmt.Sprint(err), want)
 	}
 	equal(t, "mismatch", fmt.Sprint(refunds.Match(partial.Request, stripe.Refund{Amount: 9, PaymentIntent: "pi_1"})), "amount")
+}
+
+func attemptOf[Req any](request Req) engine.Attempt[Req] {
+	return engine.Attempt[Req]{Key: key("k"), Reference: reference, Request: request}
 }

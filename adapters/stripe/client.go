@@ -1,5 +1,8 @@
-// Package stripe provides Stripe's payments and refunds as providers, and a
-// handler for its webhooks.
+// Package stripe provides Stripe's payments, Checkout, captures, refunds, transfers
+// and payouts as providers, and a handler for its webhooks.
+//
+// All that can go wrong in a Call, a Lookup or a Cancel is in the outcome's verdict
+// and reason, so their error is always nil.
 //
 // No key, client secret or error message of Stripe's goes into a result, a
 // reason or an error.
@@ -8,7 +11,7 @@ package stripe
 import (
 	"cmp"
 	"context"
-	"encoding/json"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -20,14 +23,11 @@ import (
 	sdk "github.com/stripe/stripe-go/v85"
 
 	"github.com/sekali-go/sekali/adapters/sendonce"
+	"github.com/sekali-go/sekali/engine"
 )
 
-const (
-	// maxAnswerBytes is above a page of 100 refunds with all the metadata they can hold.
-	maxAnswerBytes = 16 << 20
-	// lookupsPerSecond leaves some of an endpoint's 25 to the account's other users.
-	lookupsPerSecond = 20
-)
+// lookupsPerSecond leaves some of an endpoint's 25 to the account's other users.
+const lookupsPerSecond = 20
 
 // Config holds a client's settings. It needs Secret or Credentials.
 type Config struct {
@@ -42,6 +42,9 @@ type Config struct {
 	// BaseURL is https://api.stripe.com by default. It must be https, unless its
 	// host is loopback.
 	BaseURL string
+	// NoSearch is for accounts that lack Stripe's search, as those in India do. A
+	// forgotten payment is then looked for only among the newest 100.
+	NoSearch bool
 	// HTTP sets up the connections.
 	HTTP sendonce.Config
 }
@@ -57,6 +60,8 @@ type Credentials struct {
 type Client struct {
 	backend     sdk.Backend
 	credentials func(ctx context.Context, scope string) (Credentials, error)
+	destination string
+	noSearch    bool
 }
 
 // New checks cfg and returns its client. It sends nothing.
@@ -78,7 +83,15 @@ func New(cfg Config) (*Client, error) {
 			LeveledLogger: &sdk.LeveledLogger{Level: sdk.LevelNull},
 		}),
 		credentials: cfg.credentialsOf,
+		destination: cfg.destination(base),
+		noSearch:    cfg.NoSearch,
 	}, nil
+}
+
+// destination is a hash, so that printing a client shows no key.
+func (cfg Config) destination(base string) string {
+	host := strings.TrimSuffix(strings.TrimSuffix(base, "/"), "/v1")
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(host+" "+strings.TrimSpace(cfg.Secret)+" "+cfg.Account)))
 }
 
 func checkBaseURL(base string) error {
@@ -125,43 +138,21 @@ func (cfg Config) credentials(own Credentials) (Credentials, error) {
 	return c, nil
 }
 
-// request is one request to Stripe. A POST with no idempotency key gets a random one.
-type request struct {
-	scope          string
-	method, path   string
-	form           url.Values
-	idempotencyKey string
+// checkedProvider is what each of the package's providers is at least.
+type checkedProvider[Req, Res any] interface {
+	engine.Provider[Req, Res]
+	engine.Validator[Req]
+	engine.Matcher[Req, Res]
+	engine.LookupLimiter
+	engine.Describer
 }
 
-// send makes a request once, and decodes a 200 into answer. The text of its error
-// is safe to store. The error is a [*refusal] if Stripe refused, and matches
-// [sendonce.ErrNotSent] if the request never left.
-func (c *Client) send(ctx context.Context, r request, answer any) error {
-	credentials, err := c.credentials(ctx, r.scope)
-	if err != nil {
-		return fmt.Errorf("%w: %w", sendonce.ErrNotSent, err)
-	}
-	params := &sdk.Params{Context: ctx}
-	if r.idempotencyKey != "" {
-		params.SetIdempotencyKey(r.idempotencyKey)
-	}
-	if credentials.Account != "" {
-		params.SetStripeAccount(credentials.Account)
-	}
+// provider has what all of the package's providers share.
+type provider struct{ client *Client }
 
-	var raw sdk.APIResource
-	err = c.backend.CallRaw(r.method, r.path, credentials.Secret, []byte(r.form.Encode()), params, &raw)
-	if refused, ok := errors.AsType[*sdk.Error](err); ok {
-		return newRefusal(refused)
-	}
-	if unread, ok := errors.AsType[*unreadable](err); ok {
-		return unread
-	}
-	if err != nil {
-		return sendonce.Scrub(err)
-	}
-	if json.Unmarshal(raw.LastResponse.RawJSON, answer) != nil {
-		return errUnexpected
-	}
-	return nil
-}
+// LookupsPerSecond is 20, below Stripe's 25 for an endpoint.
+func (provider) LookupsPerSecond() float64 { return lookupsPerSecond }
+
+// Traits names the client's address, key and account, so that a call is never
+// repeated to another.
+func (p provider) Traits() engine.Traits { return engine.Traits{Destination: p.client.destination} }

@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/sekali-go/sekali/adapters/sqlite"
 	"github.com/sekali-go/sekali/adapters/stripe"
@@ -30,6 +31,8 @@ func Example() {
 	// paid: 2500 usd
 	// refunded: 500
 	// movements: 2
+	// the customer has a page: true
+	// captured: 2000 of 3000
 }
 
 func payAndRefund(ctx context.Context, dir string) error {
@@ -100,8 +103,51 @@ func payAndRefund(ctx context.Context, dir string) error {
 	})
 	fmt.Println("refunded:", back.Value.Amount)
 	fmt.Println("movements:", len(fake.Movements()))
+	if err != nil {
+		return err
+	}
+	return holdOnAPage(ctx, eng, client, fake)
+}
+
+func holdOnAPage(ctx context.Context, eng *engine.Engine, client *stripe.Client, fake *stripefake.Server) error {
+	checkout, err := engine.Register(eng, engine.Kind[stripe.CheckoutRequest, stripe.Session]{
+		Name: "checkout", Provider: stripe.Checkouts(client), Retention: operation.Forever, CancelAfter: time.Hour,
+	})
+	if err != nil {
+		return err
+	}
+	capture, err := engine.Register(eng, engine.Kind[stripe.CaptureRequest, stripe.Payment]{
+		Name: "capture", Provider: stripe.Captures(client), Retention: operation.Forever, AbsentAfter: time.Minute,
+	})
+	if err != nil {
+		return err
+	}
+
+	key := operation.Key{Scope: "shop", Name: "pay-9c1e"}
+	page, err := checkout.Do(ctx, key, stripe.CheckoutRequest{
+		LineItems:         []stripe.LineItem{{Price: "price_fake", Quantity: 3}},
+		SuccessURL:        "https://shop.example/done",
+		PaymentIntentData: stripe.PaymentIntentData{CaptureMethod: "manual"},
+	}, engine.Exclusive("order:43"))
+	if errors.Is(err, operation.ErrPending) {
+		redirect(page.Value.URL)
+	}
+
+	if _, err := fake.Pay(page.Value.ID, stripefake.Pays); err != nil {
+		return err
+	}
+	held, err := checkout.Check(ctx, key)
+	if !errors.Is(err, operation.ErrPending) {
+		return err
+	}
+	taken, err := capture.Do(ctx, key.Child("capture"), stripe.CaptureRequest{
+		PaymentIntent: held.Value.PaymentIntent, AmountToCapture: new(int64(2000)),
+	}, engine.Subject("order:43"))
+	fmt.Println("captured:", taken.Value.AmountReceived, "of", taken.Value.Amount)
 	return err
 }
+
+func redirect(url string) { fmt.Println("the customer has a page:", url != "") }
 
 func showCustomer(clientSecret string, nextAction []byte) {
 	fmt.Println("the customer must act:", clientSecret != "" && len(nextAction) > 0)

@@ -12,6 +12,8 @@ import (
 
 	strict "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/sekali-go/sekali/engine"
 )
 
 // These are far above what Stripe's own parameters need.
@@ -71,9 +73,18 @@ func flatten(form url.Values, name string, value any) error {
 	return nil
 }
 
+// label puts the attempt's reference and subject in the form's metadata parameter.
+func label[Req any](form url.Values, parameter string, attempt engine.Attempt[Req]) {
+	form.Set(parameter+"["+ReferenceKey+"]", attempt.Reference)
+	if attempt.Subject != "" {
+		form.Set(parameter+"["+SubjectKey+"]", attempt.Subject)
+	}
+}
+
 // ownParameters are set by the adapter, or would get in its way.
 var ownParameters = map[string]bool{
 	"/confirm": true, "/confirmation_method": true, "/automatic_payment_methods": true, "/expand": true,
+	"/after_expiration": true, "/ui_mode": true, "/final_capture": true,
 }
 
 // decodeRequest refuses a member that would be dropped: one that is unknown, in
@@ -102,9 +113,19 @@ func decodeRequest(data []byte, into any) error {
 	return errors.New("the request is not valid JSON")
 }
 
+// refuseNull refuses an optional amount that is null, which is what a sum that went
+// wrong looks like in JavaScript. Left out, it would mean all.
+func refuseNull(data []byte, name string) error {
+	var members map[string]json.RawMessage
+	if json.Unmarshal(data, &members) != nil || string(members[name]) == "null" {
+		return fmt.Errorf("%q cannot be null: leave it out to take all that remains", name)
+	}
+	return nil
+}
+
 var jsonTypes = map[reflect.Kind]string{
 	reflect.Int64: "a whole number", reflect.Float64: "a smaller number", reflect.String: "a string",
-	reflect.Bool: "true or false", reflect.Map: "an object", reflect.Slice: "an array",
+	reflect.Bool: "true or false", reflect.Map: "an object", reflect.Slice: "an array", reflect.Struct: "an object",
 }
 
 func memberName(p jsontext.Pointer) string {

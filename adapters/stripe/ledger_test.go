@@ -128,7 +128,7 @@ func TestThousandPaymentsAndRefundsUnderFaultsAgreeWithTheLedger(t *testing.T) {
 		case committed && (len(m) == 0 || m[0].ID != r.ProviderID || !strings.Contains(string(r.Result), fmt.Sprintf(`"amount":%d,`, m[0].Amount))),
 			!committed && len(m) == 1 && !returned[r.ID]:
 			t.Errorf("seed %d: %s is %s as %s, but the ledger has %v", seed, r.Key.Name, r.Status, r.Result, m)
-		case (r.Review == operation.Conflict) != (committed && returned[r.ID]):
+		case (r.Review == operation.Conflict) != (committed && returned[r.ID]), r.ReversedAt.IsZero() == (committed && returned[r.ID]):
 			t.Errorf("seed %d: %s has review %q (%s), and returned is %t", seed, r.Key.Name, r.Review, r.Notes.ReviewReason, returned[r.ID])
 		case r.Kind == "charge" && !committed && s.fake.Status(r.ProviderID) != "canceled":
 			t.Errorf("seed %d: %s is declined, but could be confirmed again", seed, r.Key.Name)

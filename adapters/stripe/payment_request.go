@@ -30,11 +30,12 @@ type PaymentRequest struct {
 	PaymentDetails            map[string]any    `json:"payment_details,omitempty"`
 
 	// ReturnURL allows payment methods that redirect the customer.
-	ReturnURL             string `json:"return_url,omitempty"`
-	OffSession            bool   `json:"off_session,omitempty"`
-	ErrorOnRequiresAction bool   `json:"error_on_requires_action,omitempty"`
-	UseStripeSDK          bool   `json:"use_stripe_sdk,omitempty"`
-	// CaptureMethod "manual" leaves the operation pending until you capture the hold.
+	ReturnURL  string `json:"return_url,omitempty"`
+	OffSession bool   `json:"off_session,omitempty"`
+	// ErrorOnRequiresAction declines a payment that needs the customer to act.
+	ErrorOnRequiresAction bool `json:"error_on_requires_action,omitempty"`
+	UseStripeSDK          bool `json:"use_stripe_sdk,omitempty"`
+	// CaptureMethod "manual" makes a hold, which is pending until it is captured or cancelled.
 	CaptureMethod              string         `json:"capture_method,omitempty"`
 	SetupFutureUsage           string         `json:"setup_future_usage,omitempty"`
 	Mandate                    string         `json:"mandate,omitempty"`
@@ -58,7 +59,7 @@ func (r *PaymentRequest) UnmarshalJSON(data []byte) error {
 }
 
 func (r PaymentRequest) check() error {
-	returnURL, err := url.Parse(r.ReturnURL)
+	var err error
 	switch {
 	case r.PaymentMethod == "" && r.ConfirmationToken == "":
 		err = errors.New("payment_method or confirmation_token is required")
@@ -68,11 +69,9 @@ func (r PaymentRequest) check() error {
 		err = errors.New("confirmation_token must be a token's id, which starts with ctoken_")
 	case r.ApplicationFeeAmount < 0:
 		err = errors.New("application_fee_amount cannot be negative")
-	case r.ReturnURL != "" && (err != nil || !returnURL.IsAbs()):
-		err = errors.New("return_url must be an absolute URL")
 	}
 	return cmp.Or(
-		checkMoney(r.Amount, r.Currency), err, checkMetadata(r.Metadata),
+		checkCharge(r.Amount, r.Currency), err, checkURL("return_url", r.ReturnURL), checkMetadata(r.Metadata),
 		checkLength("description", r.Description, 1000),
 		checkLength("statement_descriptor", r.StatementDescriptor, 22),
 		checkLength("statement_descriptor_suffix", r.StatementDescriptorSuffix, 22),
@@ -84,8 +83,7 @@ func (r PaymentRequest) check() error {
 // confirmOnly are the parameters that belong to the confirm. All others go with
 // the create, where a refusal is known to have no effect.
 var confirmOnly = []string{
-	"confirmation_token", "error_on_requires_action", "mandate", "mandate_data", "off_session", "radar_options",
-	"return_url", "use_stripe_sdk",
+	"confirmation_token", "mandate", "mandate_data", "off_session", "radar_options", "return_url", "use_stripe_sdk",
 }
 
 // forms checks the request, and returns the parameters of its two steps.
@@ -94,6 +92,8 @@ func (r PaymentRequest) forms() (create, confirm url.Values, err error) {
 		return nil, nil, err
 	}
 	r.Currency = strings.ToLower(r.Currency)
+	// Stripe refuses the flag beside automatic payment methods, so the adapter obeys it.
+	r.ErrorOnRequiresAction = false
 	if create, err = toForm(r); err != nil {
 		return nil, nil, err
 	}
@@ -106,8 +106,8 @@ func (r PaymentRequest) forms() (create, confirm url.Values, err error) {
 	}
 	create.Set("automatic_payment_methods[enabled]", "true")
 	// Stripe refuses a confirm that could redirect and has nowhere to return to. A
-	// token can bring its own return URL.
-	if r.ReturnURL == "" && r.ConfirmationToken == "" {
+	// token can bring its own return URL, and a payment off session needs none.
+	if r.ReturnURL == "" && r.ConfirmationToken == "" && !r.OffSession {
 		create.Set("automatic_payment_methods[allow_redirects]", "never")
 	}
 	// With the method named again, the confirm charges no other.

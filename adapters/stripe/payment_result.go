@@ -57,19 +57,21 @@ type NextAction struct {
 	Type string `json:"type"`
 }
 
-func (p Payment) is(id string) bool { return p.Object == "payment_intent" && p.ID == id }
+func (p Payment) identity() identity {
+	return identify(p.Object == "payment_intent" && isID(p.ID, "pi_"), p.ID, p.Metadata)
+}
 
 // outcome reads an intent as a lookup does.
 func (p Payment) outcome() engine.Outcome[Payment] {
 	if p.LastPaymentError != nil {
 		p.LastPaymentError = new(p.LastPaymentError.codesOnly())
 	}
-	o := engine.Outcome[Payment]{Value: p, ProviderID: p.ID, Reason: code(p.Status)}
+	o := answered(p, p.Status)
 	switch p.Status {
 	case "succeeded":
 		o.Verdict = operation.Succeeded
 	case "processing", "requires_action", "requires_capture":
-		o.Verdict = operation.Pending
+		o.Verdict, o.Hold = operation.Pending, p.Status == "requires_capture"
 	case "canceled":
 		// A cancel clears last_payment_error, but the charge that failed still shows.
 		// With manual capture, that charge may be a hold that the cancel released.
@@ -85,22 +87,32 @@ func (p Payment) outcome() engine.Outcome[Payment] {
 			o.Reason = cmp.Or(p.LastPaymentError.text(), o.Reason)
 		}
 	default:
-		o.Reason = "a status that the adapter does not know"
+		o.Reason = unknownStatus
 	}
 	return o
 }
 
-// declinedConfirm reads a card error, which usually holds the whole intent.
-func declinedConfirm(id string, r *refusal) engine.Outcome[Payment] {
+// matchReceived refuses a success that took another amount than the intent's,
+// unless it was sekali that captured a part.
+func (p Payment) matchReceived() error {
+	if p.Status == "succeeded" && p.AmountReceived != p.Amount && p.Metadata[CaptureKey] == "" {
+		return differs("amount_received", p.AmountReceived == 0)
+	}
+	return nil
+}
+
+// refusedConfirm reads the refusal of a confirm, which often holds the whole intent.
+// It is open, because the intent could be confirmed again.
+func refusedConfirm(id string, r *refusal, verdict operation.Verdict) engine.Outcome[Payment] {
 	var answer struct {
 		Error struct {
 			Intent Payment `json:"payment_intent"`
 		} `json:"error"`
 	}
 	payment := Payment{ID: id, Object: "payment_intent"}
-	if json.Unmarshal(r.body, &answer) == nil && answer.Error.Intent.is(id) {
+	if json.Unmarshal(r.body, &answer) == nil && answer.Error.Intent.identity().id == id {
 		payment = answer.Error.Intent
 	}
 	payment.LastPaymentError = new(cmp.Or(payment.LastPaymentError, &r.Problem).codesOnly())
-	return engine.Outcome[Payment]{Verdict: operation.Declined, Open: true, Value: payment, ProviderID: id, Reason: r.text()}
+	return engine.Outcome[Payment]{Verdict: verdict, Open: true, Value: payment, ProviderID: id, Reason: r.text(), HTTPStatus: r.status}
 }

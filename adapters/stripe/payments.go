@@ -3,10 +3,6 @@ package stripe
 import (
 	"context"
 	"errors"
-	"fmt"
-	"net/http"
-	"net/url"
-	"strings"
 
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/operation"
@@ -14,23 +10,20 @@ import (
 
 const intentsPath = "/v1/payment_intents"
 
-// PaymentProvider takes payments. An attempt's handle is its PaymentIntent's id.
-// All that can go wrong in Call, Lookup and Cancel is in the outcome's verdict
-// and reason, so their error is always nil.
-type PaymentProvider struct{ client *Client }
+// PaymentProvider takes payments, and places holds. An attempt's handle is its
+// PaymentIntent's id.
+type PaymentProvider struct{ provider }
 
-var (
-	_ engine.Provider[PaymentRequest, Payment] = (*PaymentProvider)(nil)
-	_ engine.Canceler[PaymentRequest, Payment] = (*PaymentProvider)(nil)
-	_ engine.Matcher[PaymentRequest, Payment]  = (*PaymentProvider)(nil)
-	_ engine.Preparer[PaymentRequest]          = (*PaymentProvider)(nil)
-	_ engine.Validator[PaymentRequest]         = (*PaymentProvider)(nil)
-	_ engine.LookupLimiter                     = (*PaymentProvider)(nil)
-)
+var _ interface {
+	checkedProvider[PaymentRequest, Payment]
+	engine.Preparer[PaymentRequest]
+	engine.Canceler[PaymentRequest, Payment]
+	engine.Finder[PaymentRequest, Payment]
+} = (*PaymentProvider)(nil)
 
 // Payments returns the provider for a kind that takes payments. Such a kind needs
 // no AbsentAfter, because Cancel proves that a lost call had no effect.
-func Payments(client *Client) *PaymentProvider { return &PaymentProvider{client} }
+func Payments(client *Client) *PaymentProvider { return &PaymentProvider{provider{client}} }
 
 // Validate refuses a request that Stripe cannot take.
 func (*PaymentProvider) Validate(r PaymentRequest) error {
@@ -44,19 +37,8 @@ func (p *PaymentProvider) Prepare(ctx context.Context, attempt engine.Attempt[Pa
 	if err != nil {
 		return "", err
 	}
-	label(form, attempt)
-	var intent Payment
-	err = p.client.send(ctx, request{attempt.Key.Scope, http.MethodPost, intentsPath, form, attempt.Reference + "-create"}, &intent)
-	if r, ok := errors.AsType[*refusal](err); ok && (r.status == http.StatusBadRequest || r.status == http.StatusPaymentRequired) {
-		return "", fmt.Errorf("%w request: %w", operation.ErrInvalid, err)
-	}
-	if err != nil {
-		return "", err
-	}
-	if intent.Object != "payment_intent" || !isID(intent.ID, "pi_") {
-		return "", errUnexpected
-	}
-	return intent.ID, nil
+	label(form, "metadata", attempt)
+	return prepare[Payment](ctx, p.client.forScope(attempt.Key.Scope), post(intentsPath, form, attempt.Reference+"-create"))
 }
 
 // Call confirms the intent, once. A decline is open: the intent could be
@@ -68,97 +50,72 @@ func (p *PaymentProvider) Call(ctx context.Context, attempt engine.Attempt[Payme
 func (p *PaymentProvider) confirm(ctx context.Context, attempt engine.Attempt[PaymentRequest]) engine.Outcome[Payment] {
 	_, form, err := attempt.Request.forms()
 	if err != nil {
-		return engine.Outcome[Payment]{Verdict: operation.NoEffect, Reason: err.Error()}
+		return notSent[Payment](err)
 	}
-	intent, err := p.ask(ctx, attempt.Handle, request{attempt.Key.Scope, http.MethodPost, "/confirm", form, attempt.Reference + "-pay"})
-	if r, ok := errors.AsType[*refusal](err); ok && r.status == http.StatusPaymentRequired && r.Type == "card_error" {
-		return declinedConfirm(attempt.Handle, r)
-	}
-	if err != nil {
-		outcome := failedCall[Payment](err)
-		if outcome.Verdict == operation.Unknown {
-			outcome.ProviderID = attempt.Handle // So that an operator can find it.
+	id := attempt.Handle
+	intent, err := p.client.forScope(attempt.Key.Scope).intent(ctx, id, post("/confirm", form, attempt.Reference+"-pay"))
+	switch r, refused := errors.AsType[*refusal](err); {
+	case refused && r.cardError():
+		return refusedConfirm(id, r, operation.Declined)
+	case refused && r.invalid() && !r.mayPassLater() && r.Code != "payment_intent_unexpected_state":
+		return refusedConfirm(id, r, operation.Rejected)
+	case err != nil:
+		o := failedCall[Payment](err)
+		if o.Verdict == operation.Unknown {
+			o.ProviderID = id // So that an operator can find it.
 		}
-		return outcome
+		return o
 	}
-	outcome := intent.outcome()
-	if outcome.Verdict == operation.Absent {
-		return engine.Outcome[Payment]{ProviderID: intent.ID, Reason: "the intent is still unconfirmed"}
+	o := attempt.Request.outcomeOf(intent)
+	if o.Verdict == operation.Absent {
+		o.Verdict, o.Reason = operation.Unknown, "the intent is still unconfirmed"
 	}
-	return outcome
+	return o
 }
 
-// Lookup retrieves the intent. One that no confirm has reached is absent.
+func (r PaymentRequest) outcomeOf(intent Payment) engine.Outcome[Payment] {
+	o := intent.outcome()
+	if r.ErrorOnRequiresAction && intent.Status == "requires_action" {
+		o.Verdict, o.Open = operation.Declined, true
+	}
+	return o
+}
+
+// Lookup retrieves the intent, and the disputes of one that succeeded. One that no
+// confirm has reached is absent.
 func (p *PaymentProvider) Lookup(ctx context.Context, attempt engine.Attempt[PaymentRequest]) (engine.Outcome[Payment], error) {
 	if attempt.Handle == "" {
 		// A confirm is sent only once its handle is stored.
 		return engine.Outcome[Payment]{Verdict: operation.Absent, Reason: "no intent was prepared"}, nil
 	}
-	return p.retrieve(ctx, attempt), nil
+	return p.client.forScope(attempt.Key.Scope).lookUpIntent(ctx, attempt.Handle, attempt.Request.outcomeOf), nil
 }
 
-func (p *PaymentProvider) retrieve(ctx context.Context, attempt engine.Attempt[PaymentRequest]) engine.Outcome[Payment] {
-	intent, err := p.ask(ctx, attempt.Handle, request{scope: attempt.Key.Scope, method: http.MethodGet})
-	if err != nil {
-		return unknown[Payment](err)
-	}
-	return intent.outcome()
+// FindByReference looks among the newest 100 intents, and in Stripe's search.
+func (p *PaymentProvider) FindByReference(ctx context.Context, attempt engine.Attempt[PaymentRequest]) (engine.Outcome[Payment], error) {
+	a := p.client.forScope(attempt.Key.Scope)
+	return findByReference(ctx, a, intentsPath, attempt.Reference, func(id string) engine.Outcome[Payment] {
+		o := a.lookUpIntent(ctx, id, attempt.Request.outcomeOf)
+		o.Handle = id
+		return o
+	}), nil
 }
 
 // Cancel cancels the intent, after which no confirm can charge. It releases a
 // hold and aborts an authentication. Stripe refuses to cancel a success.
 func (p *PaymentProvider) Cancel(ctx context.Context, attempt engine.Attempt[PaymentRequest]) (engine.Outcome[Payment], error) {
-	return p.cancel(ctx, attempt), nil
+	intent, err := p.client.forScope(attempt.Key.Scope).cancelIntent(ctx, attempt.Handle)
+	if err != nil {
+		return unknown[Payment](err), nil
+	}
+	return closed(intent.outcome()), nil
 }
 
-func (p *PaymentProvider) cancel(ctx context.Context, attempt engine.Attempt[PaymentRequest]) engine.Outcome[Payment] {
-	// The key is random. A cancel is safe to repeat, and under a fixed key Stripe
-	// would replay its first failure for a day.
-	form := url.Values{"cancellation_reason": {"abandoned"}}
-	intent, err := p.ask(ctx, attempt.Handle, request{scope: attempt.Key.Scope, method: http.MethodPost, path: "/cancel", form: form})
-	outcome := intent.outcome()
-	if r, ok := errors.AsType[*refusal](err); ok && r.invalid() {
-		outcome = p.retrieve(ctx, attempt) // It may have succeeded, or be cancelled already.
-	} else if err != nil {
-		return unknown[Payment](err)
-	}
-	switch {
-	case outcome.Value.Status == "canceled":
-		outcome.Verdict = operation.Closed
-	case outcome.Verdict != operation.Succeeded:
-		return engine.Outcome[Payment]{Reason: "not cancelled: " + outcome.Reason, RetryAfter: outcome.RetryAfter}
-	}
-	return outcome
-}
-
-// ask sends a request whose path is below the intent's own.
-func (p *PaymentProvider) ask(ctx context.Context, id string, r request) (Payment, error) {
-	if !isID(id, "pi_") {
-		return Payment{}, errNoIntent
-	}
-	r.path = intentsPath + "/" + id + r.path
-	var intent Payment
-	if err := p.client.send(ctx, r, &intent); err != nil {
-		return Payment{}, err
-	}
-	if !intent.is(id) {
-		return Payment{}, errUnexpected
-	}
-	return intent, nil
-}
-
-var errNoIntent = errors.New("payment_intent must be a PaymentIntent's id, which starts with pi_")
-
-// Match compares the amount and the currency.
+// Match compares the amount, the currency and the amount that was received. That
+// may be a part, if a [CaptureProvider] asked for it.
 func (*PaymentProvider) Match(r PaymentRequest, found Payment) error {
-	switch {
-	case found.Amount != r.Amount:
-		return errors.New("amount")
-	case !strings.EqualFold(found.Currency, r.Currency):
-		return errors.New("currency")
+	if err := matchMoney(r.Amount, r.Currency, found.Amount, found.Currency); err != nil {
+		return err
 	}
-	return nil
+	return found.matchReceived()
 }
-
-// LookupsPerSecond is 20, below Stripe's 25 for an endpoint.
-func (*PaymentProvider) LookupsPerSecond() float64 { return lookupsPerSecond }

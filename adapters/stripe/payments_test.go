@@ -4,13 +4,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
-	"net/http"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/sekali-go/sekali/adapters/stripe"
 	"github.com/sekali-go/sekali/adapters/stripe/stripefake"
+	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -70,14 +70,7 @@ func TestDeclineThatLandsJustBeforeTheCancelIsFinal(t *testing.T) {
 	for name, fault := range map[string]stripefake.Fault{"answered": stripefake.None, "answer lost": stripefake.DropAnswer} {
 		t.Run(name, func(t *testing.T) {
 			var s *shop
-			s = newShop(t, shopConfig{front: func(fake http.Handler) http.Handler {
-				return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-					if strings.HasSuffix(r.URL.Path, "/cancel") {
-						s.fake.Release()
-					}
-					fake.ServeHTTP(w, r)
-				})
-			}})
+			s = newShop(t, shopConfig{front: before("/cancel", func() { s.fake.Release() })})
 			s.fake.Fail(stripefake.Confirm, stripefake.Hold)
 			s.fake.Fail(stripefake.Cancel, fault)
 			_, err := s.charge.Do(t.Context(), key("k"), pay(stripefake.Declines))
@@ -105,10 +98,8 @@ func TestDeclineKeepsItsCodeThoughTheCancelsAnswerIsLost(t *testing.T) {
 }
 
 func TestPendingPaymentEndsAsTheCustomerLeavesIt(t *testing.T) {
-	hold := pay(stripefake.Pays)
-	hold.CaptureMethod = "manual"
 	for name, request := range map[string]stripe.PaymentRequest{
-		"3DS": pay(stripefake.Authenticates), "bank": pay(stripefake.Processes), "hold": hold,
+		"3DS": pay(stripefake.Authenticates), "bank": pay(stripefake.Processes), "hold": hold(stripefake.Pays),
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newShop(t, shopConfig{})
@@ -134,6 +125,61 @@ func TestPendingPaymentEndsAsTheCustomerLeavesIt(t *testing.T) {
 			equal(t, "movements", len(s.fake.Movements()), 1)
 		})
 	}
+}
+
+func TestMethodThatDoesNotExistIsDeclinedAtOnce(t *testing.T) {
+	s := newShop(t, shopConfig{failures: 1})
+	must(s.charge.Submit(t.Context(), key("k"), pay("pm_missing"), engine.Exclusive("order:42")))
+	s.Drain()
+	s.want("k", "declined")
+	equal(t, "it says why", strings.Contains(s.record("k").Notes.Reason, "resource_missing (payment_method)"), true)
+	_, err := s.charge.Do(t.Context(), key("another card"), pay(stripefake.Pays), engine.Exclusive("order:42"))
+	noError(t, err)
+	s.wantLedger("charged 2500")
+}
+
+func TestConfirmThatStripeRefusesForGoodIsDeclinedAndClosed(t *testing.T) {
+	s := newShop(t, shopConfig{failures: 1})
+	for _, code := range []string{"payment_intent_incompatible_payment_method", "payment_intent_mandate_invalid", "parameter_unknown"} {
+		s.fake.Refuse(stripefake.Confirm, 400, code)
+		refused := do(s, s.charge, code, pay(stripefake.Pays), operation.ErrDeclined)
+		equal(t, "why", refused.LastPaymentError.Code, code)
+		equal(t, "the intent", s.fake.Status(refused.ID), "canceled")
+	}
+	s.paid("the breaker is shut", stripefake.Pays)
+	s.wantLedger("charged 2500")
+}
+
+func TestErrorOnRequiresActionDeclinesOnlyAPaymentThatNeedsOne(t *testing.T) {
+	s := newShop(t, shopConfig{})
+	unattended := func(method string) stripe.PaymentRequest {
+		request := pay(method)
+		request.ErrorOnRequiresAction = true
+		return request
+	}
+	do(s, s.charge, "plain", unattended(stripefake.Pays), nil)
+	id := do(s, s.charge, "3DS", unattended(stripefake.Authenticates), operation.ErrDeclined).ID
+	equal(t, "the intent", s.fake.Status(id), "canceled")
+	s.fake.Fail(stripefake.Confirm, stripefake.DropAnswer)
+	do(s, s.charge, "3DS, and the answer is lost", unattended(stripefake.Authenticates), operation.ErrDeclined)
+	s.wantLedger("charged 2500")
+}
+
+func TestRedirectsAreBarredOnlyWhereStripeWouldNeedAReturnURL(t *testing.T) {
+	s := newShop(t, shopConfig{})
+	offSession := pay(stripefake.Pays)
+	offSession.OffSession = true
+	do(s, s.charge, "on", pay(stripefake.Pays), nil)
+	do(s, s.charge, "off", offSession, nil)
+	for i, want := range []string{"never", ""} {
+		equal(t, "allow_redirects", s.fake.Requests(stripefake.Create)[i].Form.Get("automatic_payment_methods[allow_redirects]"), want)
+	}
+}
+
+func TestConfirmThatReceivesLessThanItsAmountIsAConflict(t *testing.T) {
+	s := newShop(t, shopConfig{front: rewrite(strings.NewReplacer(`"amount_received":2500`, `"amount_received":500`).Replace)})
+	do(s, s.charge, "k", pay(stripefake.Pays), operation.ErrUnresolved)
+	s.want("k", "unknown conflict")
 }
 
 func TestClientSecretReachesOnlyWhoeverAsksForIt(t *testing.T) {

@@ -2,15 +2,12 @@ package stripe
 
 import (
 	"cmp"
-	"encoding/json"
-	"errors"
-	"fmt"
 	"net/url"
 )
 
 // RefundRequest holds a refund's parameters, under Stripe's names.
 type RefundRequest struct {
-	// PaymentIntent is the ID of a committed [Payment].
+	// PaymentIntent is the ID of a committed [Payment], or the PaymentIntent of a [Session].
 	PaymentIntent string `json:"payment_intent,omitempty"`
 	// Amount is in the currency's smallest unit. Nil refunds all that remains, and
 	// zero is refused.
@@ -25,18 +22,10 @@ type RefundRequest struct {
 }
 
 // UnmarshalJSON refuses a member that the adapter does not know, and a null
-// amount, which is what a sum that went wrong looks like in JavaScript. Its errors
-// name the member and quote no value.
+// amount. Its errors name the member and quote no value.
 func (r *RefundRequest) UnmarshalJSON(data []byte) error {
 	type plain RefundRequest
-	if err := decodeRequest(data, (*plain)(r)); err != nil {
-		return err
-	}
-	var given struct{ Amount json.RawMessage }
-	if json.Unmarshal(data, &given) != nil || given.Amount != nil && r.Amount == nil {
-		return errors.New(`"amount" cannot be null: leave it out to refund all that remains`)
-	}
-	return nil
+	return cmp.Or(decodeRequest(data, (*plain)(r)), refuseNull(data, "amount"))
 }
 
 // form checks the request, and returns its parameters.
@@ -44,10 +33,10 @@ func (r RefundRequest) form() (url.Values, error) {
 	if !isID(r.PaymentIntent, "pi_") {
 		return nil, errNoIntent
 	}
-	if r.Amount != nil && (*r.Amount < 1 || *r.Amount > maxAmount) {
-		return nil, fmt.Errorf("amount must be from 1 to %d, or left out to refund all that remains", maxAmount)
-	}
-	err := cmp.Or(checkMetadata(r.Metadata), checkChoice("reason", r.Reason, "duplicate", "fraudulent", "requested_by_customer"))
+	err := cmp.Or(
+		checkPart("amount", r.Amount), checkMetadata(r.Metadata),
+		checkChoice("reason", r.Reason, "duplicate", "fraudulent", "requested_by_customer"),
+	)
 	if err != nil {
 		return nil, err
 	}

@@ -2,15 +2,13 @@ package stripe
 
 import (
 	"cmp"
-	"slices"
-	"strings"
 
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/operation"
 )
 
-// Refund is a refund, under Stripe's names. If Stripe refused to create one, it
-// has only PaymentIntent and Error.
+// Refund is a refund, under Stripe's names. If Stripe refused to create one, or
+// waits for an approval, it has only PaymentIntent and Error.
 type Refund struct {
 	ID       string `json:"id,omitempty"`
 	Object   string `json:"object,omitempty"`
@@ -35,35 +33,20 @@ type Refund struct {
 	TransferReversal   string         `json:"transfer_reversal,omitempty"`
 }
 
-func (r Refund) whole() bool { return r.Object == "refund" && isID(r.ID, "") }
+func (r Refund) identity() identity { return identify(r.Object == "refund", r.ID, r.Metadata) }
 
 func (r Refund) outcome() engine.Outcome[Refund] {
-	o := engine.Outcome[Refund]{Value: r, ProviderID: r.ID, Reason: cmp.Or(code(r.FailureReason), code(r.Status))}
+	o := answered(r, cmp.Or(code(r.FailureReason), r.Status))
 	switch r.Status {
 	case "succeeded":
 		o.Verdict = operation.Succeeded
 	case "pending", "requires_action":
 		o.Verdict = operation.Pending
 	case "failed", "canceled":
-		o.Verdict = operation.Declined
+		// Either can follow a success, when the customer's bank returns the money.
+		o.Verdict, o.Returned = operation.Reversed, true
 	default:
-		o.Reason = "a status that the adapter does not know"
+		o.Reason = unknownStatus
 	}
 	return o
-}
-
-// refusedRefund returns what a refusal means for a refund, beyond what it means
-// for any call.
-func refusedRefund(r *refusal, request RefundRequest) operation.Verdict {
-	switch {
-	case !r.invalid():
-	case slices.Contains([]string{"charge_already_refunded", "charge_disputed", "charge_not_refundable", "amount_too_large"}, r.Code),
-		// More than remains can also come with no code. Validate has ruled out
-		// whatever else could be wrong with an amount.
-		r.Code == "" && r.Param == "amount" && request.Amount != nil:
-		return operation.Declined
-	case strings.HasPrefix(r.Code, "parameter"), r.Code == "resource_missing", r.Code == "email_invalid", r.Code == "" && r.Param != "":
-		return operation.NoEffect
-	}
-	return operation.Unknown
 }

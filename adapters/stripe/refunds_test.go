@@ -57,3 +57,29 @@ func TestRefundThatIsNotFoundIsNeverSentAgain(t *testing.T) {
 	equal(t, "status", s.record("k").Status, operation.StatusCommitted)
 	equal(t, "refunds sent", len(s.fake.Requests(stripefake.CreateRefund)), 1)
 }
+
+func TestRefundOfADisputedPaymentIsDeclinedAndALowBalanceIsNot(t *testing.T) {
+	s := newShop(t, shopConfig{failures: 1})
+	request := stripe.RefundRequest{PaymentIntent: s.paid("paid", stripefake.Pays)}
+	s.fake.Refuse(stripefake.CreateRefund, 400, "refund_disputed_payment")
+	equal(t, "why", do(s, s.refund, "disputed", request, operation.ErrDeclined).Error.Code, "refund_disputed_payment")
+
+	s.fake.Refuse(stripefake.CreateRefund, 400, "balance_insufficient") // Stripe replays it under its key.
+	do(s, s.refund, "low", request, operation.ErrNoEffect)
+	do(s, s.refund, "low", request, nil)
+	s.wantLedger("charged 2500", "refunded 2500")
+}
+
+func TestRefundThatTheBankSendsBackIsFlaggedAndFollowed(t *testing.T) {
+	s := newShop(t, shopConfig{})
+	id := do(s, s.refund, "k", stripe.RefundRequest{PaymentIntent: s.paid("paid", stripefake.Pays)}, nil).ID
+	s.deliver()
+	s.pass(time.Hour)
+	noError(t, s.fake.ReturnRefund(id))
+	s.deliver()
+	s.want("k", "committed conflict")
+
+	noError(t, s.fake.Reject(id)) // Its event is lost.
+	s.pass(25 * time.Hour)
+	s.want("k", reversed)
+}

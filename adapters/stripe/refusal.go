@@ -1,7 +1,6 @@
 package stripe
 
 import (
-	"errors"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -12,8 +11,6 @@ import (
 	sdk "github.com/stripe/stripe-go/v85"
 
 	"github.com/sekali-go/sekali/adapters/sendonce"
-	"github.com/sekali-go/sekali/engine"
-	"github.com/sekali-go/sekali/operation"
 )
 
 // Problem is an error object of Stripe's, cut down to its codes. Its message can
@@ -76,43 +73,40 @@ func (r *refusal) Error() string { return fmt.Sprintf("HTTP %d %s", r.status, r.
 
 // invalid reports whether Stripe found fault with the request itself.
 func (r *refusal) invalid() bool {
-	return r.status == http.StatusBadRequest && r.Type == "invalid_request_error"
+	return r.status == http.StatusBadRequest && r.Type == "invalid_request_error" &&
+		r.Code != "lock_timeout" && r.Code != "idempotency_key_in_use"
 }
 
-// beforeAnyWork reports whether Stripe turned the request away before its
-// endpoint started.
+func (r *refusal) cardError() bool {
+	return r.status == http.StatusPaymentRequired && r.Type == "card_error"
+}
+
+// needsApproval reports whether Stripe has parked the request, and will run it if a
+// reviewer agrees.
+func (r *refusal) needsApproval() bool { return r.Code == "approval_required" }
+
+// passingCodes come with a 400, and are about the account's balance, settings or
+// key. The same request may pass later.
+var passingCodes = strings.Fields(`
+	balance_insufficient insufficient_funds insufficient_capabilities_for_transfer transfers_not_allowed payouts_not_allowed
+	payouts_limit_exceeded instant_payouts_limit_exceeded rate_limit payment_intent_rate_limit_exceeded
+	api_key_expired platform_api_key_expired secret_key_required account_invalid testmode_charges_only livemode_mismatch`)
+
+func (r *refusal) mayPassLater() bool { return r.invalid() && slices.Contains(passingCodes, r.Code) }
+
+// beforeAnyWork reports whether Stripe turned the request away before its endpoint
+// started. It stores no such answer under the idempotency key.
 func (r *refusal) beforeAnyWork() bool {
-	return r.status == http.StatusUnauthorized || r.status == http.StatusForbidden || r.rateLimited ||
-		r.invalid() && (r.Code == "parameter_missing" || r.Code == "parameter_unknown")
+	return !r.needsApproval() && (r.status == http.StatusUnauthorized || r.rateLimited)
 }
 
 // unreadable is an answer that says nothing, because it is not whole or not Stripe's.
 type unreadable struct {
 	text       string
+	status     int
 	retryAfter time.Duration
 }
 
 func (u *unreadable) Error() string { return u.text }
 
-var errUnexpected = errors.New("the answer is not the object that was asked for")
-
-// unknown is the outcome of a request that failed.
-func unknown[Res any](err error) engine.Outcome[Res] {
-	outcome := engine.Outcome[Res]{Reason: err.Error()}
-	if r, ok := errors.AsType[*refusal](err); ok && r.Code != "lock_timeout" {
-		outcome.RetryAfter = r.retryAfter
-	}
-	if u, ok := errors.AsType[*unreadable](err); ok {
-		outcome.RetryAfter = u.retryAfter
-	}
-	return outcome
-}
-
-// failedCall is unknown, unless the call provably did nothing.
-func failedCall[Res any](err error) engine.Outcome[Res] {
-	outcome := unknown[Res](err)
-	if r, ok := errors.AsType[*refusal](err); ok && r.beforeAnyWork() || errors.Is(err, sendonce.ErrNotSent) {
-		outcome.Verdict = operation.NoEffect
-	}
-	return outcome
-}
+var errUnexpected error = &unreadable{text: "the answer is not the object that was asked for", status: http.StatusOK}

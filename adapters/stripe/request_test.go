@@ -121,6 +121,59 @@ func TestOnlyAnOmittedAmountRefundsEverything(t *testing.T) {
 	equal(t, "a call that was never validated", verdict(stripe.Refunds(script(t)).Call(t.Context(), zero)), "no-effect")
 }
 
+func TestCheckoutThatStripeCannotTakeIsRefusedWithItsCause(t *testing.T) {
+	items := func(items string) string {
+		return `{"success_url":"https://shop.example","line_items":[` + items + `]}`
+	}
+	with := func(members string) string {
+		return strings.TrimSuffix(items(`{"price":"price_1","quantity":1}`), "}") + "," + members + "}"
+	}
+	priced := func(members string) string { return `{"quantity":2,"price_data":{"product":"prod_1",` + members + `}}` }
+	usd := priced(`"currency":"usd","unit_amount":0`)
+	checkRefusals(t, stripe.Checkouts(nil), map[string]string{
+		items(usd): "<nil>",
+		with(`"mode":"payment","payment_intent_data":{"capture_method":"manual"}`): "<nil>",
+
+		items(``):                                                            "line_items must have",
+		`{"line_items":[` + usd + `]}`:                                       "success_url is required",
+		items(`{"price":"price_1"}`):                                         "line_items.0: quantity",
+		items(`{"quantity":1}`):                                              "either price or price_data",
+		items(priced(`"currency":"usd"`)):                                    "unit_amount must be given",
+		items(priced(`"currency":"usd","unit_amount":42.4242`)):              `"line_items.0.price_data.unit_amount" must be a whole number`,
+		items(priced(`"currency":"usd","unit_amount":999999999999`)):         "unit_amount",
+		items(priced(`"currency":"xyz","unit_amount":1`)):                    "ISO code",
+		items(usd + "," + priced(`"currency":"eur","unit_amount":1`)):        "line_items.1: currency must be the same",
+		with(`"mode":"subscription"`):                                        "mode must be",
+		with(`"cancel_url":"/cart"`):                                         "cancel_url",
+		with(`"after_expiration":{"recovery":{"enabled":true}}`):             "up to the adapter",
+		with(`"payment_intent_data":{"metadata":{"sekali_capture":"4242"}}`): "set by the adapter",
+		with(`"payment_intent_data":{"captur_method":"manual"}`):             "is not a parameter",
+	})
+}
+
+func TestCaptureTransferOrPayoutThatStripeCannotTakeIsRefusedWithItsCause(t *testing.T) {
+	checkRefusals(t, stripe.Captures(nil), map[string]string{
+		`{"payment_intent":"pi_1"}`:                          "<nil>",
+		`{"payment_intent":"pi_1","amount_to_capture":null}`: "cannot be null",
+		`{"payment_intent":"pi_1","amount_to_capture":0}`:    "amount_to_capture must be from 1",
+		`{"payment_intent":"pi_1","amount":4242}`:            `"amount" is not a parameter`,
+		`{"payment_intent":"pi_1","final_capture":false}`:    "up to the adapter",
+		`{"payment_intent":"cs_1"}`:                          "payment_intent must",
+	})
+	checkRefusals(t, stripe.Transfers(nil), map[string]string{
+		`{"amount":1,"currency":"USD","destination":"acct_1"}`:                               "<nil>",
+		`{"amount":1,"currency":"usd"}`:                                                      "destination must",
+		`{"currency":"usd","destination":"acct_1"}`:                                          "amount must",
+		`{"amount":1,"currency":"usd","destination":"acct_1","source_transaction":"4242 1"}`: "source_transaction must",
+	})
+	checkRefusals(t, stripe.Payouts(nil), map[string]string{
+		`{"amount":1,"currency":"usd"}`:                         "<nil>",
+		`{"amount":1}`:                                          "currency must",
+		`{"amount":1,"currency":"usd","method":"fast"}`:         "method must",
+		`{"amount":1,"currency":"usd","stripe_account":"4242"}`: "stripe_account must",
+	})
+}
+
 func TestRefusedRequestIsNeitherStoredNorSent(t *testing.T) {
 	s := newShop(t, shopConfig{})
 	_, err := s.charge.Do(t.Context(), key("k"), stripe.PaymentRequest{Amount: -1, Currency: "usd", PaymentMethod: stripefake.Pays})
@@ -142,7 +195,7 @@ func TestEveryMemberReachesItsStepAsText(t *testing.T) {
 	ref := res.Record.Reference()
 	create, confirm := s.fake.Requests(stripefake.Create)[0], s.fake.Requests(stripefake.Confirm)[0]
 	equal(t, "create", fmt.Sprint(create.Form), "map[amount:[150000000] "+
-		"automatic_payment_methods[allow_redirects]:[never] automatic_payment_methods[enabled]:[true] currency:[idr] "+
+		"automatic_payment_methods[enabled]:[true] currency:[idr] "+
 		"description:[a&confirm=true] excluded_payment_method_types[0]:[alma] excluded_payment_method_types[1]:[zip] "+
 		"metadata[a&b]:[é =] metadata[sekali_reference]:["+ref+"] metadata[sekali_subject]:[order:42] "+
 		"payment_method:[pm_card_visa] shipping[address][city]:[Solo] transfer_data[amount]:[123456789012]]")

@@ -29,13 +29,10 @@ func TestFakeBehavesAsTheAdapterAssumes(t *testing.T) {
 }
 
 func checkAssumptions(t *testing.T, client *stripe.Client) {
-	ctx, env, payments := t.Context(), enginetest.New(t, enginetest.Config{}), stripe.Payments(client)
-	charge := must(engine.Register(env.Engine, engine.Kind[stripe.PaymentRequest, stripe.Payment]{
-		Name: "charge", Provider: payments, Retention: operation.Forever,
-	}))
-	refund := must(engine.Register(env.Engine, engine.Kind[stripe.RefundRequest, stripe.Refund]{
-		Name: "refund", Provider: stripe.Refunds(client), Retention: operation.Forever,
-	}))
+	s := &shop{t: t, Env: enginetest.New(t, enginetest.Config{})}
+	ctx, payments := t.Context(), stripe.Payments(client)
+	charge, refund := register(s, "charge", payments, 0, 0), register(s, "refund", stripe.Refunds(client), 0, 0)
+	checkout, capture := register(s, "checkout", stripe.Checkouts(client), 0, 0), register(s, "capture", stripe.Captures(client), 0, 0)
 
 	paid, err := charge.Do(ctx, key("paid"), pay(stripefake.Pays))
 	noError(t, err)
@@ -65,4 +62,17 @@ func checkAssumptions(t *testing.T, client *stripe.Client) {
 	})), "succeeded")
 	_, err = refund.Do(ctx, key("too much"), stripe.RefundRequest{PaymentIntent: paid.Value.ID, Amount: new(int64(2001))})
 	wantError(t, err, operation.ErrDeclined)
+
+	equal(t, "by its reference", find(t, payments, paid.Record.Reference(), pay(stripefake.Pays)), "succeeded "+paid.Value.ID)
+	do(s, charge, "no such method", pay("pm_missing"), operation.ErrDeclined)
+
+	held := stripe.CaptureRequest{PaymentIntent: do(s, charge, "hold", hold(stripefake.Pays), operation.ErrPending).ID, AmountToCapture: new(int64(2000))}
+	do(s, capture, "capture", held, nil)
+	do(s, capture, "a second capture", held, operation.ErrDeclined)
+	_, err = charge.Check(ctx, key("hold")) // It commits only if the capture's metadata is on the intent.
+	noError(t, err)
+
+	equal(t, "the page has a URL", do(s, checkout, "page", basket(), operation.ErrPending).URL != "", true)
+	_, err = checkout.Cancel(ctx, key("page"))
+	noError(t, err)
 }

@@ -10,6 +10,9 @@ import (
 	"github.com/sekali-go/sekali/adapters/sendonce"
 )
 
+// maxAnswerBytes is above a page of 100 objects with all the metadata they can hold.
+const maxAnswerBytes = 16 << 20
+
 // transport stands between stripe-go and the client that sends once.
 type transport struct{ next http.RoundTripper }
 
@@ -27,13 +30,15 @@ func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	body, err := sendonce.ReadBody(resp, maxAnswerBytes)
 	if err != nil {
-		return nil, &unreadable{text: err.Error()}
+		return nil, &unreadable{text: err.Error(), status: resp.StatusCode}
 	}
 	var shape struct {
 		Error struct{ Type string }
 	}
 	if json.Unmarshal(body, &shape) != nil || resp.StatusCode != http.StatusOK && (resp.StatusCode < 400 || shape.Error.Type == "") {
-		return nil, &unreadable{fmt.Sprintf("HTTP %d, with a body that is not Stripe's", resp.StatusCode), sendonce.RetryAfter(resp)}
+		return nil, &unreadable{
+			text: fmt.Sprintf("HTTP %d, with a body that is not Stripe's", resp.StatusCode), status: resp.StatusCode, retryAfter: sendonce.RetryAfter(resp),
+		}
 	}
 	resp.Body = io.NopCloser(bytes.NewReader(body))
 	return resp, nil

@@ -1,6 +1,7 @@
 package stripe
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
@@ -12,10 +13,12 @@ import (
 	"github.com/sekali-go/sekali/engine"
 )
 
-// The metadata keys that the adapter sets on payments and refunds.
+// The metadata keys that the adapter sets.
 const (
 	ReferenceKey = "sekali_reference"
 	SubjectKey   = "sekali_subject"
+	// CaptureKey is a PaymentIntent's, and holds the reference of its capture.
+	CaptureKey = "sekali_capture"
 )
 
 const (
@@ -40,17 +43,29 @@ var currencies = strings.Fields(`
 	sgd shp sle sll sos srd ssp std stn svc syp szl thb tjs tmt tnd top try ttd twd tzs uah ugx usd uyu uzs vef ves vnd vuv wst
 	xaf xcd xcg xof xpf yer zar zmw zwg`)
 
-// checkMoney refuses what no account can charge. Outside usd, the least and the
-// most depend on the account and the method, so Stripe decides.
-func checkMoney(amount int64, currency string) error {
-	switch currency = strings.ToLower(currency); {
-	case !slices.Contains(currencies, currency):
+func checkCurrency(currency string) error {
+	if !slices.Contains(currencies, strings.ToLower(currency)) {
 		return errors.New("currency must be a three-letter ISO code, such as usd")
-	case currency == "usd" && (amount < 50 || amount > 99_999_999):
+	}
+	return nil
+}
+
+// checkCharge refuses what no account can charge. Outside usd, the least and the
+// most depend on the account and the method, so Stripe decides.
+func checkCharge(amount int64, currency string) error {
+	if strings.EqualFold(currency, "usd") && (amount < 50 || amount > 99_999_999) {
 		return errors.New("amount must be from 50 to 99999999 in usd, which counts cents")
+	}
+	return checkMoney(amount, currency)
+}
+
+func checkMoney(amount int64, currency string) error {
+	switch err := checkCurrency(currency); {
+	case err != nil:
+		return err
 	case amount < 1 || amount > maxAmount:
 		return fmt.Errorf("amount must be from 1 to %d, in the currency's smallest unit", maxAmount)
-	case currency == "isk" && amount%100 != 0:
+	case strings.EqualFold(currency, "isk") && amount%100 != 0:
 		return errors.New("amount must be a multiple of 100 in isk")
 	}
 	return nil
@@ -62,7 +77,7 @@ func checkMetadata(metadata map[string]string) error {
 	}
 	for key, value := range metadata {
 		switch {
-		case key == ReferenceKey || key == SubjectKey:
+		case key == ReferenceKey || key == SubjectKey || key == CaptureKey:
 			return fmt.Errorf("metadata.%s is set by the adapter, so leave it out", key)
 		case !utf8.ValidString(key) || !utf8.ValidString(value):
 			return errors.New("metadata must be UTF-8")
@@ -90,10 +105,45 @@ func checkChoice(name, value string, choices ...string) error {
 	return nil
 }
 
-// label puts the attempt's reference and subject in the metadata.
-func label[Req any](form url.Values, attempt engine.Attempt[Req]) {
-	form.Set("metadata["+ReferenceKey+"]", attempt.Reference)
-	if attempt.Subject != "" {
-		form.Set("metadata["+SubjectKey+"]", attempt.Subject)
+// checkPart checks an amount that may be left out, which then means all.
+func checkPart(name string, amount *int64) error {
+	if amount != nil && (*amount < 1 || *amount > maxAmount) {
+		return fmt.Errorf("%s must be from 1 to %d, or left out to take all that remains", name, maxAmount)
 	}
+	return nil
+}
+
+// checkID lets an empty value pass.
+func checkID(name, id, prefix string) error {
+	if id != "" && !isID(id, prefix) {
+		return fmt.Errorf("%s must be an id of Stripe's, such as %s123", name, cmp.Or(prefix, "ab_"))
+	}
+	return nil
+}
+
+// checkURL lets an empty value pass.
+func checkURL(name, text string) error {
+	if u, err := url.Parse(text); text != "" && (err != nil || !u.IsAbs()) {
+		return fmt.Errorf("%s must be an absolute URL", name)
+	}
+	return nil
+}
+
+// matchMoney names what differs between a request's money and an answer's.
+func matchMoney(amount int64, currency string, foundAmount int64, foundCurrency string) error {
+	switch {
+	case foundAmount != amount:
+		return differs("amount", foundAmount == 0)
+	case !strings.EqualFold(foundCurrency, currency):
+		return differs("currency", foundCurrency == "")
+	}
+	return nil
+}
+
+// differs is Match's error about a field.
+func differs(field string, missing bool) error {
+	if missing {
+		return fmt.Errorf("%w: %s", engine.ErrFieldMissing, field)
+	}
+	return errors.New(field)
 }

@@ -13,7 +13,6 @@ import (
 
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/internal/webhook"
-	"github.com/sekali-go/sekali/operation"
 )
 
 // WebhookConfig holds a webhook handler's settings.
@@ -28,8 +27,8 @@ type WebhookConfig struct {
 	Logger *slog.Logger
 }
 
-// Webhook returns a handler for the events of payments and refunds, of any kind
-// and API version. An event is only a hint: it makes a lookup due, and the lookup
+// Webhook returns a handler for the events of all of the package's providers, of any
+// API version. An event is only a hint: it makes a lookup due, and the lookup
 // decides. A bad signature gets 400 and changes nothing. An event about anything
 // else gets 200.
 func Webhook(e *engine.Engine, cfg WebhookConfig) (http.Handler, error) {
@@ -72,36 +71,55 @@ func (v verifier) accepts(header string, body []byte) bool {
 	return false
 }
 
-// mentions reads only what every API version has.
+// event has only what every API version has.
+type event struct {
+	Type string `json:"type"`
+	Data struct {
+		Object struct {
+			Object        string            `json:"object"`
+			ID            string            `json:"id"`
+			Status        string            `json:"status"`
+			PaymentIntent string            `json:"payment_intent"`
+			Metadata      map[string]string `json:"metadata"`
+		} `json:"object"`
+	} `json:"data"`
+	// RelatedObject is all that a thin event says.
+	RelatedObject struct {
+		ID string `json:"id"`
+	} `json:"related_object"`
+}
+
+// mentions returns the calls that an event is about. One that may mean a reversal
+// does not say Took, so that a lookup which lags behind it is repeated.
 func mentions(body []byte) ([]webhook.Mention, error) {
-	var event struct {
-		Type string `json:"type"`
-		Data struct {
-			Object struct {
-				Object        string            `json:"object"`
-				ID            string            `json:"id"`
-				Status        string            `json:"status"`
-				PaymentIntent string            `json:"payment_intent"`
-				Metadata      map[string]string `json:"metadata"`
-			} `json:"object"`
-		} `json:"data"`
-	}
+	var e event
 	// Other objects can use these names for other types.
-	err := json.Unmarshal(body, &event)
+	err := json.Unmarshal(body, &e)
 	if _, otherType := errors.AsType[*json.UnmarshalTypeError](err); err != nil && !otherType {
 		return nil, errors.New("the event is not JSON")
 	}
-	about := event.Data.Object
-	mention := webhook.Mention{Reference: about.Metadata[ReferenceKey]}
-	var verdict operation.Verdict
+	about := e.Data.Object
+	m := webhook.Mention{Reference: about.Metadata[ReferenceKey]}
 	switch {
-	case about.Object == "payment_intent" && event.Type != "payment_intent.created":
-		mention.Handle, verdict = about.ID, Payment{Status: about.Status}.outcome().Verdict
+	case strings.HasPrefix(e.Type, "v2.core.approval_request."):
+		m.ProviderID = approvalPrefix + e.RelatedObject.ID
+	case about.Object == "payment_intent" && e.Type != "payment_intent.created":
+		m.Handle, m.Took = about.ID, live(Payment{Status: about.Status}.outcome())
+		if capture := about.Metadata[CaptureKey]; capture != "" {
+			return []webhook.Mention{m, {Reference: capture, Handle: m.Handle, Took: m.Took}}, nil
+		}
+	case about.Object == "checkout.session":
+		m.Handle, m.Took = about.ID, about.Status == "complete"
 	case about.Object == "refund":
-		mention.Handle, verdict = about.PaymentIntent, Refund{Status: about.Status}.outcome().Verdict
+		m.Handle, m.Took = about.PaymentIntent, about.Status == "succeeded" || about.Status == "pending"
+	case about.Object == "transfer":
+		m.Took = e.Type == "transfer.created"
+	case about.Object == "payout":
+		m.Took = e.Type == "payout.created" || e.Type == "payout.paid"
+	case about.Object == "dispute":
+		m = webhook.Mention{ProviderID: about.PaymentIntent}
 	default:
 		return nil, nil
 	}
-	mention.Took = verdict == operation.Succeeded || verdict == operation.Pending
-	return []webhook.Mention{mention}, nil
+	return []webhook.Mention{m}, nil
 }

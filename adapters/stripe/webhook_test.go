@@ -1,12 +1,16 @@
 package stripe_test
 
 import (
+	"errors"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
+	"unicode/utf8"
 
 	"github.com/sekali-go/sekali/adapters/stripe"
 	"github.com/sekali-go/sekali/adapters/stripe/stripefake"
@@ -107,16 +111,64 @@ func TestHintThatCannotBeStoredIsLoggedAndAskedForAgain(t *testing.T) {
 	equal(t, "logged", strings.Contains(log.String(), "could not be stored"), true)
 }
 
-func TestRefundThatFailsLaterIsAConflict(t *testing.T) {
+func TestRefundThatFailsLaterIsAReversal(t *testing.T) {
 	s := newShop(t, shopConfig{})
-	must(s.refund.Do(t.Context(), key("back"), stripe.RefundRequest{PaymentIntent: s.paid("paid", stripefake.RefundFails)}))
+	do(s, s.refund, "back", stripe.RefundRequest{PaymentIntent: s.paid("paid", stripefake.RefundFails)}, nil)
 	s.deliver()
-	equal(t, "review before", s.record("back").Review, "")
+	s.want("back", "committed")
 	s.fake.Release()
 	s.deliver()
-	equal(t, "review", s.record("back").Review, operation.Conflict)
-	equal(t, "status", s.record("back").Status, operation.StatusCommitted)
-	equal(t, "the payment's review", s.record("paid").Review, "")
+	s.want("back", reversed)
+	equal(t, "why", s.record("back").Notes.ReversalReason, "expired_or_canceled_card")
+	s.want("paid", "committed")
+	s.wantLedger("charged 2500", "refunded 2500", "refund-returned 2500")
+}
+
+func TestLostDisputeReversesEverySortOfPayment(t *testing.T) {
+	s := newShop(t, shopConfig{})
+	won, lost := s.paid("won", stripefake.Pays), s.paid("lost", stripefake.Pays)
+	onPage := must(s.fake.Pay(do(s, s.checkout, "page", basket(), operation.ErrPending).ID, stripefake.Pays))
+	held := do(s, s.charge, "hold", hold(stripefake.Pays), operation.ErrPending).ID
+	do(s, s.capture, "capture", stripe.CaptureRequest{PaymentIntent: held}, nil)
+	for _, id := range []string{won, lost, onPage, held} {
+		noError(t, s.fake.Dispute(id))
+	}
+	s.deliver()
+	s.pass(48 * time.Hour)
+	names := []string{"lost", "page", "hold", "capture"}
+	for _, name := range names {
+		s.want(name, "committed")
+	}
+
+	noError(t, errors.Join(s.fake.WinDispute(won), s.fake.LoseDispute(lost), s.fake.LoseDispute(onPage), s.fake.LoseDispute(held)))
+	s.deliver()
+	s.want("won", "committed")
+	for _, name := range names {
+		s.want(name, reversed)
+	}
+	res := must(s.charge.Do(t.Context(), key("lost"), pay(stripefake.Pays)))
+	equal(t, "the replay", fmt.Sprint(res.Value.Status, res.Reversed), "succeededtrue")
+}
+
+func TestTextThatIsNotUTF8VoidsNoAnswerAndNoEvent(t *testing.T) {
+	spoil := strings.NewReplacer("NAME", "Jos\xe9 \\ud83d", "three_d_secure_redirect", "\xe9\\ud83d", "was declined", "\xe9\\ud83d")
+	s := newShop(t, shopConfig{front: rewrite(spoil.Replace)})
+	named := func(method string) stripe.PaymentRequest {
+		request := pay(method)
+		request.Description, request.Metadata = "NAME", map[string]string{"NAME": "NAME"}
+		return request
+	}
+	equal(t, "description", do(s, s.charge, "paid", named(stripefake.Pays), nil).Description, "Jos\uFFFD \uFFFD")
+	do(s, s.charge, "declined", named(stripefake.Declines), operation.ErrDeclined)
+	id := do(s, s.charge, "later", named(stripefake.Authenticates), operation.ErrPending).ID
+	equal(t, "the action is text", utf8.Valid(must(s.client.Action(t.Context(), "shop", id)).NextAction()), true)
+
+	s.fake.TakeEvents()
+	noError(t, s.fake.Complete(id))
+	body := spoil.Replace(string(s.fake.TakeEvents()[0].Body))
+	equal(t, "answer", post(s.webhook, sign("whsec_test", 0, body), body), 200)
+	s.Drain()
+	s.want("later", "committed")
 }
 
 func TestRefundOrDisputeOfAPaymentIsNoConflict(t *testing.T) {
@@ -133,19 +185,13 @@ func TestRefundOrDisputeOfAPaymentIsNoConflict(t *testing.T) {
 // Stripe does not promise that a cancel stops it from finishing a confirm that
 // answered 500.
 func TestClosedAttemptThatChargesAfterAllIsAConflict(t *testing.T) {
-	revived := make(chan struct{})
-	s := newShop(t, shopConfig{front: func(fake http.Handler) http.Handler {
-		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			select {
-			case <-revived:
-				recorded := httptest.NewRecorder()
-				fake.ServeHTTP(recorded, r)
-				_, _ = w.Write([]byte(strings.Replace(recorded.Body.String(), `"canceled"`, `"succeeded"`, 1)))
-			default:
-				fake.ServeHTTP(w, r)
-			}
-		})
-	}})
+	var revived atomic.Bool
+	s := newShop(t, shopConfig{front: rewrite(func(body string) string {
+		if revived.Load() {
+			return strings.NewReplacer(`"canceled"`, `"succeeded"`, `"amount_received":0`, `"amount_received":2500`).Replace(body)
+		}
+		return body
+	})})
 	s.fake.Fail(stripefake.Confirm, stripefake.ErrorBefore)
 	_, err := s.charge.Do(t.Context(), key("k"), pay(stripefake.Pays))
 	wantError(t, err, operation.ErrUnresolved)
@@ -153,7 +199,7 @@ func TestClosedAttemptThatChargesAfterAllIsAConflict(t *testing.T) {
 	body := strings.ReplaceAll(string(s.fake.TakeEvents()[1].Body), `canceled"`, `succeeded"`)
 	s.paid("k", stripefake.Pays)
 
-	close(revived)
+	revived.Store(true)
 	equal(t, "answer", post(s.webhook, sign("whsec_test", 0, body), body), 200)
 	s.Drain()
 	equal(t, "review", s.record("k").Review, operation.Conflict)

@@ -52,8 +52,12 @@ type adapter func(*section, Settings, engine.Config) binding
 // adapters holds the values that a kind's "adapter" can have.
 var adapters = map[string]adapter{
 	"rest":             readRest,
-	"stripe-payment":   readStripePayment,
-	"stripe-refund":    readStripeRefund,
+	"stripe-payment":   stripeAdapter(stripePayment),
+	"stripe-checkout":  stripeAdapter(stripeCheckout),
+	"stripe-capture":   stripeAdapter(stripeCapture),
+	"stripe-refund":    stripeAdapter(stripeRefund),
+	"stripe-transfer":  stripeAdapter(stripeTransfer),
+	"stripe-payout":    stripeAdapter(stripePayout),
 	"midtrans-charge":  readMidtransCharge,
 	"midtrans-snap":    readMidtransSnap,
 	"midtrans-capture": readMidtransCapture,

@@ -13,11 +13,20 @@ import (
 	"github.com/sekali-go/sekali/operation"
 )
 
-func readStripePayment(s *section, _ Settings, _ engine.Config) binding {
-	client, at, b := readStripe(s)
-	if client == nil {
-		return binding{}
+// stripeAdapter returns the adapter that reads the keys which all of Stripe's kinds
+// share, and has bind do the rest.
+func stripeAdapter(bind func(*binding, *stripe.Client, account)) adapter {
+	return func(s *section, _ Settings, _ engine.Config) binding {
+		client, at, b := readStripe(s)
+		if client == nil {
+			return binding{}
+		}
+		bind(&b, client, at)
+		return b
 	}
+}
+
+func stripePayment(b *binding, client *stripe.Client, at account) {
 	b.register, b.pays = provide(stripe.Payments(client)), at
 	b.instructions = func(ctx context.Context, r *operation.Record) (any, error) {
 		action, err := client.Action(ctx, r.Key.Scope, r.ProviderID)
@@ -26,30 +35,47 @@ func readStripePayment(s *section, _ Settings, _ engine.Config) binding {
 		}
 		return map[string]any{"client_secret": action.ClientSecret(), "next_action": action.NextAction()}, nil
 	}
-	return b
 }
 
-func readStripeRefund(s *section, _ Settings, _ engine.Config) binding {
-	client, at, b := readStripe(s)
-	if client == nil {
-		return binding{}
-	}
+func stripeCheckout(b *binding, client *stripe.Client, at account) {
+	b.register, b.pays = provide(stripe.Checkouts(client)), at
+}
+
+func stripeCapture(b *binding, client *stripe.Client, at account) {
+	b.pays, b.amountField = at, "amount_to_capture"
+	b.register = provideByKey(at, refund.Adapter[stripe.CaptureRequest, stripe.Payment]{
+		Provider: stripe.Captures(client), SampleID: "pi_0", Captures: true,
+		SetPayment: func(r *stripe.CaptureRequest, id string) { r.PaymentIntent = id },
+		PaymentOf:  func(p stripe.Payment) string { return p.ID },
+	})
+}
+
+func stripeRefund(b *binding, client *stripe.Client, at account) {
 	b.register = provideByKey(at, refund.Adapter[stripe.RefundRequest, stripe.Refund]{
 		Provider: stripe.Refunds(client), SampleID: "pi_0",
 		SetPayment: func(r *stripe.RefundRequest, id string) { r.PaymentIntent = id },
 		PaymentOf:  func(r stripe.Refund) string { return r.PaymentIntent },
 	})
-	return b
 }
 
-// readStripe reads the keys that payments and refunds share. The binding has only
-// the webhook.
+func stripeTransfer(b *binding, client *stripe.Client, _ account) {
+	b.register = provide(stripe.Transfers(client))
+}
+
+func stripePayout(b *binding, client *stripe.Client, _ account) {
+	b.register = provide(stripe.Payouts(client))
+}
+
+// readStripe returns a binding that has only the webhook.
 func readStripe(s *section) (client *stripe.Client, at account, b binding) {
-	var c stripe.Config
+	c := stripe.Config{NoSearch: s.get("no_search").flag()}
 	probe := func() (err error) { client, err = stripe.New(c); return err }
 	set(&c.Secret, s.need("secret"), value.text, probe)
 	if baseURL := s.get("base_url"); client != nil {
 		set(&c.BaseURL, baseURL, value.text, probe)
+	}
+	if connected := s.get("account"); client != nil {
+		set(&c.Account, connected, value.text, probe)
 	}
 
 	signing := func(v value) string {
@@ -67,5 +93,5 @@ func readStripe(s *section) (client *stripe.Client, at account, b binding) {
 	if webhook.Secrets != nil {
 		b.webhook = func(e *engine.Engine) (http.Handler, error) { return stripe.Webhook(e, webhook) }
 	}
-	return client, newAccount("Stripe", c.BaseURL, strings.TrimSpace(c.Secret)), b
+	return client, newAccount("Stripe "+c.Account, c.BaseURL, strings.TrimSpace(c.Secret)), b
 }

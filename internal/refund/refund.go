@@ -131,6 +131,16 @@ func (p *Provider[Req, Res]) Lookup(ctx context.Context, a engine.Attempt[Reques
 	return p.ask(ctx, a, p.adapter.Provider.Lookup)
 }
 
+// FindByReference needs the payment's record, so after a restore it fails until the
+// payment has been found again.
+func (p *Provider[Req, Res]) FindByReference(ctx context.Context, a engine.Attempt[Request[Req]]) (engine.Outcome[Res], error) {
+	if finder, ok := p.adapter.Provider.(engine.Finder[Req, Res]); ok {
+		return p.ask(ctx, a, finder.FindByReference)
+	}
+	return p.Lookup(ctx, a)
+}
+
+// ask runs one of the adapter's lookups, and gives the outcome its handle.
 func (p *Provider[Req, Res]) ask(
 	ctx context.Context, a engine.Attempt[Request[Req]], step func(context.Context, engine.Attempt[Req]) (engine.Outcome[Res], error),
 ) (engine.Outcome[Res], error) {
@@ -140,7 +150,9 @@ func (p *Provider[Req, Res]) ask(
 	payment, err := p.payment(ctx, a)
 	if err == nil {
 		if a.Handle = payment.ProviderID; p.validate(a.Request, a.Handle) == nil {
-			return step(ctx, p.inner(a))
+			found, err := step(ctx, p.inner(a))
+			found.Handle = a.Handle
+			return found, err
 		}
 		err = p.refusal(a.Request, payment)
 	}
@@ -154,13 +166,23 @@ func (p *Provider[Req, Res]) ask(
 // inner returns the attempt as the adapter takes it.
 func (p *Provider[Req, Res]) inner(a engine.Attempt[Request[Req]]) engine.Attempt[Req] {
 	p.adapter.SetPayment(&a.Request.rest, a.Handle)
-	return engine.Attempt[Req]{Key: a.Key, Subject: a.Subject, Reference: a.Reference, Request: a.Request.rest, ProviderID: a.ProviderID}
+	return engine.Attempt[Req]{
+		Key: a.Key, Subject: a.Subject, Reference: a.Reference, Request: a.Request.rest, ProviderID: a.ProviderID, Closed: a.Closed,
+	}
 }
 
 // Match takes the payment as right, since the adapter asks about no other.
 func (p *Provider[Req, Res]) Match(r Request[Req], found Res) error {
 	p.adapter.SetPayment(&r.rest, p.adapter.PaymentOf(found))
 	return p.adapter.Provider.Match(r.rest, found)
+}
+
+// Traits are the adapter's.
+func (p *Provider[Req, Res]) Traits() engine.Traits {
+	if describer, ok := p.adapter.Provider.(engine.Describer); ok {
+		return describer.Traits()
+	}
+	return engine.Traits{}
 }
 
 // LookupsPerSecond is the adapter's, or 0 for no limit.

@@ -39,8 +39,10 @@ var mock = sync.OnceValue(func() *server.StubServer {
 // peer is stripe-mock on loopback. It notes each request, and the body of a refusal.
 type peer struct {
 	client *stripe.Client
-	mu     sync.Mutex
-	seen   []string
+	// paid turns the mock's sample intent, which is never confirmed, into one that succeeded.
+	paid bool
+	mu   sync.Mutex
+	seen []string
 }
 
 func newPeer(t *testing.T) *peer {
@@ -58,6 +60,10 @@ func newPeer(t *testing.T) *peer {
 			if list["has_more"] = !r.URL.Query().Has("starting_after"); list["has_more"] == false {
 				list["data"] = []any{}
 			}
+			body = must(json.Marshal(list))
+		}
+		if p.paid && list["object"] == "payment_intent" {
+			list["status"], list["latest_charge"] = "succeeded", "ch_1"
 			body = must(json.Marshal(list))
 		}
 		p.mu.Lock()
@@ -101,11 +107,38 @@ const (
 		"application_fee_amount":100,"on_behalf_of":"acct_1","transfer_data":{"destination":"acct_1","amount":2000},"transfer_group":"g"}`
 	fullRefund = `{"payment_intent":"pi_123","amount":500,"reason":"duplicate","metadata":{"ticket":"7"},
 		"instructions_email":"a@shop.example","refund_application_fee":true,"reverse_transfer":true}`
+	fullCheckout = `{"mode":"payment","currency":"USD","success_url":"https://shop.example/done","cancel_url":"https://shop.example/cart",
+		"line_items":[{"price":"price_1","quantity":1,"adjustable_quantity":{"enabled":true},"tax_rates":["txr_1"]},
+			{"quantity":2,"price_data":{"currency":"USD","unit_amount":1250,"product_data":{"name":"A kettle"},"tax_behavior":"inclusive"}},
+			{"quantity":1,"price_data":{"currency":"usd","unit_amount":0,"product":"prod_1"}}],
+		"expires_at":2000000000,"client_reference_id":"42","metadata":{"cart":"7"},
+		"payment_intent_data":{"capture_method":"manual","setup_future_usage":"on_session","description":"A kettle","metadata":{"cart":"7"},
+			"receipt_email":"a@shop.example","shipping":{"name":"Front desk","address":{"line1":"1 Main Street"}},
+			"statement_descriptor":"SHOP","statement_descriptor_suffix":"KETTLE","application_fee_amount":100,"on_behalf_of":"acct_1",
+			"transfer_data":{"destination":"acct_1"},"transfer_group":"g"},
+		"customer":"cus_1","customer_email":"a@shop.example","customer_creation":"always","customer_update":{"name":"auto"},
+		"allow_promotion_codes":true,"discounts":[{"coupon":"c"}],"automatic_tax":{"enabled":true},"shipping_options":[{"shipping_rate":"shr_1"}],
+		"adaptive_pricing":{"enabled":false},"invoice_creation":{"enabled":true},"locale":"id","submit_type":"pay",
+		"billing_address_collection":"required","shipping_address_collection":{"allowed_countries":["ID"]},
+		"phone_number_collection":{"enabled":true},"tax_id_collection":{"enabled":true},"consent_collection":{"terms_of_service":"required"},
+		"custom_fields":[{"key":"gate","type":"text","label":{"type":"custom","custom":"Gate code"}}],"custom_text":{"submit":{"message":"Thanks"}},
+		"payment_method_options":{"card":{"request_three_d_secure":"any"}},"payment_method_configuration":"pmc_1",
+		"excluded_payment_method_types":["alma"]}`
+	fullCapture = `{"payment_intent":"pi_123","amount_to_capture":2000,"metadata":{"parcel":"7"},"statement_descriptor":"SHOP",
+		"statement_descriptor_suffix":"KETTLE","amount_details":{"discount_amount":100},"payment_details":{"order_reference":"42"},
+		"application_fee_amount":100,"transfer_data":{"amount":1800}}`
+	fullTransfer = `{"amount":700,"currency":"usd","destination":"acct_1","description":"A share","metadata":{"order":"42"},
+		"source_transaction":"ch_1","source_type":"card","transfer_group":"g"}`
+	fullPayout = `{"amount":900,"currency":"usd","stripe_account":"acct_123","destination":"ba_1","description":"Week 7",
+		"metadata":{"week":"7"},"method":"instant","source_type":"card","statement_descriptor":"SHOP"}`
 )
 
 func TestFullRequestsSetEveryMember(t *testing.T) {
 	for _, request := range []any{
 		attemptOf[stripe.PaymentRequest](t, fullPayment).Request, attemptOf[stripe.RefundRequest](t, fullRefund).Request,
+		attemptOf[stripe.CheckoutRequest](t, fullCheckout).Request, attemptOf[stripe.CheckoutRequest](t, fullCheckout).Request.PaymentIntentData,
+		attemptOf[stripe.CaptureRequest](t, fullCapture).Request,
+		attemptOf[stripe.TransferRequest](t, fullTransfer).Request, attemptOf[stripe.PayoutRequest](t, fullPayout).Request,
 	} {
 		for field, value := range reflect.ValueOf(request).Fields() {
 			if value.IsZero() {
@@ -149,6 +182,75 @@ func TestStripeMockAcceptsEveryRefundRequest(t *testing.T) {
 			t.Errorf("call: %s (%s); lookup: %s (%s)", called.Verdict, called.Reason, found.Verdict, found.Reason)
 		}
 		p.want(t, "POST /v1/refunds", "GET /v1/refunds", "GET /v1/refunds")
+	}
+}
+
+func TestStripeMockAcceptsEveryFindByReference(t *testing.T) {
+	p := newPeer(t)
+	must(stripe.Payments(p.client).FindByReference(t.Context(), attemptOf[stripe.PaymentRequest](t, fullPayment)))
+	must(stripe.Checkouts(p.client).FindByReference(t.Context(), attemptOf[stripe.CheckoutRequest](t, fullCheckout)))
+	p.want(t, "GET /v1/payment_intents", "GET /v1/payment_intents/search", "GET /v1/checkout/sessions", "GET /v1/payment_intents/search")
+}
+
+func TestStripeMockAcceptsEveryCheckoutRequest(t *testing.T) {
+	for _, request := range []string{`{"success_url":"https://shop.example","line_items":[{"price":"price_1","quantity":1}]}`, fullCheckout} {
+		p, attempt := newPeer(t), attemptOf[stripe.CheckoutRequest](t, request)
+		checkouts := stripe.Checkouts(p.client)
+		var err error
+		if attempt.Handle, err = checkouts.Prepare(t.Context(), attempt); err != nil {
+			t.Fatal(err, p.seen)
+		}
+		if called := must(checkouts.Call(t.Context(), attempt)); called.Verdict != operation.Pending || called.Value.URL == "" {
+			t.Errorf("Stripe's own sample of a session is %s (%s)", called.Verdict, called.Reason)
+		}
+		must(checkouts.Cancel(t.Context(), attempt))
+		path := "/v1/checkout/sessions/" + attempt.Handle
+		attempt.Handle = "pi_123"
+		must(checkouts.Lookup(t.Context(), attempt))
+		p.want(t, "POST /v1/checkout/sessions", "GET "+path, "POST "+path+"/expire", "GET /v1/checkout/sessions")
+	}
+}
+
+func TestStripeMockAcceptsEveryCaptureRequestAndTheListOfDisputes(t *testing.T) {
+	for _, request := range []string{`{"payment_intent":"pi_123"}`, fullCapture} {
+		p, attempt := newPeer(t), attemptOf[stripe.CaptureRequest](t, request)
+		p.paid = true
+		captures := stripe.Captures(p.client)
+		attempt.ProviderID = must(captures.Call(t.Context(), attempt)).ProviderID
+		if found := must(captures.Lookup(t.Context(), attempt)); found.Verdict != operation.Succeeded {
+			t.Errorf("lookup: %s (%s)", found.Verdict, found.Reason)
+		}
+		p.want(t, "POST /v1/payment_intents/pi_123/capture", "GET /v1/payment_intents/pi_123", "GET /v1/disputes", "GET /v1/disputes")
+	}
+}
+
+func TestStripeMockAcceptsEveryTransferRequest(t *testing.T) {
+	for _, request := range []string{`{"amount":700,"currency":"usd","destination":"acct_1"}`, fullTransfer} {
+		p, attempt := newPeer(t), attemptOf[stripe.TransferRequest](t, request)
+		transfers := stripe.Transfers(p.client)
+		called := must(transfers.Call(t.Context(), attempt))
+		must(transfers.Lookup(t.Context(), attempt))
+		attempt.ProviderID = called.ProviderID
+		if found := must(transfers.Lookup(t.Context(), attempt)); called.Verdict != operation.Succeeded || found.Verdict != operation.Succeeded {
+			t.Errorf("call: %s (%s); lookup: %s (%s)", called.Verdict, called.Reason, found.Verdict, found.Reason)
+		}
+		p.want(t, "POST /v1/transfers", "GET /v1/transfers", "GET /v1/transfers", "GET /v1/transfers/"+called.ProviderID)
+	}
+}
+
+func TestStripeMockAcceptsEveryPayoutRequest(t *testing.T) {
+	for _, request := range []string{`{"amount":900,"currency":"usd"}`, fullPayout} {
+		p, attempt := newPeer(t), attemptOf[stripe.PayoutRequest](t, request)
+		payouts := stripe.Payouts(p.client)
+		called := must(payouts.Call(t.Context(), attempt))
+		must(payouts.Lookup(t.Context(), attempt))
+		attempt.ProviderID = called.ProviderID
+		if found := must(payouts.Lookup(t.Context(), attempt)); called.Verdict != operation.Pending || found.Verdict != operation.Pending {
+			t.Errorf("call: %s (%s); lookup: %s (%s)", called.Verdict, called.Reason, found.Verdict, found.Reason)
+		}
+		must(payouts.Cancel(t.Context(), attempt))
+		path := "/v1/payouts/" + called.ProviderID
+		p.want(t, "POST /v1/payouts", "GET /v1/payouts", "GET /v1/payouts", "GET "+path, "POST "+path+"/cancel")
 	}
 }
 

@@ -1,0 +1,59 @@
+package stripe
+
+import (
+	"context"
+	"net/url"
+	"slices"
+
+	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/operation"
+)
+
+// findIDs returns the ids of what carries the reference: those among the newest
+// objects of a list, and those of the intents that Stripe's search has. The
+// search reaches back for ever but lags, and the list does not.
+func findIDs[T object](ctx context.Context, a api, listPath, reference string) ([]string, error) {
+	newest, _, err := page[T](ctx, a, listPath, url.Values{})
+	ids := idsWith(reference, newest)
+	if err != nil || a.noSearch {
+		return ids, err
+	}
+	query := url.Values{"query": {"metadata['" + ReferenceKey + "']:'" + reference + "'"}}
+	intents, more, err := page[Payment](ctx, a, intentsPath+"/search", query)
+	searched := idsWith(reference, intents)
+	if err == nil && (more || len(searched) == 0 && len(intents) > 0) {
+		err = errUnexpected // It is not an answer to this query.
+	}
+	ids = append(ids, searched...)
+	slices.Sort(ids)
+	return slices.Compact(ids), err
+}
+
+func idsWith[T object](reference string, objects []T) (ids []string) {
+	for _, o := range objects {
+		if it := o.identity(); it.reference == reference {
+			ids = append(ids, it.id)
+		}
+	}
+	return ids
+}
+
+// findByReference looks up each object that findIDs gives. lookUp sets the outcome's Handle.
+func findByReference[Res object](
+	ctx context.Context, a api, listPath, reference string, lookUp func(id string) engine.Outcome[Res],
+) engine.Outcome[Res] {
+	ids, err := findIDs[Res](ctx, a, listPath, reference)
+	if err != nil {
+		return unknown[Res](err)
+	}
+	var found []engine.Outcome[Res]
+	for _, id := range ids {
+		o := lookUp(id)
+		if o.Verdict == operation.Unknown {
+			return o
+		}
+		// A session can be found twice, by its own id and by its intent's.
+		found = append(slices.DeleteFunc(found, func(f engine.Outcome[Res]) bool { return f.Handle == o.Handle }), o)
+	}
+	return gravest(found, "")
+}
