@@ -179,3 +179,18 @@ func TestTheOverviewOutlivesItsChart(t *testing.T) {
 		t.Errorf("three charts took %d counts", n)
 	}
 }
+
+func TestEveryPageSaysThatTheDatabaseIsInRecovery(t *testing.T) {
+	each(t, func(f *fixture) {
+		r := f.pay("order-1", enginetest.Succeed)
+		f.get(200, "").lacks("In recovery")
+		recovery, err := f.engine.Recover(f.Context(), 0)
+		f.must(err)
+		f.get(200, "").says("In recovery since", "An operator started it", "until "+recovery.Until.UTC().Format("2 Jan 2006, 15:04"))
+		f.open(r).says("In recovery since")
+		f.another(process{}).get(401, "").lacks("In recovery")
+		_, err = f.engine.EndRecovery(f.Context())
+		f.must(err)
+		f.open(r).lacks("In recovery")
+	})
+}

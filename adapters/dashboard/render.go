@@ -16,6 +16,7 @@ import (
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
 
+	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/internal/view"
 	"github.com/sekali-go/sekali/operation"
 )
@@ -51,13 +52,16 @@ func parsePages() map[string]*template.Template {
 type frame struct {
 	Title, Name, FormToken string
 	Admitted, SignedIn     bool
-	Body                   any
+	// Recovery is nil unless the database is in one.
+	Recovery *notice
+	Body     any
 }
 
 func (v *visit) render(status int, page, title string, body any) {
 	f := frame{Title: title, Body: body}
 	if v.admitted {
 		f.Name, f.FormToken, f.Admitted, f.SignedIn = v.name, v.auth.formToken(v.session), true, v.session != ""
+		f.Recovery = recoveryNotice(v.engine.Recovery())
 	}
 	var html bytes.Buffer
 	if err := v.pages[page].Execute(&html, f); err != nil {
@@ -74,6 +78,26 @@ func (v *visit) refuse(status int, title, text string) { v.render(status, "refus
 
 // notice is a line that stands out. Its text can be anyone's.
 type notice struct{ Tone, Title, Text string }
+
+var recoveryCauses = map[engine.RecoveryCause]string{
+	engine.RecoveryManual:    "An operator started it.",
+	engine.RecoveryAdopted:   "An empty database took the place of a lost one.",
+	engine.RecoveryRestored:  "The database was restored from a copy.",
+	engine.RecoveryFailover:  "The database failed over, or was restored to an earlier time.",
+	engine.RecoveryLostWrite: "The database lost a write that it had acknowledged.",
+}
+
+func recoveryNotice(r engine.Recovery) *notice {
+	if !r.Active {
+		return nil
+	}
+	until := "an operator ends it"
+	if !r.Until.IsZero() {
+		until = newMoment(r.Until, r.Since).Absolute
+	}
+	return &notice{"warn", "In recovery since " + newMoment(r.Since, r.Since).Absolute, recoveryCauses[r.Cause] +
+		" A payment that is missing here may have been made. Each key is looked up at the provider before it is sent, until " + until + "."}
+}
 
 // trouble explains a failure to read the database.
 func (d *dashboard) trouble(err error) *notice {

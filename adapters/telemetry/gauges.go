@@ -17,8 +17,8 @@ import (
 type gauges struct {
 	engine *engine.Engine
 
-	breakers, backlog, due, readable metric.Int64ObservableGauge
-	oldest                           metric.Float64ObservableGauge
+	breakers, backlog, due, readable, recovery metric.Int64ObservableGauge
+	oldest                                     metric.Float64ObservableGauge
 }
 
 // registerGauges has each collection read the engine, until that closes.
@@ -35,6 +35,7 @@ func registerGauges(meter metric.Meter, eng *engine.Engine, counts *metrics) err
 		breakers: gauge("sekali.breakers", "This process's breakers, by state."),
 		backlog:  gauge("sekali.backlog", "Operations in the database with work left."),
 		due:      gauge("sekali.checks.due", "Operations in the database that wait for a reconciler now."),
+		recovery: gauge("sekali.recovery", "1 while the database is in recovery, and otherwise 0."),
 		readable: gauge("sekali.backlog.readable", "1 if the database's gauges could be read, and 0 if they are left out."),
 	}
 	if err != nil {
@@ -47,6 +48,11 @@ func registerGauges(meter metric.Meter, eng *engine.Engine, counts *metrics) err
 				o.ObserveInt64(g.breakers, int64(n), inState(kind, state))
 			}
 		}
+		var recovering int64
+		if eng.Recovery().Active {
+			recovering = 1
+		}
+		o.ObserveInt64(g.recovery, recovering)
 		// To return the error would keep a periodic reader from exporting anything.
 		if err := g.readDatabase(ctx, o); err != nil {
 			otel.Handle(fmt.Errorf("sekali: could not read the backlog: %w", err))
@@ -55,7 +61,7 @@ func registerGauges(meter metric.Meter, eng *engine.Engine, counts *metrics) err
 			o.ObserveInt64(g.readable, 1)
 		}
 		return nil
-	}, g.breakers, g.backlog, g.oldest, g.due, g.readable)
+	}, g.breakers, g.backlog, g.oldest, g.due, g.readable, g.recovery)
 	if err != nil {
 		return err
 	}

@@ -166,3 +166,15 @@ func TestAFailingDatabaseDoesNotLookLikeAnEmptyBacklog(t *testing.T) {
 		}
 	})
 }
+
+func TestRecoveryIsAGauge(t *testing.T) {
+	each(t, func(p *process) {
+		p.wantMetrics(map[string]float64{"recovery": 0})
+		_, err := p.engine.Recover(p.Context(), 0)
+		p.must(err)
+		p.wantMetrics(map[string]float64{"recovery": 1})
+		_, err = p.engine.EndRecovery(p.Context())
+		p.must(err)
+		p.wantMetrics(map[string]float64{"recovery": 0})
+	})
+}

@@ -11,6 +11,18 @@ groups:
         annotations:
           summary: "{{ $value }} of kind {{ $labels.kind }} are in conflict with the provider's records"
 
+      - alert: SekaliRecovery
+        expr: max by (job) (last_over_time(sekali_recovery[5m])) > 0
+        labels: {severity: page}
+        annotations:
+          summary: The database may have lost operations, so each key is looked up before it is sent
+
+      - alert: SekaliReversal
+        expr: sum by (job, kind) (increase(sekali_reversals_total[30m])) > 0
+        labels: {severity: ticket}
+        annotations:
+          summary: "Money came back from a committed operation of kind {{ $labels.kind }}"
+
       - alert: SekaliOverdue
         expr: max by (job, kind) (last_over_time(sekali_backlog{state="overdue"}[5m])) > 0
         labels: {severity: ticket}

@@ -119,6 +119,31 @@ tests:
           - exp_labels: {job: sekali, kind: charge, severity: ticket}
             exp_annotations: {summary: "10% of the calls of kind charge end without a clear answer"}
 
+  - name: a recovery alerts while any process reports it, and one reversal alerts
+    interval: 1m
+    input_series:
+      - series: 'sekali_recovery{job="sekali", instance="a"}'
+        values: 0 1 1 0
+      - series: 'sekali_recovery{job="sekali", instance="b"}'
+        values: 0 0 1 0
+      - series: 'sekali_reversals_total{job="sekali", kind="payout"}'
+        values: 0 0 1x40
+    alert_rule_test:
+      - {eval_time: 0m, alertname: SekaliRecovery}
+      - eval_time: 1m
+        alertname: SekaliRecovery
+        exp_alerts:
+          - exp_labels: {job: sekali, severity: page}
+            exp_annotations: {summary: "The database may have lost operations, so each key is looked up before it is sent"}
+      - {eval_time: 3m, alertname: SekaliRecovery}
+      - {eval_time: 1m, alertname: SekaliReversal}
+      - eval_time: 2m
+        alertname: SekaliReversal
+        exp_alerts:
+          - exp_labels: {job: sekali, kind: payout, severity: ticket}
+            exp_annotations: {summary: "Money came back from a committed operation of kind payout"}
+      - {eval_time: 35m, alertname: SekaliReversal}
+
   - name: one mismatch alerts
     interval: 1m
     input_series:

@@ -123,7 +123,7 @@ func (g *gateway) healthz(x *exchange) reply {
 		return g.engine.Get(ctx, operation.ID{})
 	})
 	if err != nil && !errors.Is(err, operation.ErrNotFound) {
-		return reply{problem: httpapi.Unavailable.With("The database does not answer."), cause: err}
+		return reply{problem: httpapi.Unavailable.With("The database does not answer, or is not the one that was in use."), cause: err}
 	}
 	return jsonReply(http.StatusOK, map[string]string{"status": "ok"})
 }

@@ -226,7 +226,7 @@ paths:
   /healthz:
     get:
       operationId: health
-      summary: Say whether the database answers
+      summary: Say whether the database answers, and is the one that was in use
       security: []
       responses:
         "200":

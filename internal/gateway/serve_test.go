@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/sekali-go/sekali/adapters/enginetest"
+	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/internal/gateway"
 )
 
@@ -153,4 +154,17 @@ func TestTLSIsServedAndHalfOfItRefused(t *testing.T) {
 	roots.AddCert(source.Certificate())
 	f.url, f.client.Transport = "https://"+f.address, &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: true}
 	f.post("k").want(200, "committed")
+}
+
+func TestHealthFailsAndNothingIsSentOnceTheDatabasesFileIsGone(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, setup{env: enginetest.Config{Engine: engine.Config{WriteRetry: time.Millisecond}}})
+	f.post("k").want(200, "committed")
+	f.get("/healthz").want(200, "")
+	if err := os.Remove(f.Database); err != nil {
+		t.Skip("this system keeps an open file from being deleted")
+	}
+	f.get("/healthz").want(503, "unavailable")
+	f.post("new").want(503, "unavailable")
+	f.wantCalls(1)
 }
