@@ -2,6 +2,7 @@ package config
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -42,11 +43,17 @@ func (c *Config) NewEngine(store engine.Store, log *slog.Logger) (*engine.Engine
 	return e, nil
 }
 
+// kindError is the engine's refusal of one of the file's kinds.
+type kindError struct {
+	error
+	at value
+}
+
 // register adds the file's kinds first, so that the setup can use them.
 func (c *Config) register(e *engine.Engine) error {
 	for _, kind := range c.Kinds {
 		if err := kind.register(e, kind.Settings, c.Kinds); err != nil {
-			return err
+			return kindError{err, kind.at}
 		}
 	}
 	if c.setup == nil {
@@ -73,14 +80,18 @@ func (c *Config) OfflineEngine() (*engine.Engine, error) {
 	return e, err
 }
 
-// rehearse returns an engine with every kind and no database, or nil if the file or
+// dryRun returns an engine with every kind and no database, or nil if the file or
 // the setup has a problem.
-func (c *Config) rehearse(doc *document) *engine.Engine {
+func (c *Config) dryRun(doc *document) *engine.Engine {
 	incomplete := func(k Kind) bool { return k.register == nil } // What it lacks is reported last.
 	if doc.err() != nil || c.Database.Source == "" || slices.ContainsFunc(c.Kinds, incomplete) {
 		return nil
 	}
 	e, err := c.OfflineEngine()
+	if refusal, ok := errors.AsType[kindError](err); ok {
+		refusal.at.accept(spellKeys(errors.Unwrap(refusal.error))) // Its place names the kind.
+		return nil
+	}
 	if doc.setupErr = err; err != nil {
 		return nil
 	}

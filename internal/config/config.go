@@ -86,7 +86,7 @@ func read(root value, dir string, setup Setup) *Config {
 	root.section(func(s *section) {
 		c.Database = readDatabase(s.need("database"), dir)
 
-		probe := func() error { _, err := offlineEngine(c.Engine); return err }
+		probe := func() error { return c.Engine.Validate() }
 		set(&c.Engine.MaxPayloadBytes, s.get("max_payload_bytes"), value.count, probe)
 		set(&c.Engine.ReviewAfter, s.get("review_after"), value.duration, probe)
 		set(&c.Engine.ReviewPendingAfter, s.get("review_pending_after"), value.duration, probe)
@@ -99,7 +99,7 @@ func read(root value, dir string, setup Setup) *Config {
 			c.Reconcile.PurgeBatch = s.get("purge_batch").count()
 		})
 		c.Kinds = readKinds(s.get("kinds"), c.Engine)
-		c.readService(s, dir, c.rehearse(root.doc))
+		c.readService(s, dir, c.dryRun(root.doc))
 	})
 	return c
 }

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sekali-go/sekali/adapters/rest"
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/internal/gateway"
 	"github.com/sekali-go/sekali/operation"
@@ -23,6 +22,8 @@ type Kind struct {
 	// AmountField is the dotted path of a request's amount.
 	AmountField string
 	binding
+	// at is the kind's place in the file.
+	at value
 }
 
 // DefaultAmountField is the AmountField of a kind that names none.
@@ -86,28 +87,20 @@ func withProvider[Req, Res any](k Settings, provider engine.Caller[Req, Res]) en
 func (k Kind) names() []string { return append([]string{k.Name}, k.Aliases...) }
 
 func readKinds(v value, settings engine.Config) (kinds []Kind) {
-	// One engine takes them all, so that it can refuse a name that is used twice.
-	all, err := offlineEngine(settings)
-	if !v.accept(err) {
-		return nil
-	}
 	for _, e := range v.entries() {
-		kind := Kind{Settings: Settings{Name: e.name}}
-		read := func(s *section) {
+		kind := Kind{Settings: Settings{Name: e.name}, at: e.value}
+		e.section(func(s *section) {
 			amountField := s.get("amount_field").text()
 			kind.binding = readKind(s, &kind.Settings, settings)
 			kind.AmountField = cmp.Or(amountField, kind.amountField, DefaultAmountField)
-		}
-		if v.sound(func() { e.section(read) }) && kind.register != nil {
-			e.accept(withoutKind(kind.register(all, kind.Settings, nil)))
-		}
+		})
 		kinds = append(kinds, kind)
 	}
 	return kinds
 }
 
 func readKind(s *section, k *Settings, settings engine.Config) binding {
-	probe := func() error { return probeKind(*k) }
+	probe := func() error { return validate(*k) }
 	chosen := scalar(s.need("adapter"), "one of: "+strings.Join(slices.Sorted(maps.Keys(adapters)), ", "),
 		func(name string) (adapter, bool) { return adapters[name], adapters[name] != nil })
 	set(&k.Retention, s.need("retention"), value.durationOrForever, probe)
@@ -155,29 +148,23 @@ func (v value) durationOrForever() time.Duration {
 	})
 }
 
-// probeKind asks the engine about the settings that a kind has so far.
-func probeKind(k Settings) error {
-	e, err := offlineEngine(engine.Config{})
-	if err != nil {
-		return err
-	}
-	k.Name, k.Provider = "the kind being checked", new(rest.Provider)
-	if k.Retention == 0 {
-		k.Retention = operation.Forever
-	}
-	_, err = engine.Register(e, k)
-	return withoutKind(err)
+// validate checks the settings that a kind has so far. Its provider is not known yet.
+func validate(k Settings) error {
+	k.Name, k.Retention = "the kind being checked", cmp.Or(k.Retention, operation.Forever)
+	k.Provider = struct {
+		engine.Provider[json.RawMessage, json.RawMessage]
+	}{}
+	return spellKeys(k.Validate())
 }
 
-// withoutKind takes the kind's name off an error of Register.
-func withoutKind(err error) error {
-	if cause := errors.Unwrap(err); cause != nil {
-		return cause
-	}
-	return err
-}
+var keyNames = strings.NewReplacer(
+	"ResendWithin", "resend_within", "AtMostOnce", "at_most_once", "AbsentAfter", "absent_after", "Recheck", "recheck",
+)
 
-// offlineEngine returns an engine that is good only for registering kinds.
-func offlineEngine(settings engine.Config) (*engine.Engine, error) {
-	return engine.New(struct{ engine.Store }{}, settings)
+// spellKeys makes an error of the engine name a kind's settings as the file does.
+func spellKeys(err error) error {
+	if err == nil {
+		return nil
+	}
+	return errors.New(keyNames.Replace(err.Error()))
 }

@@ -30,9 +30,9 @@ type Admin struct {
 	Token  string
 }
 
-// readService reads the gateway's keys. rehearsal has every kind, or is nil if they
+// readService reads the gateway's keys. dryRun has every kind, or is nil if they
 // have problems.
-func (c *Config) readService(s *section, dir string, rehearsal *engine.Engine) {
+func (c *Config) readService(s *section, dir string, dryRun *engine.Engine) {
 	c.Listen = cmp.Or(s.get("listen").address(), defaultListen)
 	c.MaxRequests, c.MaxCalls = s.get("max_requests").count(), s.get("max_calls").count()
 	s.get("tls").section(func(s *section) {
@@ -51,7 +51,7 @@ func (c *Config) readService(s *section, dir string, rehearsal *engine.Engine) {
 	}
 	kind := func(v value) string {
 		name := v.checked(gateway.ValidateKind)
-		if c.setup == nil || rehearsal != nil { // Otherwise the setup's kinds are not known.
+		if c.setup == nil || dryRun != nil { // Otherwise the setup's kinds are not known.
 			v.wantKind(name, c.KindNames())
 		}
 		return name
@@ -66,7 +66,7 @@ func (c *Config) readService(s *section, dir string, rehearsal *engine.Engine) {
 			}
 			s.get("notify").section(func(s *section) {
 				client.Notify = &notify.Target{
-					Scope: client.Scope, Kinds: withAliases(rehearsal, client.Kinds),
+					Scope: client.Scope, Kinds: withAliases(dryRun, client.Kinds),
 					URL: s.need("url").checked(notify.ValidateURL), Secret: s.need("secret").checked(notify.ValidateSecret),
 				}
 			})
