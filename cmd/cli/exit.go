@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/sekali-go/sekali/operation"
@@ -21,12 +22,12 @@ const exitCodeHelp = `Exit codes:
     1  something failed, such as the database, or it needs "sekali migrate"
     2  the command line, the config or the input is wrong; nothing was sent
     3  not settled: some lines of a run, or the operation that was cancelled;
-       or "reconcile --once" ran out of time
+       a conflict among many checks; or "reconcile --once" ran out of time
     4  no such operation
     5  refused: the operation does not allow that change
   130  interrupted`
 
-var errInterrupted = errors.New("interrupted")
+var errInterrupted error = exitError{errors.New("interrupted"), exitInterrupted}
 
 // exitError is an error with an exit code of its own.
 type exitError struct {
@@ -38,21 +39,21 @@ func (e exitError) Unwrap() error { return e.error }
 
 func badInput(err error) error { return exitError{err, exitBadInput} }
 
+// exitCodes has the codes that are not a plain failure.
+var exitCodes = map[operation.Code]int{
+	operation.CodeInProgress: exitUnsettled,
+	operation.CodePending:    exitUnsettled,
+	operation.CodeUnresolved: exitUnsettled,
+	operation.CodeInvalid:    exitBadInput,
+	operation.CodeNotFound:   exitNotFound,
+	operation.CodeRefused:    exitRefused,
+	operation.CodeCommitted:  exitRefused,
+	operation.CodeRedacted:   exitRefused,
+}
+
 func exitCode(err error) int {
 	if exit, ok := errors.AsType[exitError](err); ok {
 		return exit.code
 	}
-	switch {
-	case errors.Is(err, operation.ErrUnresolved):
-		return exitUnsettled
-	case errors.Is(err, operation.ErrInvalid):
-		return exitBadInput
-	case errors.Is(err, operation.ErrNotFound):
-		return exitNotFound
-	case errors.Is(err, operation.ErrRefused), errors.Is(err, operation.ErrCommitted):
-		return exitRefused
-	case errors.Is(err, errInterrupted):
-		return exitInterrupted
-	}
-	return exitFailure
+	return cmp.Or(exitCodes[operation.CodeOf(err)], exitFailure)
 }

@@ -10,12 +10,16 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/sekali-go/sekali/adapters/rest/restfake"
+	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/internal/testdb"
+	"github.com/sekali-go/sekali/operation"
 )
 
 // fixture is a user's directory, with a config for a fake provider.
@@ -308,4 +312,25 @@ func must(f *fixture, err error) {
 	if err != nil {
 		f.Fatal(err)
 	}
+}
+
+// await returns once a condition holds.
+func (f *fixture) await(condition func() bool) {
+	f.Helper()
+	for giveUp := time.Now().Add(2 * time.Minute); !condition(); time.Sleep(50 * time.Millisecond) {
+		if time.Now().After(giveUp) {
+			f.Fatalf("the wait never ended; the operations are:\n%s", f.sekali(exitOK, "ops", "list"))
+		}
+	}
+}
+
+// passDeadlines waits until no call can be on its way any more.
+func (f *fixture) passDeadlines() {
+	f.Helper()
+	e := f.application()
+	f.await(func() bool {
+		page, err := e.Find(f.Context(), engine.Filter{Limit: 1000})
+		must(f, err)
+		return !slices.ContainsFunc(page.Records, func(r *operation.Record) bool { return page.Now.Before(r.Deadline) })
+	})
 }

@@ -64,7 +64,7 @@ func TestRunAndReconcileNotify(t *testing.T) {
 		want(f, "heard after the run", [2]any{in.state("pay-1"), in.state("pay-2")}, [2]any{"committed", nil})
 
 		in.down.Store(true)
-		f.sekali(exitOK, f.runArgs(payment(3, "declined"))...).says("may still be owed")
+		f.sekali(exitOK, f.runArgs(payment(3, "declined"))...).says("may still be pending")
 		in.down.Store(false)
 
 		f.fake.Complete(f.list()["pay-2"].Reference, restfake.Paid)

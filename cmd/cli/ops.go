@@ -27,12 +27,15 @@ func (p *program) onOperation(cmd *cobra.Command, do act) *cobra.Command {
 	cmd.Long += "\n\nID is the operation's ID, or the reference that the provider has for it."
 	cmd.Args = takes("ID")
 	cmd.RunE = p.action(func(ctx context.Context, args []string) error {
-		id, err := parseID(args[0])
-		if err != nil {
+		if err := checkID(args[0]); err != nil {
 			return err
 		}
 		return p.withInstance(ctx, func(in *instance, _ []string) error {
 			clock, err := in.clock(ctx)
+			if err != nil {
+				return err
+			}
+			id, err := in.engine.Locate(ctx, args[0])
 			if err != nil {
 				return err
 			}
@@ -52,10 +55,10 @@ func (p *program) onOperation(cmd *cobra.Command, do act) *cobra.Command {
 	return cmd
 }
 
-func parseID(text string) (operation.ID, error) {
-	id, err := operation.ParseID(text)
-	if err != nil {
-		return id, badInput(fmt.Errorf(`%q is not an operation's ID or reference; "sekali ops list" shows the ID of each key`, text))
+// checkID refuses, before the database is opened, text that can name no operation.
+func checkID(text string) error {
+	if text == "" || (engine.Filter{Reference: text}).Validate() != nil {
+		return badInput(fmt.Errorf(`%q is not an operation's ID or reference; "sekali ops list" shows the ID of each key`, text))
 	}
-	return id, nil
+	return nil
 }

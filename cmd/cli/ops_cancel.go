@@ -2,8 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -28,29 +26,8 @@ too early to say: checks go on, and cancel can be run again.`,
 		return e.CancelWith(ctx, id, operation.Cancel{Reason: reason})
 	})
 	return p.orOnMany(cmd, bulk{verb: "cancel", final: true,
+		done: func(r *operation.Record) bool { return r.Notes.CancelAsked },
 		act: func(ctx context.Context, s selection, r *operation.Record) (*operation.Record, error) {
-			return cancelSelected(ctx, s, r, reason)
+			return s.engine.CancelWith(ctx, r.ID, operation.Cancel{Version: r.Version, Reason: reason})
 		}})
-}
-
-// maxCancelTries bounds how often a cancel starts over because its record changed.
-const maxCancelTries = 8
-
-// cancelSelected cancels a record only at a version that the selection has.
-func cancelSelected(ctx context.Context, s selection, r *operation.Record, reason string) (*operation.Record, error) {
-	for try := 1; ; try++ {
-		after, err := s.engine.CancelWith(ctx, r.ID, operation.Cancel{Version: r.Version, Reason: reason})
-		if !errors.Is(err, operation.ErrRefused) || after == nil || after.Version == r.Version || try == maxCancelTries {
-			return after, err
-		}
-		s.filter.Reference = r.ID.String()
-		page, err := s.page(ctx, "")
-		if err != nil {
-			return after, err
-		}
-		if len(page.Records) == 0 {
-			return after, fmt.Errorf("%w: it has changed and no longer fits the filter, so it was left alone", operation.ErrRefused)
-		}
-		r = page.Records[0]
-	}
 }

@@ -24,7 +24,9 @@ func addFilterFlags(cmd *cobra.Command) *filterFlags {
 	flags.Var(nameFlag{&f.given.Kind}, "kind", "only this kind")
 	flags.Var(nameFlag{&f.given.Scope}, "scope", "only this scope")
 	flags.Var(nameFlag{&f.given.Subject}, "subject", "only this subject")
-	flags.Var(nameFlag{&f.given.ProviderID}, "provider-id", "only this id at the provider")
+	if flags.Lookup("provider-id") == nil { // To resolve, it is part of the outcome.
+		flags.Var(nameFlag{&f.given.ProviderID}, "provider-id", "only this id at the provider")
+	}
 	flags.Var(nameFlag{&f.given.Reference}, "reference", "only this reference or ID")
 	flags.Var(nameFlag{&f.given.Key}, "key", "only this key; without --scope, every operation is read")
 	flags.BoolVar(&f.given.Derived, "derived", false, "with --key, also the keys derived from it; the whole scope is read")
@@ -33,8 +35,9 @@ func addFilterFlags(cmd *cobra.Command) *filterFlags {
 	flags.BoolVar(&f.given.Flagged, "flagged", false, "only those that are flagged for review")
 	flags.Var(nameFlag{(*string)(&f.given.Review)}, "review", "only this `flag`: overdue or conflict")
 	flags.BoolVar(&f.given.OwesHook, "owes-hook", false, "only those with a hook or a notification that has yet to run")
-	flags.Var(ageFlag{&f.given.MinAge}, "min-age", "only those created at least this long ago, such as 90m")
-	flags.Var(ageFlag{&f.given.MaxAge}, "max-age", "only those created at most this long ago")
+	flags.BoolVar(&f.given.Reversed, "reversed", false, "only those whose money came back after a success; every operation is read")
+	flags.Var(durationFlag{&f.given.MinAge}, "min-age", "only those created at least this long ago, such as 90m")
+	flags.Var(durationFlag{&f.given.MaxAge}, "max-age", "only those created at most this long ago")
 	return f
 }
 
@@ -49,23 +52,23 @@ func (f *filterFlags) filter() (filter engine.Filter, err error) {
 	return filter, nil
 }
 
-// ageFlag refuses zero, which would select everything.
-type ageFlag struct{ value *time.Duration }
+// durationFlag refuses zero, which would mean no filter or the default.
+type durationFlag struct{ value *time.Duration }
 
-func (f ageFlag) Set(text string) (err error) {
+func (f durationFlag) Set(text string) (err error) {
 	if *f.value, err = time.ParseDuration(text); err != nil || *f.value <= 0 {
 		return errors.New("give a time above zero, such as 30s, 90m or 72h")
 	}
 	return nil
 }
 
-func (f ageFlag) String() string {
+func (f durationFlag) String() string {
 	if *f.value == 0 {
 		return ""
 	}
 	return f.value.String()
 }
-func (ageFlag) Type() string { return "duration" }
+func (durationFlag) Type() string { return "duration" }
 
 // nameFlag refuses an empty value, such as an unset shell variable, which would
 // select everything.

@@ -20,12 +20,19 @@ import (
 // bulk is what a command does to each of many operations.
 type bulk struct {
 	verb string
+	// terms, if set, checks the command's own flags, and returns the words that
+	// complete the verb, such as "as no-effect". A preview's code stands for them too.
+	terms func() (string, error)
 	// final says that it cannot be undone. So it needs a filter, and keeps to what
-	// was previewed.
+	// was previewed. Its act names the record's version.
 	final bool
-	// act returns the record as it is afterwards, beside an error too if it knows it.
-	act func(context.Context, selection, *operation.Record) (*operation.Record, error)
+	// done, if set, reports that acting again on a record would change nothing.
+	done func(*operation.Record) bool
+	act  bulkAct
 }
+
+// bulkAct returns the record as it is afterwards, beside an error too if it knows it.
+type bulkAct func(context.Context, selection, *operation.Record) (*operation.Record, error)
 
 const (
 	bulkConcurrency = 16
@@ -58,16 +65,22 @@ what was created since, and names each that fails.`
 		case cmd.Flags().Changed("payloads"):
 			return badInput(errors.New("--payloads needs an ID"))
 		}
+		var terms string
+		if b.terms != nil {
+			if terms, err = b.terms(); err != nil {
+				return badInput(err)
+			}
+		}
 		return p.withInstance(ctx, func(in *instance, _ []string) error {
 			clock, err := in.clock(ctx)
 			if err != nil {
 				return err
 			}
-			s := selection{engine: in.engine, clock: clock, filter: filter, asOf: clock()}
+			s := selection{engine: in.engine, clock: clock, command: strings.TrimSpace(b.verb + " them " + terms), filter: filter, asOf: clock()}
 			if code == "" {
-				return p.preview(ctx, b, s)
+				return p.preview(ctx, s)
 			}
-			if s, err = s.confirmed(b.verb, code); err != nil {
+			if s, err = s.confirmed(code); err != nil {
 				return err
 			}
 			if !b.final {
@@ -83,16 +96,16 @@ what was created since, and names each that fails.`
 	return cmd
 }
 
-// only refuses the operations that are not among ids.
+// only refuses the operations that are not among ids, or have left the selection.
 func (b bulk) only(ids map[operation.ID]bool) bulk {
 	act := b.act
 	b.act = func(ctx context.Context, s selection, r *operation.Record) (*operation.Record, error) {
-		// One that is barred already loses nothing, and an interrupted run has to resume.
-		if !ids[r.ID] && !r.Notes.CancelAsked {
+		// One that is done already loses nothing, and an interrupted command has to resume.
+		if !ids[r.ID] && (b.done == nil || !b.done(r)) {
 			return r, fmt.Errorf("%w: it has changed since the preview, which may not have had it, so it was left alone; preview again",
 				operation.ErrRefused)
 		}
-		return act(ctx, s, r)
+		return s.whileSelected(ctx, r, act)
 	}
 	return b
 }
@@ -123,7 +136,7 @@ func (c *census) print(t table) {
 	}
 }
 
-func (p *program) preview(ctx context.Context, b bulk, s selection) error {
+func (p *program) preview(ctx context.Context, s selection) error {
 	var first []*operation.Record
 	counts := newCensus()
 	err := s.each(ctx, func(r *operation.Record) {
@@ -139,7 +152,7 @@ func (p *program) preview(ctx context.Context, b bulk, s selection) error {
 		return printJSON(p.stdout, struct {
 			census
 			Confirm string `json:"confirm"`
-		}{counts, s.code(b.verb)})
+		}{counts, s.code()})
 	case counts.Selected == 0:
 		fmt.Fprintln(p.stderr, "no operations"+whereElse(s.filter))
 		return nil
@@ -154,7 +167,7 @@ func (p *program) preview(ctx context.Context, b bulk, s selection) error {
 	t.row("The filters select " + plural(counts.Selected, "operation") + ":")
 	counts.print(t)
 	t.row()
-	t.row(fmt.Sprintf("Nothing was changed. To %s them, run this again with --confirm %s", b.verb, s.code(b.verb)))
+	t.row(fmt.Sprintf("Nothing was changed. To %s, run this again with --confirm %s", s.command, s.code()))
 	return errors.Join(err, t.Flush(), out.Flush())
 }
 
@@ -167,14 +180,14 @@ type failure struct {
 }
 
 // bulkExits are the exit codes of failures, the one that says most last.
-var bulkExits = []int{exitOK, exitNotFound, exitRefused, exitUnsettled, exitFailure}
+var bulkExits = []int{exitOK, exitNotFound, exitRefused, exitUnsettled, exitBadInput, exitFailure}
 
 func (p *program) actOnMany(ctx context.Context, b bulk, s selection) error {
 	var (
-		group         errgroup.Group
-		mu            sync.Mutex
-		counts        = newCensus()
-		failed, worst int
+		group                    errgroup.Group
+		mu                       sync.Mutex
+		counts                   = newCensus()
+		failed, conflicts, worst int
 	)
 	group.SetLimit(bulkConcurrency)
 	stopped := s.each(ctx, func(r *operation.Record) {
@@ -188,24 +201,37 @@ func (p *program) actOnMany(ctx context.Context, b bulk, s selection) error {
 			if counts.add(after); err == nil {
 				return nil
 			}
-			failed, worst = failed+1, max(worst, slices.Index(bulkExits, exitCode(err)), 1)
+			if errors.Is(err, errConflict) {
+				conflicts++
+			} else {
+				failed++
+			}
+			worst = max(worst, slices.Index(bulkExits, exitCode(err)), 1)
 			return p.printFailure(r, err)
 		})
 	})
-	if err := errors.Join(group.Wait(), p.printOutcome(counts, failed)); err != nil {
+	if err := errors.Join(group.Wait(), p.printOutcome(counts, failed, conflicts)); err != nil {
 		return err
 	}
-	switch {
-	case stopped != nil:
+	if stopped != nil {
 		return fmt.Errorf("it stopped early, and can be run again with the same code: %w", stopped)
-	case failed > 0:
-		return exitError{fmt.Errorf("could not %s %d of %s", b.verb, failed, plural(counts.Selected, "operation")), bulkExits[worst]}
 	}
-	return nil
+	var problems []error
+	selected := plural(counts.Selected, "operation")
+	if failed > 0 {
+		problems = append(problems, fmt.Errorf("could not %s %d of %s", b.verb, failed, selected))
+	}
+	if conflicts > 0 {
+		problems = append(problems, fmt.Errorf(`a conflict needs a person on %d of %s; see "sekali ops show ID"`, conflicts, selected))
+	}
+	if problems == nil {
+		return nil
+	}
+	return exitError{errors.Join(problems...), bulkExits[worst]}
 }
 
 func (p *program) printFailure(r *operation.Record, err error) error {
-	why := strings.TrimPrefix(err.Error(), "operation "+r.ID.String()+": ")
+	why := strings.TrimPrefix(err.Error(), "operation "+r.ID.String()+": ") // The line names it already.
 	if p.json {
 		return printJSON(p.stdout, failure{r.ID, r.Key.Scope, r.Key.Name, why})
 	}
@@ -213,12 +239,13 @@ func (p *program) printFailure(r *operation.Record, err error) error {
 	return err
 }
 
-func (p *program) printOutcome(counts census, failed int) error {
+func (p *program) printOutcome(counts census, failed, conflicts int) error {
 	if p.json {
 		return printJSON(p.stdout, struct {
 			census
-			Failed int `json:"failed"`
-		}{counts, failed})
+			Failed    int `json:"failed"`
+			Conflicts int `json:"conflicts"`
+		}{counts, failed, conflicts})
 	}
 	t := newTable(p.stdout)
 	t.row(plural(counts.Selected, "operation") + ", as they stand now:")

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"log/slog"
 	"strings"
 	"testing"
@@ -160,7 +161,9 @@ func TestCancelOfManyLeavesWhatHasLeftTheFilter(t *testing.T) {
 	must(f, s.each(f.Context(), func(r *operation.Record) {
 		_, err := e.Check(f.Context(), r.ID) // Both change, and one stays pending.
 		must(f, err)
-		_, err = cancelSelected(f.Context(), s, r, "")
+		_, err = s.whileSelected(f.Context(), r, func(ctx context.Context, _ selection, r *operation.Record) (*operation.Record, error) {
+			return e.CancelWith(ctx, r.ID, operation.Cancel{Version: r.Version})
+		})
 		codes[r.Key.Name] = exitCode(err)
 	}))
 	want(f, "declined meanwhile", codes["pay-1"], exitRefused)
@@ -170,14 +173,20 @@ func TestCancelOfManyLeavesWhatHasLeftTheFilter(t *testing.T) {
 func TestBadFiltersAreRefusedBeforeTheDatabaseIsOpened(t *testing.T) {
 	f := newFixture(t, testdb.SQLite(t))
 	for args, says := range map[string]string{
-		"cancel":                         "at least one filter",
-		"cancel --confirm x":             "at least one filter",
-		"cancel --flagged=false":         "at least one filter",
-		"cancel --subject=":              "is empty",
-		"cancel --min-age 0":             "above zero",
-		"cancel --derived":               "need the key",
-		"cancel --kind k --payloads":     "needs an ID",
-		"cancel --kind k " + exampleID:   "not both",
+		"cancel":                                 "at least one filter",
+		"cancel --confirm x":                     "at least one filter",
+		"cancel --flagged=false":                 "at least one filter",
+		"cancel --subject=":                      "is empty",
+		"cancel --min-age 0":                     "above zero",
+		"cancel --derived":                       "need the key",
+		"cancel --kind k --payloads":             "needs an ID",
+		"cancel --kind k " + exampleID:           "not both",
+		"resolve --as declined --reason r":       "at least one filter",
+		"resolve --as paid --reason r --flagged": "--as takes committed",
+		"resolve --as declined --reason r --flagged --version 1": "need an ID",
+		"resolve --as declined --reason r --provider-id p":       "need an ID",
+		"resolve --as declined --reason r " + exampleID:          `"version" not set`,
+		"retry --reason r":               "at least one filter",
 		"check --reference pay-1":        "not an operation's ID",
 		"list --review late":             "overdue or conflict",
 		"list --max-age 1d":              "72h",

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/internal/view"
+	"github.com/sekali-go/sekali/operation"
 )
 
 func (p *program) redactCommand() *cobra.Command {
@@ -38,9 +39,9 @@ work to finish, says why, and then exits with 5. Running it again is safe.`,
 	flags.Var(nameFlag{&which.Subject}, "subject", "every operation with this subject")
 	flags.BoolVar(&erase, "erase", false, "really erase them; there is no way back")
 
-	cmd.RunE = p.action(func(ctx context.Context, args []string) (err error) {
+	cmd.RunE = p.action(func(ctx context.Context, args []string) error {
 		if len(args) == 1 {
-			if which.ID, err = parseID(args[0]); err != nil {
+			if err := checkID(args[0]); err != nil {
 				return err
 			}
 		}
@@ -48,7 +49,12 @@ work to finish, says why, and then exits with 5. Running it again is safe.`,
 			return badInput(errors.New(`--key and --subject need --scope; "sekali ops list" shows each operation's`))
 		}
 		which.Preview = !erase
-		return p.withEngine(ctx, func(e *engine.Engine) error {
+		return p.withEngine(ctx, func(e *engine.Engine) (err error) {
+			if len(args) == 1 {
+				if which.ID, err = e.Locate(ctx, args[0]); err != nil {
+					return err
+				}
+			}
 			all, err := e.Redact(ctx, which)
 			return cmp.Or(p.printRedacted(all, which.Preview), err)
 		})
@@ -72,7 +78,7 @@ func (p *program) printRedacted(all []engine.Redacted, preview bool) error {
 	for _, one := range all {
 		r, action, reason := one.Record, erased, ""
 		if one.Left != nil {
-			action, reason = "left", strings.TrimPrefix(one.Left.Error(), "refused: ")
+			action, reason = "left", strings.TrimPrefix(one.Left.Error(), operation.ErrRefused.Error()+": ")
 		} else if one.Already {
 			action = "already-redacted"
 		}

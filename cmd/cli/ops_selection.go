@@ -19,8 +19,10 @@ import (
 type selection struct {
 	engine *engine.Engine
 	clock  func() time.Time
-	filter engine.Filter
-	asOf   time.Time
+	// command is what is done to the operations, such as "cancel them".
+	command string
+	filter  engine.Filter
+	asOf    time.Time
 	// shown is what the preview selected.
 	shown tally
 }
@@ -36,18 +38,18 @@ func (t *tally) add(r *operation.Record) {
 	t.sum += binary.BigEndian.Uint32(r.ID[12:]) // These bytes are a hash's.
 }
 
-// code confirms a verb on this selection and this database, and no other.
-func (s selection) code(verb string) string {
+// code confirms the command on this selection and this database, and no other.
+func (s selection) code() string {
 	pins := fmt.Sprintf("%x-%d-%x", s.asOf.UnixMicro(), s.shown.count, s.shown.sum)
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s %s %#v", verb, pins, s.engine.ID(operation.Key{}), s.filter))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s %s %#v", s.command, pins, s.engine.ID(operation.Key{}), s.filter))
 	return fmt.Sprintf("%s-%x", pins, sum[:3])
 }
 
 // confirmed returns the selection of the preview that gave code.
-func (s selection) confirmed(verb, code string) (selection, error) {
+func (s selection) confirmed(code string) (selection, error) {
 	var micros int64
 	_, err := fmt.Sscanf(code, "%x-%d-%x", &micros, &s.shown.count, &s.shown.sum)
-	if s.asOf = time.UnixMicro(micros); err != nil || s.code(verb) != code {
+	if s.asOf = time.UnixMicro(micros); err != nil || s.code() != code {
 		return s, badInput(errors.New("that code is not from a preview of this command with these filters; run it without --confirm first"))
 	}
 	return s, nil
@@ -78,7 +80,7 @@ func (s selection) previewed(ctx context.Context) (map[operation.ID]bool, error)
 // mayHaveEntered reports whether r may not have fitted the filter at the preview.
 func (s selection) mayHaveEntered(r *operation.Record) bool {
 	f, history := s.filter, r.Notes.History
-	if len(f.Statuses) == 0 && f.ProviderID == "" && f.Review == "" && !f.Flagged && !f.OwesHook {
+	if len(f.Statuses) == 0 && f.ProviderID == "" && f.Review == "" && !f.Flagged && !f.OwesHook && !f.Reversed {
 		return false // The rest is fixed at insert.
 	}
 	// Every other change leaves a time in the record.
@@ -99,6 +101,29 @@ func (s selection) page(ctx context.Context, cursor string) (engine.Page, error)
 		return age < s.filter.MinAge || s.filter.MaxAge > 0 && age > s.filter.MaxAge
 	})
 	return page, err
+}
+
+// maxTries bounds how often an act starts over because its record changed.
+const maxTries = 8
+
+// whileSelected acts on a record only at a version that the selection has.
+func (s selection) whileSelected(ctx context.Context, r *operation.Record, act bulkAct) (*operation.Record, error) {
+	one := s
+	one.filter.Reference = r.ID.String()
+	for try := 1; ; try++ {
+		after, err := act(ctx, s, r)
+		if !errors.Is(err, operation.ErrChanged) || try == maxTries {
+			return after, err
+		}
+		page, err := one.page(ctx, "")
+		if err != nil {
+			return after, err
+		}
+		if len(page.Records) == 0 {
+			return after, fmt.Errorf("%w and no longer fits the filter, so it was left alone", operation.ErrChanged)
+		}
+		r = page.Records[0]
+	}
 }
 
 // each visits every selected operation once.

@@ -72,6 +72,9 @@ func (p *program) printStory(r *operation.Record, now time.Time, payloads bool) 
 	t.optional("provider id", r.ProviderID)
 	t.row("state", stateOf(r))
 	t.optional("reason", r.Notes.Reason)
+	if !r.ReversedAt.IsZero() {
+		t.row("reversed", explained(stamp(r.ReversedAt), r.Notes.ReversalReason))
+	}
 	if r.Review != "" {
 		t.row("review", explained(string(r.Review), r.Notes.ReviewReason))
 	}
@@ -120,6 +123,9 @@ func explained(what, why string) string {
 
 // stateOf spells a state with its detail, such as "failed/declined".
 func stateOf(r *operation.Record) string {
+	if !r.ReversedAt.IsZero() {
+		return string(r.Status.State()) + "/reversed"
+	}
 	if detail := r.Status.Detail(); detail != "" {
 		return string(r.Status.State()) + "/" + detail
 	}

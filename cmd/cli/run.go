@@ -25,11 +25,36 @@ const (
 	maxAttempts    = 1000
 )
 
+const (
+	// rateLimitedAttempts is what a line gets after a 429, unless --attempts is given.
+	rateLimitedAttempts = 20
+	// waitPastTimeout is how long the default --wait outlasts a call's deadline, after
+	// which a lookup can first rule the call out.
+	waitPastTimeout = 15 * time.Second
+)
+
 type runFlags struct {
 	scope, results string
 	batch.Config
-	// amountField comes from the kind, as does the Config's Pause.
+	// given reports whether a flag was on the command line.
+	given func(name string) bool
+	// amountField comes from the kind.
 	amountField string
+}
+
+// complete fills in what depends on the kind, or on a flag being left out.
+func (f *runFlags) complete(kinds []config.Kind, name string) {
+	var kind config.Kind // One that is written in Go gets the defaults.
+	if i := slices.IndexFunc(kinds, func(k config.Kind) bool { return k.Name == name }); i >= 0 {
+		kind = kinds[i]
+	}
+	f.Pause, f.amountField = cmp.Or(kind.Backoff.Min, time.Second), cmp.Or(kind.AmountField, config.DefaultAmountField)
+	if !f.given("wait") {
+		f.Wait = max(f.Wait, kind.Timeout+waitPastTimeout)
+	}
+	if f.RateLimitedAttempts = rateLimitedAttempts; f.given("attempts") {
+		f.RateLimitedAttempts = f.Attempts
+	}
 }
 
 func (p *program) runCommand() *cobra.Command {
@@ -61,11 +86,12 @@ the file is refused.`,
 		RunE: p.action(func(ctx context.Context, args []string) error { return p.run(ctx, args[0], args[1], f) }),
 	}
 	flags := cmd.Flags()
+	f.given = flags.Changed
 	flags.StringVar(&f.scope, "scope", "", "the `scope` that the keys belong to, such as a shop (required)")
 	flags.Var(pathFlag{&f.results}, "results", "where to keep the results (default FILE"+resultsSuffix+")")
 	flags.IntVar(&f.Concurrency, "concurrency", 16, "how many lines to work on at once")
-	flags.DurationVar(&f.Wait, "wait", 45*time.Second, "how long after the last call to wait for unknown and pending lines")
-	flags.IntVar(&f.Attempts, "attempts", 5, "how often to try a line whose call has no effect")
+	flags.DurationVar(&f.Wait, "wait", 45*time.Second, "how long after the last call to wait for unknown and pending lines; unless given, at least the kind's timeout plus 15s")
+	flags.IntVar(&f.Attempts, "attempts", 5, "how often to try a line whose call has no effect; unless given, 20 after a 429")
 	flags.DurationVar(&f.GiveUpAfter, "give-up-after", time.Minute, "how long to wait for a failing provider or database")
 	_ = cmd.MarkFlagRequired("scope") // It fails only for a flag that does not exist.
 	return cmd
@@ -130,10 +156,8 @@ func (p *program) run(ctx context.Context, kindName, path string, f runFlags) er
 	}
 	defer file.Close()
 
-	f.Pause, f.Logger, f.amountField = time.Second, notes, config.DefaultAmountField
-	if i := slices.IndexFunc(cfg.Kinds, func(k config.Kind) bool { return k.Name == kindName }); i >= 0 {
-		f.Pause, f.amountField = cmp.Or(cfg.Kinds[i].Backoff.Min, f.Pause), cfg.Kinds[i].AmountField
-	}
+	f.Logger = notes
+	f.complete(cfg.Kinds, kindName)
 	results, err := startResults(ctx, file, in.resultsConfig(kindName, path, f), f.results != "", notes)
 	if err != nil {
 		return fmt.Errorf("%w\nnothing was sent", err)
@@ -154,7 +178,7 @@ func (p *program) run(ctx context.Context, kindName, path string, f runFlags) er
 	hide()
 
 	err = errors.Join(results.Finish(), p.printSummary(summary, in.engine))
-	payHooks(ctx, in.engine, kindName, f.GiveUpAfter, notes)
+	runPendingHooks(ctx, in.engine, kindName, f.GiveUpAfter, notes)
 	if left := summary.Operations - summary.Settled(); left > 0 {
 		unsettled := fmt.Errorf("%s not settled; running the same command again resumes all but mismatches and conflicts", plural(left, "line"))
 		return exitError{errors.Join(err, unsettled), exitUnsettled}
@@ -162,9 +186,9 @@ func (p *program) run(ctx context.Context, kindName, path string, f runFlags) er
 	return err
 }
 
-// payHooks runs the hooks and sends the notifications that a kind owes, since no
-// reconciler may be running. What it leaves stays owed.
-func payHooks(ctx context.Context, e *engine.Engine, kindName string, limit time.Duration, notes *slog.Logger) {
+// runPendingHooks runs a kind's pending hooks and sends its notifications, since no
+// reconciler may be running. What it leaves stays pending.
+func runPendingHooks(ctx context.Context, e *engine.Engine, kindName string, limit time.Duration, notes *slog.Logger) {
 	if ctx.Err() != nil {
 		return
 	}
@@ -173,7 +197,7 @@ func payHooks(ctx context.Context, e *engine.Engine, kindName string, limit time
 	var left atomic.Bool
 	err := e.Reconciliation().RunHooks(ctx, kindName, func(_ int, failed bool) { left.CompareAndSwap(false, failed) })
 	if err != nil || left.Load() {
-		notes.Warn(`notifications or hooks may still be owed; "sekali reconcile" and "sekali serve" catch up on them`)
+		notes.Warn(`notifications or hooks may still be pending; "sekali reconcile" and "sekali serve" catch up on them`)
 	}
 }
 

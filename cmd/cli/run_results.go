@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -55,10 +54,9 @@ func startResults(ctx context.Context, file *batch.File, config batch.ResultsCon
 
 // resultsConfig describes a run of an input file to its results.
 func (in *instance) resultsConfig(kindName, input string, f runFlags) batch.ResultsConfig {
-	installation := in.store.Installation()
 	config := batch.ResultsConfig{
 		KindName: kindName, AmountField: f.amountField, Now: f.Now,
-		Store: in.store, Installation: hex.EncodeToString(installation[:]),
+		Store: in.store, Installation: in.store.Installation().String(),
 	}
 	kind, _ := in.engine.JSON(kindName) // The run has checked its name.
 	config.IsKind = func(name string) bool {

@@ -17,9 +17,7 @@ const resultsName = "payments.jsonl" + resultsSuffix
 
 func (f *fixture) read(name string) string {
 	f.Helper()
-	text, err := os.ReadFile(filepath.Join(f.dir, name))
-	must(f, err)
-	return string(text)
+	return f.readFile(filepath.Join(f.dir, name))
 }
 
 func (f *fixture) rows(name string) [][]string {

@@ -3,29 +3,42 @@ package cli
 import (
 	"bufio"
 	"fmt"
+	"iter"
 
 	"github.com/sekali-go/sekali/cmd/cli/internal/batch"
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/internal/view"
 )
 
-// maxListedLines is how many unsettled lines the human form lists.
+// maxListedLines is how many lines of each list the human form shows.
 const maxListedLines = 20
 
-func (p *program) printSummary(s batch.Summary, e *engine.Engine) error {
-	idOf := func(l batch.Unsettled) string {
-		if !l.Stored {
-			return ""
-		}
-		return e.ID(l.Key).String()
-	}
-	if p.json {
-		return p.printSummaryJSON(s, idOf)
-	}
+// lineList is one of a summary's lists.
+type lineList struct {
+	jsonName string
+	count    int
+	lines    iter.Seq2[batch.Listed, error]
+}
 
+func listsOf(s batch.Summary) []lineList {
+	return []lineList{{"unsettled_lines", s.Unsettled, s.UnsettledLines()}, {"reversed_lines", s.Reversed, s.ReversedLines()}}
+}
+
+func idOf(l batch.Listed, e *engine.Engine) string {
+	if !l.Stored {
+		return ""
+	}
+	return e.ID(l.Key).String()
+}
+
+func (p *program) printSummary(s batch.Summary, e *engine.Engine) error {
+	if p.json {
+		return p.printSummaryJSON(s, e)
+	}
 	t := newTable(p.stdout)
 	t.row("operations", s.Operations)
 	t.row("  committed", s.Committed)
+	t.optional("    and then reversed", s.Reversed)
 	t.row("  declined", s.Declined)
 	t.optional("  cancelled", s.Cancelled)
 	t.row("  not settled", s.Unsettled)
@@ -40,27 +53,29 @@ func (p *program) printSummary(s batch.Summary, e *engine.Engine) error {
 		t.row("stopped early", s.Stopped)
 	}
 
-	listed := 0
-	for l, err := range s.Lines() {
-		if err != nil {
-			return err
+	for _, list := range listsOf(s) {
+		listed := 0
+		for l, err := range list.lines {
+			if err != nil {
+				return err
+			}
+			if listed == 0 {
+				t.row()
+				t.row("LINE", "KEY", "STATUS", "ID", "REASON")
+			}
+			if listed++; listed > maxListedLines {
+				t.row(fmt.Sprintf("and %d more, which --json lists", list.count-maxListedLines))
+				break
+			}
+			t.row(l.Line, l.Key.Name, l.Status, orDash(idOf(l, e)), l.Reason)
 		}
-		if listed == 0 {
-			t.row()
-			t.row("LINE", "KEY", "STATUS", "ID", "REASON")
-		}
-		if listed++; listed > maxListedLines {
-			t.row(fmt.Sprintf("and %d more, which --json lists", s.Unsettled-maxListedLines))
-			break
-		}
-		t.row(l.Line, l.Key.Name, l.Status, orDash(idOf(l)), l.Reason)
 	}
 	return t.Flush()
 }
 
-// printSummaryJSON writes one object. Its list is streamed, since it can be as
+// printSummaryJSON writes one object. Its lists are streamed, since they can be as
 // long as the file.
-func (p *program) printSummaryJSON(s batch.Summary, idOf func(batch.Unsettled) string) error {
+func (p *program) printSummaryJSON(s batch.Summary, e *engine.Engine) error {
 	summary := struct {
 		batch.Counts
 		Unreached      int     `json:"unreached"`
@@ -79,25 +94,29 @@ func (p *program) printSummaryJSON(s batch.Summary, idOf func(batch.Unsettled) s
 	}
 
 	out := bufio.NewWriter(p.stdout)
-	fmt.Fprintf(out, `%s,"unsettled_lines":[`, head[:len(head)-len("}")])
-	separator := ""
-	for l, err := range s.Lines() {
-		if err != nil {
-			return err
+	fmt.Fprintf(out, "%s", head[:len(head)-len("}")])
+	for _, list := range listsOf(s) {
+		fmt.Fprintf(out, ",%q:[", list.jsonName)
+		separator := ""
+		for l, err := range list.lines {
+			if err != nil {
+				return err
+			}
+			item, err := marshal(struct {
+				Line   int     `json:"line"`
+				Key    string  `json:"key"`
+				ID     *string `json:"id"`
+				Status string  `json:"status"`
+				Reason string  `json:"reason"`
+			}{l.Line, l.Key.Name, view.Text(idOf(l, e)), l.Status, l.Reason})
+			if err != nil {
+				return err
+			}
+			fmt.Fprintf(out, "%s%s", separator, item)
+			separator = ","
 		}
-		item, err := marshal(struct {
-			Line   int     `json:"line"`
-			Key    string  `json:"key"`
-			ID     *string `json:"id"`
-			Status string  `json:"status"`
-			Reason string  `json:"reason"`
-		}{l.Line, l.Key.Name, view.Text(idOf(l)), l.Status, l.Reason})
-		if err != nil {
-			return err
-		}
-		fmt.Fprintf(out, "%s%s", separator, item)
-		separator = ","
+		fmt.Fprint(out, "]")
 	}
-	fmt.Fprintln(out, "]}")
+	fmt.Fprintln(out, "}")
 	return out.Flush()
 }

@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"os"
 	"strings"
+	"sync"
 	"testing"
 	"testing/iotest"
 
@@ -208,6 +210,43 @@ func TestALinePresumedAbsentIsTriedAgain(t *testing.T) {
 		f.run(exitOK, payments(1))
 		ledger := f.fake.Summary()
 		want(f, "references, requests and movements", [3]int{ledger.References, ledger.Requests, ledger.Movements}, [3]int{1, 2, 1})
+	})
+}
+
+func TestA429UsesUpMoreAttemptsOnlyWhileOtherCallsAreAccepted(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, testdb.SQLite(t))
+	calls := map[string]int{}
+	var mu sync.Mutex
+	f.url = f.host(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		mu.Lock()
+		defer mu.Unlock()
+		if calls[r.Method]++; r.Method == http.MethodPost && calls[r.Method] != 6 && calls[r.Method] < 15 {
+			w.WriteHeader(http.StatusTooManyRequests)
+			return
+		}
+		f.fake.ServeHTTP(w, r)
+	}))
+	f.configure()
+	want(f, "after five", f.run(exitUnsettled, payments(1)).statuses(), "1:no-effect")
+	f.run(exitOK, payments(2), "--concurrency", "1")
+	f.wantLedger(2, 2)
+}
+
+func TestRunShowsReversedLines(t *testing.T) {
+	each(t, func(f *fixture) {
+		f.configure("status: {field: status, succeeded: [paid], reversed: [reversed]}")
+		f.run(exitOK, payments(3))
+		returned := f.list()["pay-2"]
+		f.fake.Reverse(returned.Reference)
+		f.sekali(exitOK, "ops", "check", returned.ID).says("state committed/reversed")
+
+		f.sekali(exitOK, f.runArgs(payments(3))...).says("committed 3 and then reversed 1", "2 pay-2 reversed "+returned.ID)
+		f.sekali(exitOK, f.runArgs(payments(3), "--json")...).says(`"reversed":1`, `"reversed_lines":[{"line":2,"key":"pay-2"`)
+		want(f, "results", f.results(), "1:pay-1:committed 2:pay-2:reversed 3:pay-3:committed")
+		want(f, "listed", f.list("--reversed")["pay-2"].ID, returned.ID)
+		want(f, "reversed", len(f.list("--reversed")), 1)
+		want(f, "requests", f.fake.Summary().Requests, 3)
 	})
 }
 

@@ -127,7 +127,7 @@ func (r row) lostFrom(record *operation.Record) bool {
 	if record == nil {
 		return r.reference != ""
 	}
-	paid := r.status == string(operation.StatusCommitted) || r.status == statusReversed
+	paid := r.status == string(operation.StatusCommitted) || r.status == reversed.String()
 	return paid && record.Status == operation.StatusNoEffect
 }
 

@@ -38,12 +38,8 @@ var header = []string{
 	"line", "key", "status", "reason", "provider_id", "reference", "amount", "id", "kind", "scope", "installation", "kept_until",
 }
 
-// The statuses that only a results file has.
-const (
-	// statusStarted marks a line that a run may have sent, and has no answer for.
-	statusStarted  = "started"
-	statusReversed = "reversed"
-)
+// statusStarted marks a line that a run may have sent, and has no answer for.
+const statusStarted = "started"
 
 func (r row) encode() []byte {
 	var keptUntil string
@@ -146,6 +142,9 @@ func (r *row) describe(record *operation.Record) {
 	}
 	if record.Status.Settled() {
 		r.status, r.reason = string(record.Status), cmp.Or(record.Notes.ReviewReason, record.Notes.Reason)
+	}
+	if !record.ReversedAt.IsZero() {
+		r.status, r.reason = reversed.String(), record.Notes.ReversalReason
 	}
 }
 

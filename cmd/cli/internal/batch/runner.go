@@ -8,10 +8,12 @@ import (
 	"iter"
 	"log/slog"
 	"math/rand/v2"
+	"net/http"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
+	"unique"
 
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/operation"
@@ -27,6 +29,9 @@ type Config struct {
 	// between attempts starts at Pause and doubles.
 	Attempts int
 	Pause    time.Duration
+	// RateLimitedAttempts takes the place of Attempts after a 429, provided that the
+	// provider has accepted other calls of the run.
+	RateLimitedAttempts int
 	// GiveUpAfter is how long a failing provider or database is waited for.
 	GiveUpAfter time.Duration
 	// Now is the database's clock, by which checks fall due.
@@ -44,7 +49,7 @@ const (
 	minRoundPause, maxRoundPause = 20 * time.Millisecond, 500 * time.Millisecond
 )
 
-// Runner performs a file once. It first gives every line its turn, and only then
+// Runner performs a file once. It first begins every line, and only then
 // comes back to those that are not settled, so that none holds up another.
 type Runner struct {
 	file    *File
@@ -56,12 +61,14 @@ type Runner struct {
 	// lastCall is when this run's latest call ended, counted from start.
 	lastCall atomic.Int64
 	// failing says that this call was unhealthy, which tells an open breaker from a limit.
-	failing            atomic.Bool
+	failing atomic.Bool
+	// lastStatus is the HTTP status with which that call settled nothing, if it had one.
+	lastStatus         atomic.Int64
 	provider, database outage
 
-	mu     sync.Mutex
-	counts Counts
-	open   []*entry
+	mu             sync.Mutex
+	counts         Counts
+	open, reversed []*entry
 }
 
 // NewRunner returns a runner for a checked file.
@@ -96,10 +103,12 @@ func (r *Runner) Run(ctx context.Context) Summary {
 			r.counts.Unsettled++
 		}
 	})
-	slices.SortFunc(r.open, func(a, b *entry) int { return cmp.Compare(a.number, b.number) })
+	byLine := func(a, b *entry) int { return cmp.Compare(a.number, b.number) }
+	slices.SortFunc(r.open, byLine)
 	r.followUp(ctx)
+	slices.SortFunc(r.reversed, byLine)
 
-	return Summary{Counts: r.Counts(), FirstUnreached: int(firstUnreached), Stopped: context.Cause(ctx), file: r.file, open: r.open}
+	return Summary{Counts: r.Counts(), FirstUnreached: int(firstUnreached), Stopped: context.Cause(ctx), file: r.file, open: r.open, reversed: r.reversed}
 }
 
 // Counts says how far the run has come. It is safe to call at any time.
@@ -163,7 +172,7 @@ func (r *Runner) followUp(ctx context.Context) {
 // hopeful reports whether the line is still waited for, or has an attempt left.
 func (r *Runner) hopeful(e *entry) bool {
 	if e.status == noEffect {
-		return int(e.attempts) < r.config.Attempts
+		return e.retryAt != never
 	}
 	return e.status.unresolved() && r.elapsed()-time.Duration(r.lastCall.Load()) < r.config.Wait
 }
@@ -213,6 +222,7 @@ func (r *Runner) step(ctx context.Context, e *entry, l line) bool {
 	through := r.learn(e, l, res.Record, err)
 	if called {
 		r.lastCall.Store(int64(r.elapsed()))
+		r.lastStatus.Store(int64(res.Record.Notes.CallStatus))
 		healthy := e.status == settled || e.status == pending
 		if r.failing.Store(!healthy); healthy {
 			r.provider.end()
@@ -226,7 +236,7 @@ func (r *Runner) step(ctx context.Context, e *entry, l line) bool {
 func (r *Runner) learn(e *entry, l line, record *operation.Record, err error) bool {
 	before := *e
 	if e.status = statusOf(record, err); e.status != settled {
-		e.reason = reasonOf(record, err)
+		e.reason = reasonOf(e.status, record, err)
 	}
 	if record != nil {
 		e.stored = true
@@ -239,6 +249,9 @@ func (r *Runner) learn(e *entry, l line, record *operation.Record, err error) bo
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.counts.add(record, e.attempts == 0)
+		if !record.ReversedAt.IsZero() {
+			r.reversed = append(r.reversed, &entry{place: e.place, status: reversed, stored: true, reason: unique.Make(record.Notes.ReversalReason)})
+		}
 		return true
 	}
 
@@ -247,12 +260,14 @@ func (r *Runner) learn(e *entry, l line, record *operation.Record, err error) bo
 		e.stored = true
 	case errors.Is(err, operation.ErrUnavailable):
 		if r.failing.Load() {
-			r.endure(&r.provider, "provider")
+			r.endure(&r.provider, "provider", int(r.lastStatus.Load()))
 		}
 		return false
 	case record == nil && e.status != inProgress && operation.Retryable(err):
-		r.endure(&r.database, "database")
+		r.endure(&r.database, "database", 0)
 		return false
+	case e.status == noEffect && int(e.attempts) >= r.attemptsFor(record):
+		e.retryAt = never
 	case e.status == noEffect:
 		pause := min(r.config.Pause, maxRetryPause) << min(max(e.attempts-1, 0), 16)
 		e.retryAt = float32((r.elapsed() + min(pause, maxRetryPause)).Seconds())
@@ -260,15 +275,28 @@ func (r *Runner) learn(e *entry, l line, record *operation.Record, err error) bo
 	return true
 }
 
-// endure stops the run once an outage has lasted too long.
-func (r *Runner) endure(o *outage, what string) {
+// attemptsFor returns how often a line with no effect is tried. record may be nil.
+func (r *Runner) attemptsFor(record *operation.Record) int {
+	if counts := r.Counts(); record != nil && record.Notes.CallStatus == http.StatusTooManyRequests && counts.Settled() > counts.Replayed {
+		return r.config.RateLimitedAttempts
+	}
+	return r.config.Attempts
+}
+
+// endure stops the run once an outage has lasted too long. httpStatus may be zero.
+func (r *Runner) endure(o *outage, what string, httpStatus int) {
 	lasted, began := o.goesOn()
 	if began {
 		r.config.Logger.Info("waiting for the "+what+", which is failing", "give_up_after", r.config.GiveUpAfter)
 	}
-	if lasted >= r.config.GiveUpAfter {
-		r.stop(fmt.Errorf("the %s kept failing for %s", what, r.config.GiveUpAfter))
+	if lasted < r.config.GiveUpAfter {
+		return
 	}
+	err := fmt.Errorf("the %s kept failing for %s", what, r.config.GiveUpAfter)
+	if httpStatus != 0 {
+		err = fmt.Errorf("%w; its last answer was %d %s", err, httpStatus, http.StatusText(httpStatus))
+	}
+	r.stop(err)
 }
 
 func (r *Runner) elapsed() time.Duration { return time.Since(r.start) }

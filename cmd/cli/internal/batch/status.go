@@ -14,7 +14,7 @@ import (
 type lineStatus uint8
 
 const (
-	notSent lineStatus = iota // A breaker or a limit held it back, or its turn never came.
+	notSent lineStatus = iota // A breaker or a limit held it back, or it was not begun.
 	settled
 	unknown
 	inProgress
@@ -22,38 +22,39 @@ const (
 	noEffect
 	conflict
 	mismatch
-	failed // An error that says nothing of the provider.
+	failed   // An error that says nothing of the provider.
+	reversed // Only a summary has it: to the run, the line is settled.
 )
 
 func (s lineStatus) String() string {
-	return [...]string{"not-sent", "settled", "unknown", "in-progress", "pending", "no-effect", "conflict", "mismatch", "error"}[s]
+	return [...]string{"not-sent", "settled", "unknown", "in-progress", "pending", "no-effect", "conflict", "mismatch", "error", "reversed"}[s]
 }
 
 // unresolved reports whether waiting may settle the line.
 func (s lineStatus) unresolved() bool { return s == unknown || s == inProgress || s == pending }
 
+// statuses has the codes that are not a plain error.
+var statuses = map[operation.Code]lineStatus{
+	operation.CodeInProgress:  inProgress,
+	operation.CodePending:     pending,
+	operation.CodeUnresolved:  unknown,
+	operation.CodeUnavailable: noEffect,
+	operation.CodeNoEffect:    noEffect,
+}
+
 func statusOf(r *operation.Record, err error) lineStatus {
+	code := operation.CodeOf(err)
 	switch {
-	case errors.Is(err, operation.ErrMismatch):
+	case code == operation.CodeMismatch:
 		return mismatch
+	case r == nil && code == operation.CodeUnavailable:
+		return notSent
 	case r != nil && r.Status.Settled():
 		return settled
-	case errors.Is(err, operation.ErrUnreadable):
-		return failed
-	case r != nil && r.Review == operation.Conflict:
+	case r != nil && r.Review == operation.Conflict && code != operation.CodeUnreadable:
 		return conflict
-	case errors.Is(err, operation.ErrInProgress):
-		return inProgress
-	case errors.Is(err, operation.ErrPending):
-		return pending
-	case errors.Is(err, operation.ErrUnresolved):
-		return unknown
-	case r == nil && errors.Is(err, operation.ErrUnavailable):
-		return notSent
-	case errors.Is(err, operation.ErrNoEffect):
-		return noEffect
 	}
-	return failed
+	return cmp.Or(statuses[code], failed)
 }
 
 // entry is a line that is not settled. It takes 32 bytes, since every line of a file
@@ -61,7 +62,7 @@ func statusOf(r *operation.Record, err error) lineStatus {
 type entry struct {
 	place
 	reason unique.Handle[string]
-	// retryAt is when a no-effect is tried again, in seconds from the run's start.
+	// retryAt is when a no-effect is tried again, in seconds from the run's start, or never.
 	retryAt  float32
 	attempts int16
 	status   lineStatus
@@ -69,23 +70,31 @@ type entry struct {
 	stored bool
 }
 
-const stoppedFirst = "the run stopped first"
+const (
+	stoppedFirst = "the run stopped first"
+	never        = -1
+)
 
 func newEntry(at place) *entry {
 	return &entry{place: at, reason: unique.Make(stoppedFirst)}
 }
 
-// reasonOf returns an error's text without the operation's kind and ID, so that
-// lines can share it. If a failing lookup keeps the line open, it says that too.
-func reasonOf(r *operation.Record, err error) unique.Handle[string] {
-	if cause := errors.Unwrap(err); cause != nil {
-		err = cause
+// reasonOf says why a line is not settled. It leaves out the operation's kind and ID,
+// so that lines can share the text. If a failing lookup keeps the line open, it says that too.
+func reasonOf(status lineStatus, r *operation.Record, err error) unique.Handle[string] {
+	var text string
+	switch {
+	case r == nil, r.Notes.CancelAsked, r.Status == operation.StatusQueued:
+	case status == conflict:
+		text = r.Notes.ReviewReason
+	case status == pending:
+		text = "pending at the provider"
+	case status == unknown, status == noEffect:
+		text = r.Notes.Reason
 	}
-	text := err.Error()
-	for _, said := range []string{"unresolved: ", "outcome unknown: ", "no effect: "} { // The status says as much.
-		text = strings.TrimPrefix(text, said)
+	if text == "" {
+		text = operation.Printable(cmp.Or(errors.Unwrap(err), err).Error())
 	}
-	text = operation.Printable(text)
 	if why, failed := lookupFailure(r); failed {
 		text += "; the last lookup failed: " + cmp.Or(why, "no reason given")
 	}
