@@ -96,7 +96,7 @@ happened, and never sends the call again to find out.
 	root.InitDefaultHelpFlag() // Cobra adds it too late to know that it takes no value.
 	root.AddCommand(
 		p.demoCommand(), p.demoWorkerCommand(),
-		p.migrateCommand(), p.runCommand(), p.serveCommand(), p.reconcileCommand(), p.configCommand(), p.opsCommand(),
+		p.migrateCommand(), p.runCommand(), p.serveCommand(), p.reconcileCommand(), p.recoverCommand(), p.configCommand(), p.opsCommand(),
 	)
 	return root
 }

@@ -16,7 +16,8 @@ func (p *program) migrateCommand() *cobra.Command {
 		Short: "Create or update the database's tables",
 		Long: `Create the database's tables, or bring them up to this version. It is safe to
 run again, and from several processes at once. "sekali run" and "sekali serve"
-do it by themselves.
+do it by themselves. With --json it also prints the installation, which the
+config can pin.
 
 With --distribute, also spread the operations over the workers of a Citus
 cluster. Writes are refused while the existing rows are copied.`,
@@ -41,7 +42,7 @@ func (p *program) migrate(ctx context.Context, distribute bool) error {
 		return err
 	}
 	defer in.close()
-	report := map[string]any{"database": cfg.Database.String(), "migrated": in.migrated}
+	report := map[string]any{"database": cfg.Database.String(), "migrated": in.migrated, "installation": in.store.Installation().String()}
 	outcome := "up to date"
 	if in.migrated {
 		outcome = "migrated"

@@ -26,12 +26,15 @@ func (p *program) loadConfig() (*config.Config, error) {
 	return cfg, nil
 }
 
-// schemaRule says what a command does about a database that needs a migration.
-type schemaRule bool
+// schemaRule says what a command does about a database that is not set up for it.
+type schemaRule uint8
 
 const (
-	refuseOldSchema schemaRule = false
-	migrateSchema   schemaRule = true
+	refuseOldSchema schemaRule = iota
+	migrateSchema
+	// adoptInstallation lets an empty database take the place of the pinned one. With
+	// no pin it creates no tables, since their references would find nothing.
+	adoptInstallation
 )
 
 // instance is an engine on the config's database, with its kinds registered.
@@ -52,12 +55,17 @@ type store interface {
 func open(ctx context.Context, cfg *config.Config, rule schemaRule, log *slog.Logger) (_ *instance, err error) {
 	in := &instance{}
 	in.store, err = openStore(ctx, cfg.Database, refuseOldSchema)
-	if errors.Is(err, engine.ErrMigrationNeeded) {
-		if rule == refuseOldSchema {
+	if errors.Is(err, engine.ErrWrongDatabase) && rule == adoptInstallation {
+		in.store, err = openStore(ctx, cfg.Database, rule)
+	} else if errors.Is(err, engine.ErrMigrationNeeded) {
+		if rule != migrateSchema {
 			return nil, fmt.Errorf(`the database (%s) is not set up for this version; if it is the right one, run "sekali migrate"`, cfg.Database)
 		}
 		in.migrated = true
 		in.store, err = openStore(ctx, cfg.Database, migrateSchema)
+	}
+	if errors.Is(err, engine.ErrWrongDatabase) {
+		err = badInput(err)
 	}
 	if err != nil {
 		return nil, err
@@ -70,10 +78,11 @@ func open(ctx context.Context, cfg *config.Config, rule schemaRule, log *slog.Lo
 }
 
 func openStore(ctx context.Context, db config.Database, rule schemaRule) (store, error) {
+	skip, adopt := rule == refuseOldSchema, rule == adoptInstallation
 	if db.Postgres {
-		return postgres.Open(ctx, db.Source, postgres.Config{SkipMigrations: rule == refuseOldSchema})
+		return postgres.Open(ctx, db.Source, postgres.Config{SkipMigrations: skip, Schema: db.Schema, Installation: db.Installation, Adopt: adopt})
 	}
-	return sqlite.Open(ctx, db.Source, sqlite.Config{SkipMigrations: rule == refuseOldSchema})
+	return sqlite.Open(ctx, db.Source, sqlite.Config{SkipMigrations: skip, Installation: db.Installation, Adopt: adopt})
 }
 
 // clock returns the database's clock, from one reading of it.

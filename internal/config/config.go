@@ -84,7 +84,7 @@ func Load(path string, setup Setup) (*Config, error) {
 func read(root value, dir string, setup Setup) *Config {
 	c := &Config{setup: setup}
 	root.section(func(s *section) {
-		c.Database = readDatabase(s.need("database"), dir)
+		c.Database = readDatabase(s, dir)
 
 		probe := func() error { return c.Engine.Validate() }
 		set(&c.Engine.MaxPayloadBytes, s.get("max_payload_bytes"), value.count, probe)

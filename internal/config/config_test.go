@@ -152,6 +152,10 @@ func TestAProblemNamesItsLineAndNoSecret(t *testing.T) {
 		want     string
 	}{
 		{"timeout:", "timout:", 10, `kinds.charge.timout: unknown key; did you mean "timeout"?`},
+		{"listen:", "schema: billing\nlisten:", 2, "schema: is for PostgreSQL"},
+		{"listen:", "installation: s3cret\nlisten:", 2, "installation: must be the UUID"},
+		{"", "    resend_within: 1d", 16, "forever, or a duration"},
+		{"", "    recheck: 1h", 16, "a list"},
 		{"database:", "databse:", 1, `did you mean "database"?`},
 		{"retention:", "Retention:", 11, `did you mean "retention"?`},
 		{"", "colour: red", 16, "the keys here are database, "},

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/sekali-go/sekali/operation"
 )
 
 // Database says where operations are stored.
@@ -12,6 +14,10 @@ type Database struct {
 	// Source is a PostgreSQL URL, or the absolute path of a SQLite file.
 	Source   string
 	Postgres bool
+	// Schema is where PostgreSQL has the tables. By default the search path decides.
+	Schema string
+	// Installation, unless it is zero, is the only one that the database may have.
+	Installation operation.Installation
 }
 
 // String names the database without its URL, which may hold a password.
@@ -26,7 +32,20 @@ func (d Database) String() string {
 // name, it would start an empty database, in which every key is new.
 var notAPath = regexp.MustCompile(`^[\w+.-]{2,}:|://|^:memory:|^\w+\s*=|^[\s"'$]|\s$`)
 
-func readDatabase(v value, dir string) Database {
+func readDatabase(s *section, dir string) Database {
+	d := readSource(s.need("database"), dir)
+	schema := s.get("schema")
+	if d.Schema = schema.text(); d.Schema != "" && d.Source != "" && !d.Postgres {
+		schema.fail("is for PostgreSQL, and the database is a SQLite file")
+	}
+	d.Installation = scalar(s.get("installation"), `the UUID that "sekali migrate --json" prints`, func(text string) (operation.Installation, bool) {
+		installation, err := operation.ParseInstallation(text)
+		return installation, err == nil
+	})
+	return d
+}
+
+func readSource(v value, dir string) Database {
 	source := v.text()
 	switch {
 	case source == "":
