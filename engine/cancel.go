@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/sekali-go/sekali/internal/rules"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -24,8 +25,8 @@ func (h *Handle[Req, Res]) Cancel(ctx context.Context, key operation.Key) (Resul
 }
 
 func (k *kind) cancelKey(ctx context.Context, key operation.Key) answer {
-	claim := operation.Claim{ID: k.engine.ID(key), Key: key, Kind: k.name, Retention: k.retention}
-	tombstone, err := operation.Apply(claim.Record(), operation.Origin(), k.policy, operation.Cancel{})
+	claim := rules.Claim{ID: k.engine.ID(key), Key: key, Kind: k.name, Retention: k.retention}
+	tombstone, err := rules.Apply(claim.Record(), operation.Origin(), k.policy(), rules.Cancel{})
 	if err != nil {
 		return answer{err: err}
 	}
@@ -34,13 +35,13 @@ func (k *kind) cancelKey(ctx context.Context, key operation.Key) answer {
 	if err != nil {
 		return answer{err: unresolved(err)}
 	}
-	if made {
+	if made && s.Status.Settled() {
 		return answer{snapshot: s, madeHere: true}
 	}
 	if err := k.owns(s.Record); err != nil {
 		return answer{err: err}
 	}
-	s, err = k.cancel(ctx, s, operation.Cancel{})
+	s, err = k.cancel(ctx, s, rules.Cancel{})
 	return answer{snapshot: k.runDueHooks(ctx, s), err: err}
 }
 
@@ -53,25 +54,29 @@ func (e *Engine) Cancel(ctx context.Context, id operation.ID) (*operation.Record
 // the version that they saw. At another version it changes nothing, and fails with
 // [operation.ErrRefused].
 func (e *Engine) CancelWith(ctx context.Context, id operation.ID, cancel operation.Cancel) (*operation.Record, error) {
-	return e.change(ctx, id, func(k *kind, s snapshot) (snapshot, error) { return k.cancel(ctx, s, cancel) })
+	return e.change(ctx, id, func(k *kind, s snapshot) (snapshot, error) { return k.cancel(ctx, s, rules.Cancel(cancel)) })
 }
 
-func (k *kind) cancel(ctx context.Context, s snapshot, event operation.Cancel) (_ snapshot, err error) {
+func (k *kind) cancel(ctx context.Context, s snapshot, event rules.Cancel) (_ snapshot, err error) {
 	// A cancel that is only seen may not have reached a standby, so it is written
 	// again. A running hook holds the row, and its own commit does the same.
 	if !s.Status.Settled() || s.Status == operation.StatusCancelled && s.Notes.HooksOwed == 0 {
 		s, err = k.update(s, shortRetry, event)
 	} else {
-		_, err = operation.Apply(s.Record, s.now(), k.policy, event)
+		_, err = rules.Apply(s.Record, s.now(), k.policy(), event)
 	}
 	if errors.Is(err, operation.ErrRefused) {
 		return s, err
 	}
-	if err == nil && s.Status.Unresolved() && !s.InProgress(s.now()) {
+	if err == nil && s.Status.State() == operation.StateCallingExternal && !s.InProgress(s.now()) {
+		s, _, err = k.check(ctx, s, always)
+	}
+	// All that can hold up the cancel of an unsent call is a search for a forgotten one.
+	if err == nil && s.Status.State() != operation.StateCallingExternal && rules.MustLookFirst(s.Record, k.policy()) {
 		s, _, err = k.check(ctx, s, always)
 	}
 	if err != nil {
 		return s, unresolved(lockedAsInProgress(err))
 	}
-	return s, s.CancelAnswer(s.now())
+	return s, rules.CancelAnswer(s.Record, s.now())
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sekali-go/sekali/adapters/enginetest"
 	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/rules"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -197,7 +198,7 @@ func TestOwnerThatStalledInClaimedNeitherCallsNorSettlesNorReleases(t *testing.T
 		write.release()
 		wantSame(t, "replayed for the stalled owner", a.want(t, nil).Replayed, true)
 		stored := f.wantStatus(key("k"), operation.StatusCommitted)
-		wantSame(t, "target", stored.Target(), b.Record.Target())
+		wantSame(t, "target", rules.TargetOf(stored), rules.TargetOf(b.Record))
 		wantSame(t, "review", stored.Review, "")
 		f.wantLedger(1, 1)
 	})

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/sekali-go/sekali/engine/internal/limit"
+	"github.com/sekali-go/sekali/internal/rules"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -160,7 +161,7 @@ func (d *dispatcher) serve(ctx context.Context, scope string) {
 		}
 		s, err := load(d.engine.records, id)
 		// After another's attempt, a record that is queued again is backing off.
-		if err == nil && s.Record != nil && s.Status == operation.StatusQueued && s.Attempt == attempt {
+		if err == nil && s.Record != nil && !s.DispatchAt.IsZero() && s.Attempt == attempt {
 			err = d.launchWhenAllowed(ctx, s)
 		}
 		if err != nil || ctx.Err() != nil {
@@ -219,26 +220,46 @@ func (e *Engine) moveLease(leased, moved *operation.Record) {
 	_, _, _ = e.records.write(Write{Old: leased, New: moved})
 }
 
+// dispatch sends what a leased record is due for, if the rules allow it now.
 func (d *dispatcher) dispatch(ctx context.Context, s snapshot, permit *limit.Permit) {
 	defer permit.End(limit.ErrNoCall)
-	// Strictly, because a member that was dropped could change what is paid.
-	request, ok := d.codec.DecodeRequest(s.Request, true)
-	var (
-		won bool
-		err error
-	)
 	id := s.ID
-	if ok {
-		s, won, err = d.start(s, nil, operation.Start{Owner: newToken(), Request: s.Request, Background: true})
-	} else {
-		_, err = d.update(s, shortRetry, operation.Undecodable{})
-	}
+	send := send{owner: newToken(), background: true, request: s.Request}
+	s, won, err := d.startInBackground(ctx, s, &send, permit)
 	if won {
 		d.attempts.Add(1)
-		d.attempt(ctx, s, request, permit)
-	} else if err != nil {
+		d.attempt(ctx, s, &send, permit)
+	} else if err != nil && !errors.Is(err, limit.ErrBreakerOpen) {
 		d.engine.log.Warn("could not start a submitted operation", "id", id, "kind", d.name, "error", err)
 	}
+}
+
+func (d *dispatcher) startInBackground(ctx context.Context, s snapshot, send *send, permit *limit.Permit) (_ snapshot, won bool, err error) {
+	// Strictly, because a member that was dropped could change what is paid.
+	var ok bool
+	if send.value, ok = d.codec.DecodeRequest(s.Request, true); !ok {
+		s, err = d.update(s, shortRetry, rules.Undecodable{})
+		return s, false, err
+	}
+	if err := d.probeByLookup(ctx, permit, s.Key, send.value); err != nil {
+		return s, false, err
+	}
+	action := rules.NextInBackground(s.Record, s.now(), d.policy())
+	if action.ChecksFirst() {
+		if s, send.after, err = d.check(ctx, s, always); err != nil {
+			return s, false, err
+		}
+		s = d.runDueHooks(ctx, s)
+		action = rules.NextInBackground(s.Record, s.now(), d.policy())
+	}
+	if action.Sends() {
+		send.repeat = action.Repeats()
+		return d.start(s, nil, send)
+	}
+	if action == rules.ActionAdvance {
+		s, err = d.update(s, shortRetry)
+	}
+	return s, false, err
 }
 
 // Bounds of one lease. Its size follows the pace at which records are taken, so

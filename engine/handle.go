@@ -12,6 +12,7 @@ import (
 	"github.com/sekali-go/sekali/engine/internal/codec"
 	"github.com/sekali-go/sekali/engine/internal/limit"
 	"github.com/sekali-go/sekali/internal/inprocess"
+	"github.com/sekali-go/sekali/internal/rules"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -127,7 +128,7 @@ func (h *Handle[Req, Res]) Retention() time.Duration { return h.kind.retention }
 func (h *Handle[Req, Res]) Get(ctx context.Context, key operation.Key) (Result[Res], error) {
 	k := h.kind
 	get := k.onRecord(key, k.engine.detach, func(_ context.Context, s snapshot) answer {
-		return answer{snapshot: s, err: s.Answer(s.now())}
+		return answer{snapshot: s, err: s.answer()}
 	})
 	return result[Res](k, key, k.step(ctx, key, get))
 }
@@ -152,7 +153,7 @@ func (h *Handle[Req, Res]) Wait(ctx context.Context, key operation.Key) (Result[
 	look := k.onRecord(key, k.engine.write, func(ctx context.Context, s snapshot) answer {
 		var err error
 		now := s.now()
-		if s.Status.Unresolved() && (s.LookupDue(now, k.policy) || !s.CheckAt.IsZero() && !now.Before(s.CheckAt)) {
+		if s.Status.Unresolved() && (rules.LookupDue(s.Record, now, k.policy()) || !s.CheckAt.IsZero() && !now.Before(s.CheckAt)) {
 			s, _, err = k.check(ctx, s, ifDue)
 		}
 		return k.conclude(ctx, s, err)
@@ -219,7 +220,7 @@ func result[Res any](k *kind, key operation.Key, a answer) (Result[Res], error) 
 		if len(r.Result) == 0 && errors.Is(a.err, operation.ErrCommitted) && !errors.Is(a.err, operation.ErrRedacted) {
 			a.err = fmt.Errorf("%w: %w", a.err, cmp.Or(r.Unreadable(), operation.ErrRedacted)) // Cancel owes its result.
 		}
-		if len(r.Result) > 0 && (r.Status.Settled() || r.Status == operation.StatusPending) {
+		if len(r.VisibleResult()) > 0 {
 			var ok bool
 			if res.Value, ok = a.value.(Res); !ok {
 				res.Value, ok = codec.Decode[Res](r.Result, false)
@@ -298,8 +299,12 @@ func (e *Engine) JSON(kindName string) (*Handle[json.RawMessage, json.RawMessage
 	if err != nil {
 		return nil, err
 	}
-	if k.policy.Repeatable || k.policy.NoLookup {
+	if k.runsHandler {
 		return nil, fmt.Errorf("%w: kind %q is a middleware's, and runs only for its own requests", operation.ErrRefused, kindName)
 	}
 	return &Handle[json.RawMessage, json.RawMessage]{kind: k}, nil
 }
+
+// LooksFirst reports whether the kind's provider can find a call by its reference
+// alone, which is what keeps a key from being paid again after a restore.
+func (h *Handle[Req, Res]) LooksFirst() bool { return h.kind.settings.LooksFirst }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sekali-go/sekali/engine/internal/codec"
+	"github.com/sekali-go/sekali/internal/rules"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -104,7 +105,7 @@ const maxHookWait = 3 * time.Second
 // gets no connection soon is left to a reconciler.
 func (k *kind) runDueHooks(ctx context.Context, s snapshot) snapshot {
 	if s.Record != nil && !s.HookAt.IsZero() && !s.now().Before(s.HookAt) {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), min(k.policy.Timeout/10, maxHookWait))
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), min(k.settings.Timeout/10, maxHookWait))
 		defer cancel()
 		s, _, _ = k.runHooks(ctx, s, notifications) // A failure is logged, and stays owed.
 	}
@@ -116,7 +117,7 @@ func (k *kind) runDueHooks(ctx context.Context, s snapshot) snapshot {
 // ctx ends only the wait for a connection.
 func (k *kind) runHooks(ctx context.Context, s snapshot, skip operation.Hooks) (_ snapshot, ran int, err error) {
 	for _, h := range k.hooks {
-		for round := 0; runnable(s.Record)&h.which&^skip != 0; round++ {
+		for round := 0; rules.RunnableHooks(s.Record)&h.which&^skip != 0; round++ {
 			var failure error
 			if s, failure = k.runHook(ctx, s, h); failure == nil {
 				ran++
@@ -133,7 +134,7 @@ func (k *kind) runHooks(ctx context.Context, s snapshot, skip operation.Hooks) (
 				break // Another process is running it.
 			}
 			k.engine.log.Error("hook failed and will be retried", "id", s.ID, "kind", k.name, "hook", h.name, "error", reason(failure))
-			s, _ = k.update(s, shortRetry, operation.HookFailed{Hook: h.which, Reason: reason(failure)}) // Unwritten, it only comes sooner.
+			s, _ = k.update(s, shortRetry, rules.HookFailed{Hook: h.which, Reason: reason(failure)}) // Unwritten, it only comes sooner.
 			err = failure
 			break
 		}
@@ -150,7 +151,7 @@ func (k *kind) runHooks(ctx context.Context, s snapshot, skip operation.Hooks) (
 
 // canRunHook reports whether a record owes a hook that this process has.
 func (k *kind) canRunHook(r *operation.Record) bool {
-	return slices.ContainsFunc(k.hooks, func(h hook) bool { return runnable(r)&h.which != 0 })
+	return slices.ContainsFunc(k.hooks, func(h hook) bool { return rules.RunnableHooks(r)&h.which != 0 })
 }
 
 // hasHooksDue reports whether a hook that this process has is due for a record
@@ -194,9 +195,9 @@ func (k *kind) runHook(ctx context.Context, s snapshot, h hook) (snapshot, error
 		}
 		defer slots.Release(1)
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), k.policy.Timeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), k.settings.Timeout)
 	defer cancel()
-	cleared, err := operation.Apply(s.Record, s.now(), k.policy, operation.HookRan{Hook: h.which})
+	cleared, err := rules.Apply(s.Record, s.now(), k.policy(), rules.HookRan{Hook: h.which})
 	if err != nil {
 		return s, err
 	}
@@ -226,7 +227,7 @@ func (k *kind) runHook(ctx context.Context, s snapshot, h hook) (snapshot, error
 // is owed as durably as OnSettled, but only a reconciler runs it, so that a slow
 // listener holds up no call.
 type Notifier interface {
-	// Wants is asked when an operation is first stored.
+	// Wants is asked when an operation is stored, sent or settled. One yes is enough.
 	Wants(kind, scope string) bool
 	// Notify runs at least once for each settlement, outside any transaction. If
 	// it fails it is run again, with backoff. The text of its error is stored and logged.
@@ -252,20 +253,7 @@ func (k *kind) addNotifier() {
 
 const notifications = operation.HookNotify | operation.HookNotifyReversed
 
-// runnable returns the hooks that a record owes and that need not wait for another.
-// Nobody hears of a reversal before the settlement that it undoes.
-func runnable(r *operation.Record) operation.Hooks {
-	owed := r.Notes.HooksOwed
-	if owed&operation.HookSettled != 0 {
-		owed &^= operation.HookReversed
-	}
-	if owed&operation.HookNotify != 0 {
-		owed &^= operation.HookNotifyReversed
-	}
-	return owed
-}
-
-// hooksFor returns the hooks that a new operation of a scope wants.
+// hooksFor returns the hooks that this process has for an operation of a scope.
 func (k *kind) hooksFor(scope string) (hooks operation.Hooks) {
 	for _, h := range k.hooks {
 		if h.which&notifications == 0 || k.engine.config.Notifier.Wants(k.name, scope) {

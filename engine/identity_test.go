@@ -8,6 +8,7 @@ import (
 
 	"github.com/sekali-go/sekali/adapters/enginetest"
 	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/fingerprint"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -38,7 +39,7 @@ func TestBadRequestIsRefusedBeforeTheStore(t *testing.T) {
 			"the same, turned round":    `{"Amount":9,"amount":1}`,
 			"a name twice":              `{"amount":1,"amount":9}`,
 			"broken":                    `{"amount":`,
-			"too deep":                  strings.Repeat("[", operation.MaxDepth+1) + strings.Repeat("]", operation.MaxDepth+1),
+			"too deep":                  strings.Repeat("[", fingerprint.MaxDepth+1) + strings.Repeat("]", fingerprint.MaxDepth+1),
 			"a byte too large":          `"` + strings.Repeat("x", engine.DefaultMaxPayloadBytes-1) + `"`,
 		} {
 			wantTypedDo(t, charge, name, []byte(request), operation.ErrInvalid)

@@ -6,11 +6,14 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/sekali-go/sekali/engine/internal/codec"
 	"github.com/sekali-go/sekali/engine/internal/limit"
+	"github.com/sekali-go/sekali/internal/fingerprint"
 	"github.com/sekali-go/sekali/internal/inprocess"
+	"github.com/sekali-go/sekali/internal/rules"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -80,12 +83,12 @@ type Backoff struct {
 }
 
 // Breaker stops calls to a provider that is failing. A call is unhealthy if it
-// ends unknown or with no effect; a decline is healthy.
+// ends unknown or with no effect, unless the provider blamed the request.
 type Breaker struct {
 	// Failures is how many unhealthy calls in a row open it. The default is 10.
 	Failures int
-	// Cooldown is how long it stays open before one call probes. The default is
-	// 5 seconds.
+	// Cooldown is how long it stays open before one call probes, which waits
+	// for as long as lookups fail too. The default is 5 seconds.
 	Cooldown time.Duration
 	// PerScope gives each scope a breaker of its own.
 	PerScope bool
@@ -117,11 +120,14 @@ type kind struct {
 	names     []string // The name, then the aliases.
 	retention time.Duration
 	ignore    []string
-	policy    operation.Policy
+	settings  rules.Policy                 // Without what the store knows of a recovery.
+	current   atomic.Pointer[rules.Policy] // With it.
 
 	codec   codec.Codec
 	adapter adapter // Nil for a local kind.
 	hooks   []hook
+	// runsHandler marks a middleware's kind.
+	runsHandler bool
 
 	readFirst     readFirst
 	limits        *limit.Limits
@@ -163,13 +169,14 @@ func newKind[Req, Res any](e *Engine, c Kind[Req, Res]) (*kind, error) {
 		engine: e, name: c.Name, names: append([]string{c.Name}, c.Aliases...),
 		retention: c.Retention, ignore: slices.Clone(c.Ignore),
 		codec: codec.New[Req, Res](e.config.MaxPayloadBytes),
-		policy: operation.Policy{
+		settings: rules.Policy{
+			ResendWithin: c.ResendWithin, Recheck: slices.Clone(c.Recheck),
 			Timeout: c.Timeout, AbsentAfter: c.AbsentAfter, CancelAfter: c.CancelAfter,
 			ReviewAfter: e.config.ReviewAfter, ReviewPendingAfter: e.config.ReviewPendingAfter,
 			MinBackoff: c.Backoff.Min, MaxBackoff: c.Backoff.Max, MaxAttempts: c.MaxAttempts,
 		},
 	}
-	p := &k.policy
+	p := &k.settings
 	errs := []error{
 		setDefault("Timeout", &p.Timeout, 30*time.Second),
 		setDefault("AbsentAfter", &p.AbsentAfter, 0),
@@ -178,7 +185,7 @@ func newKind[Req, Res any](e *Engine, c Kind[Req, Res]) (*kind, error) {
 		setDefault("Backoff.Max", &p.MaxBackoff, max(time.Hour, p.MinBackoff)),
 		setDefault("Backoff.Min", &p.MinBackoff, min(time.Second, p.MaxBackoff.Abs())),
 		codec.CheckStorable[Req](),
-		operation.ValidateIgnore(c.Ignore),
+		fingerprint.ValidateIgnore(c.Ignore),
 	}
 	if p.MinBackoff > p.MaxBackoff {
 		errs = append(errs, errors.New("Backoff.Min is over Backoff.Max"))
@@ -203,24 +210,22 @@ func connect[Req, Res any](k *kind, c Kind[Req, Res]) error {
 	if err := checkProvider(c.Provider); err != nil {
 		return err
 	}
-	_, k.policy.Prepares = c.Provider.(Preparer[Req])
-	_, k.policy.Closes = c.Provider.(Canceler[Req, Res])
-	if handler, ok := c.Provider.(inprocess.Provider); ok {
-		traits := handler.HandlerTraits()
-		k.policy.Repeatable, k.policy.NoLookup = traits.Repeatable, traits.NoLookup
-	}
+	describe(&k.settings, c.Provider)
+	k.settings.Hooks = k.hooksFor
+	_, k.runsHandler = c.Provider.(inprocess.Handler)
 	var lookupRate float64
 	if limiter, ok := c.Provider.(LookupLimiter); ok {
 		lookupRate = limiter.LookupsPerSecond()
 	}
 	err := errors.Join(
+		checkLostAnswers(&k.settings, c.AtMostOnce),
 		setDefault("Breaker.Failures", &c.Breaker.Failures, 10),
 		setDefault("Breaker.Cooldown", &c.Breaker.Cooldown, 5*time.Second),
 		setDefault("Limit.PerSecond", &c.Limit.PerSecond, 0),
 		setDefault("Limit.InFlight", &c.Limit.InFlight, 0),
 		setDefault("Lookups.InFlight", &c.Lookups.InFlight, 32),
 		setDefault("Lookups.PerSecond", &c.Lookups.PerSecond, lookupRate),
-		setDefault("Lookups.Timeout", &c.Lookups.Timeout, min(10*time.Second, k.policy.Timeout)),
+		setDefault("Lookups.Timeout", &c.Lookups.Timeout, min(10*time.Second, k.settings.Timeout)),
 		addHook(k, "OnSettled", operation.HookSettled, c.OnSettled),
 		addHook(k, "OnReversed", operation.HookReversed, c.OnReversed),
 		addHook(k, "OnReview", operation.HookReview, c.OnReview),
@@ -241,6 +246,66 @@ func connect[Req, Res any](k *kind, c Kind[Req, Res]) error {
 	k.submitted = make(chan struct{}, 1)
 	return nil
 }
+
+// describe tells the rules what the provider can do.
+func describe[Req, Res any](p *rules.Policy, provider Caller[Req, Res]) {
+	var traits Traits
+	if describer, ok := provider.(Describer); ok {
+		traits = describer.Traits()
+	}
+	if _, ok := provider.(Provider[Req, Res]); !ok {
+		traits.Lookup = LookupNever
+	}
+	_, finds := provider.(Finder[Req, Res])
+	_, p.Prepares = provider.(Preparer[Req])
+	_, p.Closes = provider.(Canceler[Req, Res])
+	if handler, ok := provider.(inprocess.Handler); ok {
+		p.Resumable = handler.Resumable()
+	}
+	p.NoLookup, p.Follows, p.NoAbsent = traits.Lookup != LookupByReference, traits.Lookup == LookupByProviderID, traits.NoAbsent
+	p.LooksFirst = !p.NoLookup && (finds || !p.Prepares)
+	p.Destination, p.ReferenceForm = traits.Destination, traits.Reference
+}
+
+// maxRechecks bounds [Kind.Recheck], which every committed record carries.
+const maxRechecks = 16
+
+// checkLostAnswers refuses a kind that does not say what becomes of a call with no
+// answer, or whose settings do not fit its provider.
+func checkLostAnswers(p *rules.Policy, atMostOnce bool) error {
+	switch form := p.ReferenceForm; {
+	case p.NoLookup && p.ResendWithin == 0 && !atMostOnce:
+		return errors.New("its provider cannot look a call up by its reference, so it needs ResendWithin " +
+			"(if the provider de-duplicates by key) or AtMostOnce (to leave a lost call to a person)")
+	case p.ResendWithin != 0 && atMostOnce:
+		return errors.New("ResendWithin and AtMostOnce contradict each other")
+	case p.AbsentAfter > 0 && (p.NoLookup || atMostOnce):
+		return errors.New("AbsentAfter needs a lookup by reference, and contradicts AtMostOnce")
+	case p.ResendWithin != 0 && p.ResendWithin/2 <= p.Timeout:
+		return fmt.Errorf("ResendWithin has to be over twice the Timeout of %s, since a repeat ends in the window's first half", p.Timeout)
+	case len(p.Recheck) > 0 && p.NoLookup && !p.Follows:
+		return errors.New("Recheck needs a provider with a lookup")
+	case len(p.Recheck) > maxRechecks || slices.ContainsFunc(p.Recheck, func(d time.Duration) bool { return d <= 0 || d > longest }):
+		return fmt.Errorf("Recheck takes up to %d times, each above zero and under 100 years", maxRechecks)
+	case form != "" && form != operation.ReferenceUUID && form != operation.ReferenceShort:
+		return fmt.Errorf("its provider asks for the unknown form of reference %q", form)
+	}
+	return nil
+}
+
+// policy returns what the rules read, as of now.
+func (k *kind) policy() *rules.Policy {
+	recovery := k.engine.recoveryNow()
+	if p := k.current.Load(); p != nil && p.Recovery == recovery {
+		return p
+	}
+	p := k.settings
+	p.Recovery = recovery
+	k.current.Store(&p)
+	return &p
+}
+
+func (e *Engine) recoveryNow() rules.Recovery { return rules.Recovery{} }
 
 func (e *Engine) add(k *kind) error {
 	e.mu.Lock()

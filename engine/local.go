@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sekali-go/sekali/engine/internal/limit"
+	"github.com/sekali-go/sekali/internal/rules"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -73,7 +74,7 @@ func (l *Local[Req, Res]) Do(
 }
 
 func (k *kind) runLocal(via recordIO, c *claim, work func() (any, error)) answer {
-	started, err := operation.Apply(c.Record(), operation.Origin(), k.policy, operation.Start{Owner: newToken(), Request: c.Request})
+	started, err := rules.Apply(c.Record(), operation.Origin(), k.policy(), rules.Start{Owner: newToken(), Request: c.Request})
 	if err != nil {
 		return answer{err: err}
 	}
@@ -82,24 +83,24 @@ func (k *kind) runLocal(via recordIO, c *claim, work func() (any, error)) answer
 		return answer{err: err}
 	}
 	if !made {
-		if err := s.Admits(&c.Claim, k.refingerprint); err != nil {
+		if err := rules.Admits(s.Record, &c.Claim, k.refingerprint); err != nil {
 			return answer{err: err}
 		}
-		return answer{snapshot: s, err: s.Answer(s.now())}
+		return answer{snapshot: s, err: s.answer()}
 	}
 
 	value, err := work()
 	if err != nil {
 		return answer{madeHere: true, err: err}
 	}
-	done := operation.Finding{Target: s.Target(), Source: operation.FromCall, Verdict: operation.Succeeded}
+	done := rules.Finding{Target: rules.TargetOf(s.Record), Source: operation.FromCall, Verdict: operation.Succeeded}
 	if done.Result, err = k.codec.Encode("result", value); err == nil {
 		err = k.codec.CheckResult(done.Result) // One that does not decode could never be replayed.
 	}
 	if err != nil {
 		return answer{madeHere: true, err: fmt.Errorf("%w: %w", operation.ErrInvalid, err)}
 	}
-	committed, err := operation.Apply(s.Record, s.now(), k.policy, done)
+	committed, err := rules.Apply(s.Record, s.now(), k.policy(), done)
 	if err == nil {
 		s, made, err = replace(via, s.Record, committed)
 	}

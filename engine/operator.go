@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
+	"github.com/sekali-go/sekali/internal/rules"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -30,7 +32,7 @@ func (e *Engine) Check(ctx context.Context, id operation.ID) (*operation.Record,
 // provider's webhook: the lookup decides, not the event.
 func (e *Engine) Hint(ctx context.Context, id operation.ID) error {
 	_, err := e.change(ctx, id, func(k *kind, s snapshot) (snapshot, error) {
-		return k.update(s, shortRetry, operation.Hint{})
+		return k.update(s, shortRetry, rules.Hint{})
 	})
 	return err
 }
@@ -41,6 +43,8 @@ func (e *Engine) Hint(ctx context.Context, id operation.ID) error {
 // It fails with [operation.ErrRefused] if the record is no longer at the version
 // that the operator saw, if the call's deadline has not passed, or if the lookup
 // says pending or contradicts the operator. What the lookup found is stored even then.
+// If the lookup gets no answer, only committed is taken without a second word: see
+// [operation.ErrLookupFailed].
 func (e *Engine) Resolve(ctx context.Context, id operation.ID, resolution operation.Resolution) (*operation.Record, error) {
 	return e.change(ctx, id, func(k *kind, s snapshot) (snapshot, error) { return k.resolve(ctx, s, resolution) })
 }
@@ -54,22 +58,70 @@ func (k *kind) resolve(ctx context.Context, s snapshot, resolution operation.Res
 			return s, fmt.Errorf("%w: %w", operation.ErrInvalid, err)
 		}
 	}
-	event := operation.Resolve{Resolution: resolution}
-	if _, err := operation.Apply(s.Record, s.now(), k.policy, event); err != nil {
+	event := rules.Resolve{Resolution: resolution}
+	if _, err := rules.Apply(s.Record, s.now(), k.policy(), event); err != nil {
 		return s, err
 	}
-	request, ok := k.codec.DecodeRequest(s.Request, false)
-	if _, called := s.LookupTarget(s.now()); !ok || !called {
+	request, ok := k.storedRequest(s.Record)
+	if !ok {
 		return k.update(s, shortRetry, event)
 	}
-	if event.Lookup, err = k.askWithinLimit(ctx, operation.FromLookup, s, s.Target(), request); err != nil {
-		return s, err
+	var learned []rules.Event
+	if rules.MustLookFirst(s.Record, k.policy()) {
+		if event.Search, err = k.search(ctx, s, request); err != nil {
+			return s, err
+		}
+		learned = append(learned, event.Search)
+	}
+	if _, called := rules.LookupTarget(s.Record, s.now()); called {
+		target := rules.TargetOf(s.Record)
+		if event.Lookup, err = k.askWithinLimit(ctx, operation.FromLookup, s, target, request); errors.Is(err, errLookupsBusy) {
+			event.Lookup = unanswered(s, target, err)
+		} else if err != nil {
+			return s, err
+		}
+		learned = slices.Insert(learned, 0, rules.Event(event.Lookup))
 	}
 	s, refusal := k.update(s, shortRetry, event)
-	if errors.Is(refusal, operation.ErrRefused) {
-		s, err = k.update(s, shortRetry, event.Lookup)
+	if !errors.Is(refusal, operation.ErrRefused) || learned == nil {
+		return s, refusal
 	}
+	s, err = k.update(s, shortRetry, learned...)
 	return s, errors.Join(refusal, err)
+}
+
+// Retry is a person's word that an operation may be tried again, or that its unknown
+// call may be repeated once. It looks the operation up first, and sends nothing itself:
+// a dispatcher does.
+//
+// It fails with [operation.ErrRefused], which says why, unless the last attempt had no
+// effect or the kind's ResendWithin allows a repeat. What the lookup found is stored even then.
+func (e *Engine) Retry(ctx context.Context, id operation.ID, retry operation.Retry) (*operation.Record, error) {
+	return e.change(ctx, id, func(k *kind, s snapshot) (snapshot, error) { return k.retry(ctx, s, rules.Retry(retry)) })
+}
+
+// Retry is [Engine.Retry] for a key of this kind.
+func (h *Handle[Req, Res]) Retry(ctx context.Context, key operation.Key, reason string) (Result[Res], error) {
+	k := h.kind
+	retry := k.onRecord(key, k.engine.write, func(ctx context.Context, s snapshot) answer {
+		s, err := k.retry(ctx, s, rules.Retry{Reason: reason})
+		return answer{snapshot: k.runDueHooks(ctx, s), err: err}
+	})
+	return result[Res](k, key, k.step(ctx, key, retry))
+}
+
+func (k *kind) retry(ctx context.Context, s snapshot, event rules.Retry) (snapshot, error) {
+	// The lookup may lift any other refusal, or settle the operation.
+	_, err := rules.Apply(s.Record, s.now(), k.policy(), event)
+	if err != nil && (s.Status.Settled() || errors.Is(err, operation.ErrChanged) || !errors.Is(err, operation.ErrRefused)) {
+		return s, err
+	}
+	if s, _, err = k.check(ctx, s, always); err != nil {
+		return s, err
+	}
+	event.Version = 0 // The check has raised it.
+	defer k.wakeDispatcher()
+	return k.update(s, shortRetry, event)
 }
 
 // change runs a change on an operation of a registered kind, and then its hooks.

@@ -2,10 +2,13 @@ package engine
 
 import (
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"fmt"
 
+	"github.com/google/uuid"
+
+	"github.com/sekali-go/sekali/engine/internal/limit"
+	"github.com/sekali-go/sekali/internal/rules"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -24,40 +27,35 @@ func (e *Engine) Probe(ctx context.Context, kindName, scope string, request json
 	if !ok || !json.Valid(request) {
 		return Outcome[struct{}]{}, fmt.Errorf("%w: the request is not JSON of the kind's type", operation.ErrInvalid)
 	}
-	ctx, cancel := context.WithTimeout(ctx, k.lookupTimeout)
-	defer cancel()
-	return as[prober](k.adapter).probe(ctx, operation.Key{Scope: scope, Name: "probe"}, value)
+	if !k.settings.LooksFirst {
+		return Outcome[struct{}]{}, fmt.Errorf("%w: kind %q has no lookup that needs only a reference", operation.ErrRefused, k.name)
+	}
+	found, err := k.lookUpNothing(ctx, operation.Key{Scope: scope, Name: "probe"}, value)
+	return Outcome[struct{}]{Verdict: found.Verdict, Reason: found.Reason, Conflict: found.Conflict, HTTPStatus: found.HTTPStatus}, err
 }
 
-type prober interface {
-	probe(ctx context.Context, key operation.Key, request any) (Outcome[struct{}], error)
+// probeByLookup keeps a half-open breaker from spending a payment on a provider whose
+// lookups fail too. If they do, it ends the permit, and the breaker opens again.
+func (k *kind) probeByLookup(ctx context.Context, permit *limit.Permit, key operation.Key, request any) error {
+	if !permit.Probes || !k.settings.LooksFirst {
+		return nil
+	}
+	found, err := k.lookUpNothing(ctx, key, request)
+	switch {
+	case err != nil:
+		permit.End(limit.ErrNoCall)
+	case found.Unanswered():
+		permit.End(limit.ErrUnhealthy)
+	default:
+		return nil
+	}
+	return limit.ErrBreakerOpen
 }
 
-func (a typedAdapter[Req, Res]) probe(ctx context.Context, key operation.Key, request any) (Outcome[struct{}], error) {
-	var traits Traits
-	if describer, ok := a.provider.(Describer); ok {
-		traits = describer.Traits()
+// lookUpNothing looks up a reference that no call has had.
+func (k *kind) lookUpNothing(ctx context.Context, key operation.Key, request any) (rules.Finding, error) {
+	r := &operation.Record{
+		ID: operation.ID(uuid.New()), Key: key, Kind: k.name, Retention: operation.Forever, ReferenceForm: k.settings.ReferenceForm,
 	}
-	var find func(context.Context, Attempt[Req]) (Outcome[Res], error)
-	_, prepares := a.provider.(Preparer[Req])
-	if finder, ok := a.provider.(Finder[Req, Res]); ok {
-		find = finder.FindByReference
-	} else if provider, ok := a.provider.(Provider[Req, Res]); ok && !prepares && traits.Lookup == LookupByReference {
-		find = provider.Lookup
-	} else {
-		return Outcome[struct{}]{}, fmt.Errorf("%w: kind %q has no lookup that needs only a reference", operation.ErrRefused, a.kind.name)
-	}
-
-	var installation operation.Installation
-	_, _ = rand.Read(installation[:]) // It never fails.
-	record := operation.Record{ID: installation.ID(key), Retention: operation.Forever, ReferenceForm: traits.Reference}
-	var found Outcome[Res]
-	err := a.kind.safely("Lookup", func() (err error) {
-		found, err = find(ctx, Attempt[Req]{Key: key, Reference: record.Reference(), Request: as[Req](request)})
-		return flatten(err)
-	})
-	if err != nil {
-		found.Verdict, found.Reason = operation.Unknown, err.Error()
-	}
-	return Outcome[struct{}]{Verdict: found.Verdict, Reason: found.Reason, Conflict: found.Conflict, HTTPStatus: found.HTTPStatus}, nil
+	return k.askWithinLimit(ctx, operation.FromLookup, snapshot{Record: r}, rules.Target{Reference: r.Reference(), Forgotten: true}, request)
 }

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/sekali-go/sekali/engine/internal/group"
+	"github.com/sekali-go/sekali/internal/rules"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -54,12 +55,12 @@ func (r Reconciliation) Check(ctx context.Context, kindName string, report func(
 			// The slot is taken here, so that a backlog queues in the database and
 			// not in front of the lookups that callers are waiting for.
 			lookUp, release := asker(k.askWithinLimit), func() {}
-			if _, asks := k.lookupTarget(s, ifDue); asks {
+			if _, step := k.checkStep(s, ifDue); step == lookUpTarget {
 				if err := k.lookups.Wait(ctx); err != nil {
 					return err
 				}
 				release = sync.OnceFunc(k.lookups.Release)
-				lookUp = func(ctx context.Context, from operation.Source, s snapshot, t operation.Target, req any) (operation.Finding, error) {
+				lookUp = func(ctx context.Context, from operation.Source, s snapshot, t rules.Target, req any) (rules.Finding, error) {
 					defer release()
 					return k.ask(ctx, from, s, t, req)
 				}
@@ -104,7 +105,7 @@ func (r Reconciliation) RunHooks(ctx context.Context, kindName string, report fu
 		}
 		tasks.SetLimit(maxNotifications + int(r.engine.hookConnections))
 		hookRuns := semaphore.NewWeighted(max(minHookRuns, r.engine.hookConnections))
-		return r.engine.drain(ctx, Lease{Work: WorkHook, Kind: kindName, For: k.policy.Timeout}, func(s snapshot) error {
+		return r.engine.drain(ctx, Lease{Work: WorkHook, Kind: kindName, For: k.settings.Timeout}, func(s snapshot) error {
 			var weight int64
 			if s.Notes.HooksOwed&^notifications != 0 {
 				weight = 1
@@ -195,8 +196,8 @@ func (e *Engine) flagOverdue(ctx context.Context, filter Filter) (int, error) {
 
 // flagIfOverdue returns the record that it flagged, or else the one that it was given.
 func (e *Engine) flagIfOverdue(s snapshot) (*operation.Record, error) {
-	policy := operation.Policy{ReviewAfter: e.config.ReviewAfter, ReviewPendingAfter: e.config.ReviewPendingAfter}
-	next := operation.FlagOverdue(s.Record, s.now(), policy)
+	policy := &rules.Policy{ReviewAfter: e.config.ReviewAfter, ReviewPendingAfter: e.config.ReviewPendingAfter}
+	next := rules.FlagOverdue(s.Record, s.now(), policy)
 	if next == nil {
 		return s.Record, nil
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sekali-go/sekali/engine/internal/group"
+	"github.com/sekali-go/sekali/internal/rules"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -32,6 +33,9 @@ func newSnapshot(r *operation.Record, clock, asked time.Time) snapshot {
 func (s snapshot) now() time.Time {
 	return s.clock.Add(time.Since(s.answered).Truncate(time.Microsecond))
 }
+
+// answer returns what the record says to a caller now.
+func (s snapshot) answer() error { return rules.Answer(s.Record, s.now()) }
 
 // localDeadline returns a local time at which the database's clock has certainly
 // not passed the record's deadline.
@@ -179,7 +183,7 @@ func aboutOneRecord(err error) bool {
 // first it applies them again, and it retries a failing store until the
 // timeout. With an error, it returns the latest record that it saw. If the events may
 // have been stored all the same, the error matches [operation.ErrUnresolved].
-func (k *kind) update(s snapshot, timeout time.Duration, events ...operation.Event) (snapshot, error) {
+func (k *kind) update(s snapshot, timeout time.Duration, events ...rules.Event) (snapshot, error) {
 	var (
 		retry = newRetry(timeout)
 		// unclear holds the writes over s that failed, and may have been made.
@@ -194,7 +198,7 @@ func (k *kind) update(s snapshot, timeout time.Duration, events ...operation.Eve
 		return s, err
 	}
 	for lost := 0; ; {
-		next, err := operation.Apply(s.Record, s.now(), k.policy, events...)
+		next, err := rules.Apply(s.Record, s.now(), k.policy(), events...)
 		if maybeStored && errors.Is(err, operation.ErrRefused) {
 			err = errOverwritten // The events' own effect may be what refuses them.
 		}
@@ -203,7 +207,7 @@ func (k *kind) update(s snapshot, timeout time.Duration, events ...operation.Eve
 		}
 		stored, made, err := replace(k.engine.records, s.Record, next)
 		if errors.Is(err, operation.ErrSubjectTaken) {
-			next = operation.SubjectLost(next, s.now())
+			next = rules.SubjectLost(next, s.now())
 			stored, made, err = replace(k.engine.records, s.Record, next)
 		}
 		switch {

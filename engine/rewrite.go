@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/sekali-go/sekali/internal/rules"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -143,9 +144,9 @@ func (e *Engine) Redact(ctx context.Context, which Redaction) (all []Redacted, e
 		}
 	}
 	if selected := e.selectedBy(ctx, which); which.Preview {
-		err = preview(selected, operation.Redact, report)
+		err = preview(selected, rules.Redact, report)
 	} else {
-		err = e.rewriteEach(ctx, selected, operation.Redact, report)
+		err = e.rewriteEach(ctx, selected, rules.Redact, report)
 	}
 	slices.SortFunc(all, func(a, b Redacted) int { return bytes.Compare(a.Record.ID[:], b.Record.ID[:]) })
 	switch {

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sekali-go/sekali/engine/internal/group"
+	"github.com/sekali-go/sekali/internal/rules"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -117,16 +118,20 @@ func (k *kind) ticket(key operation.Key, a answer) (Ticket, error) {
 
 func (k *kind) submitAndWake(c *claim) answer {
 	a := k.submit(waitOnLock{k.engine.records}, c)
+	k.wakeDispatcher()
+	return a
+}
+
+func (k *kind) wakeDispatcher() {
 	select {
 	case k.submitted <- struct{}{}:
 	default:
 	}
-	return a
 }
 
 func (k *kind) submit(via recordIO, c *claim) answer {
-	event := operation.Submit{Request: c.Request}
-	queued, err := operation.Apply(c.Record(), operation.Origin(), k.policy, event)
+	event := rules.Submit{Request: c.Request}
+	queued, err := rules.Apply(c.Record(), operation.Origin(), k.policy(), event)
 	if err != nil {
 		return answer{err: err}
 	}
@@ -143,19 +148,18 @@ func (k *kind) submit(via recordIO, c *claim) answer {
 			err = invalid
 		}
 		if err == nil && !made {
-			err = s.Admits(&c.Claim, k.refingerprint)
+			err = rules.Admits(s.Record, &c.Claim, k.refingerprint)
 		}
 		if err != nil || made {
 			return answer{snapshot: s, madeHere: made, err: err}
 		}
 
-		requeued, err := operation.Apply(s.Record, s.now(), k.policy, event)
+		requeued, err := rules.Apply(s.Record, s.now(), k.policy(), event)
 		switch {
-		case errors.Is(err, operation.ErrRefused) && (s.Status == operation.StatusNoEffect && !s.Notes.Submitted || s.Notes.Tombstone || s.Notes.Redacted):
-			// A ticket would promise a dispatch, a flag or a hook that is not going to come.
-			return answer{snapshot: s, err: fmt.Errorf("not queued: %w", s.Answer(s.now()))}
-		case errors.Is(err, operation.ErrRefused):
+		case errors.Is(err, rules.ErrDuplicate):
 			return answer{snapshot: s}
+		case errors.Is(err, operation.ErrRefused):
+			return answer{snapshot: s, err: fmt.Errorf("not queued: %w", s.answer())}
 		case err != nil || invalid != nil:
 			return answer{snapshot: s, err: cmp.Or(err, invalid)}
 		}

@@ -1,7 +1,6 @@
 package operation
 
 import (
-	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -12,39 +11,51 @@ import (
 type Entry struct {
 	At      time.Time `json:"at"`
 	Attempt int       `json:"attempt,omitzero"`
-	// Event says what happened, such as "lookup: absent".
-	Event  string `json:"event"`
+	Event   Event     `json:"event"`
+	// Source and Verdict belong to [EventVerdict]. Earlier says that the verdict was
+	// about an earlier attempt.
+	Source  Source  `json:"source,omitzero"`
+	Verdict Verdict `json:"verdict,omitzero"`
+	Earlier bool    `json:"earlier,omitzero"`
+	// Status belongs to [EventResolved], and Review to [EventFlagged].
+	Status Status `json:"status,omitzero"`
+	Review Review `json:"review,omitzero"`
 	Reason string `json:"reason,omitzero"`
 	// Repeats counts the times that the same thing happened again, the last at At.
 	Repeats int `json:"repeats,omitzero"`
 }
 
-// A full history keeps its start, which tells how the trouble began, and drops
-// from the middle.
+// Event is the code of what happened. The values are stored, and never change.
+type Event string
+
+// The events.
 const (
-	maxHistory     = 32
-	keptHistory    = 8
-	maxReasonBytes = 500
+	EventSubmitted            Event = "submitted"
+	EventAttemptStarted       Event = "attempt started"
+	EventRepeated             Event = "call repeated"
+	EventVerdict              Event = "verdict"
+	EventDeadlinePassed       Event = "deadline passed"
+	EventPreparationAbandoned Event = "preparation abandoned"
+	EventAttemptAbandoned     Event = "attempt abandoned"
+	EventClosing              Event = "closing"
+	EventPresumed             Event = "presumed no effect"
+	EventSearched             Event = "looked first"
+	EventSearchFailed         Event = "could not look first"
+	EventAdopted              Event = "forgotten call found"
+	EventReversed             Event = "reversed"
+	EventCancelAsked          Event = "cancel asked"
+	EventCancelledByAge       Event = "cancelled by age"
+	EventAttemptsUsedUp       Event = "every attempt had no effect"
+	EventFlagged              Event = "flagged"
+	EventConflictCleared      Event = "conflict cleared"
+	EventResolved             Event = "resolved"
+	EventRetryAsked           Event = "retry asked"
+	EventRedacted             Event = "redacted"
+	EventHookRan              Event = "hook ran"
+	EventHookFailed           Event = "hook failed"
 )
 
-func (r *Record) log(now time.Time, event, reason string) {
-	if r.Version == 0 {
-		return // The record has no place on the database's clock yet.
-	}
-	entry := Entry{At: now, Attempt: r.Attempt, Event: event, Reason: Printable(reason)}
-	history := slices.Clone(r.Notes.History)
-	if n := len(history); n > 0 {
-		if last := history[n-1]; last.Attempt == entry.Attempt && last.Event == event && last.Reason == entry.Reason {
-			entry.Repeats = last.Repeats + 1
-			history = history[:n-1]
-		}
-	}
-	if len(history) >= maxHistory {
-		history = slices.Delete(history, keptHistory, keptHistory+1)
-	}
-	history = append(history, entry)
-	r.Notes.History = history
-}
+const maxReasonBytes = 500
 
 // Printable makes a reason safe to store, log and show: valid UTF-8 on one line,
 // cut to 500 bytes.

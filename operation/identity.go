@@ -37,12 +37,15 @@ func (k Key) Validate() error {
 		return err
 	}
 	if k.Path != "" {
-		return validateText("derived key's path", k.Path, maxPathBytes)
+		return ValidateText("derived key's path", k.Path, maxPathBytes)
 	}
 	return nil
 }
 
 const maxPathBytes = 4096
+
+// PathHTTP is the [Key.Path] of a key that a client gave to the middleware.
+const PathHTTP = "http"
 
 // Child derives the key of a step that belongs to k, such as
 // k.Child("refund", refundID). The same strings always give the same key, and
@@ -65,10 +68,11 @@ func (k Key) Child(step string, more ...string) Key {
 // ValidateName reports, as [ErrInvalid], why name is not 1 to [MaxNameBytes]
 // bytes of UTF-8 without control characters. The error calls it what.
 func ValidateName(what, name string) error {
-	return validateText(what, name, MaxNameBytes)
+	return ValidateText(what, name, MaxNameBytes)
 }
 
-func validateText(what, text string, limit int) error {
+// ValidateText is [ValidateName] with another limit on the length.
+func ValidateText(what, text string, limit int) error {
 	switch {
 	case text == "":
 		return fmt.Errorf("%w: the %s is empty", ErrInvalid, what)

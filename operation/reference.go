@@ -32,10 +32,8 @@ var shortEncoding = base32.StdEncoding.WithPadding(base32.NoPadding)
 // Reference is what the provider sees of the latest attempt, in the call and
 // in every lookup. It changes after a proved no-effect, and when an expired key
 // is used again.
-func (r *Record) Reference() string { return r.reference(r.Notes.Retired) }
-
-func (r *Record) reference(retired int) string {
-	return r.ReferenceAt(r.Generation(r.CreatedAt), retired)
+func (r *Record) Reference() string {
+	return r.ReferenceAt(r.Generation(r.CreatedAt)-r.Notes.GenerationsBack, r.Notes.Retired)
 }
 
 // ReferenceAt returns the key's reference in a generation, once retired earlier

@@ -54,15 +54,3 @@ const (
 	FromLookup Source = "lookup"
 	FromCancel Source = "cancel"
 )
-
-// admit returns v if this source can give it, and Unknown otherwise.
-func (s Source) admit(v Verdict) Verdict {
-	switch {
-	case v == Succeeded,
-		s == FromCall && (v == Declined || v == Pending || v == NoEffect),
-		s == FromLookup && (v == Declined || v == Pending || v == Absent),
-		s == FromCancel && v == Closed:
-		return v
-	}
-	return Unknown
-}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sekali-go/sekali/internal/rules"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -100,7 +101,7 @@ func (v *visit) resolve() {
 		return
 	}
 	// A dry run, so that nobody confirms what is sure to be refused. No policy bears on that.
-	if _, err := operation.Apply(op.Record, op.Now, operation.Policy{}, operation.Resolve{Resolution: f.resolution()}); err != nil {
+	if _, err := rules.Apply(op.Record, op.Now, &rules.Policy{}, rules.Resolve{Resolution: f.resolution()}); err != nil {
 		v.explain(op, f, err)
 		return
 	}

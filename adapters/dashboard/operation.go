@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/rules"
 	"github.com/sekali-go/sekali/internal/view"
 	"github.com/sekali-go/sekali/operation"
 )
@@ -102,7 +103,7 @@ func outcome(action string, op told) *notice {
 			return &notice{"good", "Resolved", "It now stands as " + string(op.Status) + ", and your reason is in the timeline."}
 		}
 	case "cancel":
-		switch err := op.CancelAnswer(op.Now); {
+		switch err := rules.CancelAnswer(op.Record, op.Now); {
 		case err == nil:
 			return &notice{"good", "No money moved", "It has ended as " + string(op.Status) + ", and nothing more will be sent."}
 		case errors.Is(err, operation.ErrCommitted):

@@ -9,7 +9,7 @@ import (
 	"reflect"
 	"testing"
 
-	"github.com/sekali-go/sekali/operation"
+	"github.com/sekali-go/sekali/internal/fingerprint"
 )
 
 func FuzzAStoredResponseIsReplayedByteForByte(f *testing.F) {
@@ -79,8 +79,8 @@ func FuzzADigestTellsRequestsApart(f *testing.F) {
 			t.Fatalf("%q and %q are not compared as bytes", a, b)
 		}
 
-		printA, errA := operation.NewFingerprint("", a, nil)
-		printB, errB := operation.NewFingerprint("", b, nil)
+		printA, errA := fingerprint.New("", a, nil)
+		printB, errB := fingerprint.New("", b, nil)
 		sameJSON := same || errA == nil && errB == nil && printA == printB
 		if (fuzzDigest("/pay", "application/json", a) == fuzzDigest("/pay", "application/json", b)) != sameJSON {
 			t.Fatalf("%q and %q are not compared as JSON", a, b)

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/fingerprint"
 	"github.com/sekali-go/sekali/internal/httpapi"
 	"github.com/sekali-go/sekali/operation"
 )
@@ -78,7 +79,7 @@ func New(e *engine.Engine, config Config) (func(http.Handler) http.Handler, erro
 	config.Logger = cmp.Or(config.Logger, slog.Default())
 
 	m := &middleware{Config: config, maxResponse: e.MaxPayloadBytes()}
-	err := operation.ValidateIgnore(config.Ignore)
+	err := fingerprint.ValidateIgnore(config.Ignore)
 	if err == nil {
 		m.run, err = config.Mode.register(e, config)
 	}

@@ -67,7 +67,7 @@ func (x *exchange) handleInTx(ctx context.Context) (response, error) {
 // unresolved or had no effect. The same request then runs the handler again, and
 // its finished steps replay.
 func Resumable() Mode {
-	return called("http-resumable", inprocess.Traits{Repeatable: true}, func(ctx context.Context, x *exchange) (response, operation.Verdict) {
+	return called("http-resumable", true, func(ctx context.Context, x *exchange) (response, operation.Verdict) {
 		ctx, steps := inprocess.WithSteps(ctx)
 		res, err := x.handle(ctx, true)
 		x.shown = err == nil
@@ -85,7 +85,7 @@ func Resumable() Mode {
 // unknown: it is flagged for an operator, and the handler never runs again by
 // itself. A late response is stored, and clears the flag.
 func Once() Mode {
-	return called("http-once", inprocess.Traits{NoLookup: true}, func(ctx context.Context, x *exchange) (response, operation.Verdict) {
+	return called("http-once", false, func(ctx context.Context, x *exchange) (response, operation.Verdict) {
 		res, err := x.handle(ctx, true)
 		switch x.shown = err == nil; {
 		case err != nil:
@@ -98,10 +98,10 @@ func Once() Mode {
 }
 
 // called returns a mode in which the handler is a kind's provider.
-func called(name string, traits inprocess.Traits, call func(context.Context, *exchange) (response, operation.Verdict)) Mode {
+func called(name string, resumable bool, call func(context.Context, *exchange) (response, operation.Verdict)) Mode {
 	return Mode{name: name, register: func(e *engine.Engine, c Config) (runner, error) {
 		kind, err := engine.Register(e, engine.Kind[request, response]{
-			Name: c.Name, Provider: handler{traits, call}, Retention: c.Retention, Timeout: c.Timeout,
+			Name: c.Name, Provider: handler{resumable, call}, AtMostOnce: true, Retention: c.Retention, Timeout: c.Timeout,
 			// One client's failing requests must not shut the others out.
 			Breaker: engine.Breaker{Failures: math.MaxInt32},
 		})
@@ -112,13 +112,13 @@ func called(name string, traits inprocess.Traits, call func(context.Context, *ex
 }
 
 type handler struct {
-	traits inprocess.Traits
-	call   func(context.Context, *exchange) (response, operation.Verdict)
+	resumable bool
+	call      func(context.Context, *exchange) (response, operation.Verdict)
 }
 
-var _ inprocess.Provider = handler{}
+var _ inprocess.Handler = handler{}
 
-func (h handler) HandlerTraits() inprocess.Traits { return h.traits }
+func (h handler) Resumable() bool { return h.resumable }
 
 func (h handler) Call(ctx context.Context, _ engine.Attempt[request]) (engine.Outcome[response], error) {
 	res, verdict := h.call(ctx, exchangeOf(ctx))
@@ -126,8 +126,4 @@ func (h handler) Call(ctx context.Context, _ engine.Attempt[request]) (engine.Ou
 		return engine.Outcome[response]{}, errPanicked
 	}
 	return engine.Outcome[response]{Verdict: verdict, Value: res}, nil
-}
-
-func (handler) Lookup(context.Context, engine.Attempt[request]) (engine.Outcome[response], error) {
-	return engine.Outcome[response]{Reason: "a handler cannot be asked what it did"}, nil
 }

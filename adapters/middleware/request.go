@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/sekali-go/sekali/internal/fingerprint"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -35,7 +36,7 @@ func describe(r *http.Request, body []byte, ignore []string) request {
 	switch {
 	case err != nil:
 	case mediaType == "application/json" || strings.HasSuffix(mediaType, "+json"):
-		if fingerprint, err := operation.NewFingerprint("", body, ignore); err == nil {
+		if fingerprint, err := fingerprint.New("", body, ignore); err == nil {
 			content, form = fingerprint[:], "json"
 		}
 		contentType = mime.FormatMediaType(mediaType, params)

@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/fingerprint"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -78,7 +79,7 @@ func FuzzOnlyAnAnswerThatSaysSoGivesAVerdict(f *testing.F) {
 			wantCall = operation.NoEffect
 		}
 		// A document that is too deep or has a name twice may be left unknown.
-		plain := members != nil && bytes.Count(doc, []byte("["))+bytes.Count(doc, []byte("{")) <= operation.MaxDepth
+		plain := members != nil && bytes.Count(doc, []byte("["))+bytes.Count(doc, []byte("{")) <= fingerprint.MaxDepth
 		for _, c := range []struct {
 			got  outcome
 			want operation.Verdict

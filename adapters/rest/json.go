@@ -8,14 +8,14 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/sekali-go/sekali/operation"
+	"github.com/sekali-go/sekali/internal/fingerprint"
 )
 
 // These stand in for the decoder's errors, which quote the document.
 var (
 	errNotJSON   = errors.New("is not JSON")
 	errDuplicate = errors.New("has two members with the same name")
-	errTooDeep   = fmt.Errorf("nests deeper than %d levels", operation.MaxDepth)
+	errTooDeep   = fmt.Errorf("nests deeper than %d levels", fingerprint.MaxDepth)
 )
 
 // check accepts one whole JSON value that every decoder reads the same way.
@@ -28,7 +28,7 @@ func check(doc []byte) error {
 			return errDuplicate
 		case err != nil:
 			return errNotJSON
-		case in.StackDepth() > operation.MaxDepth:
+		case in.StackDepth() > fingerprint.MaxDepth:
 			return errTooDeep
 		case in.StackDepth() == 0:
 			if _, err := in.ReadToken(); !errors.Is(err, io.EOF) {

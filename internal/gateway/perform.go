@@ -13,6 +13,7 @@ import (
 
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/internal/httpapi"
+	"github.com/sekali-go/sekali/internal/rules"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -196,9 +197,9 @@ func (p *post) doUntil(x *exchange, until time.Time) outcome {
 // isFor keeps a request that Do has yet to refuse from getting another's operation.
 func (p *post) isFor(r *operation.Record) bool {
 	fingerprint, err := p.kind.Validate(p.key, p.body, p.option())
-	claim := operation.Claim{Fingerprint: fingerprint, Subject: p.subject, Exclusive: p.exclusive}
+	claim := rules.Claim{Fingerprint: fingerprint, Subject: p.subject, Exclusive: p.exclusive}
 	asStored := func(r *operation.Record) (operation.Fingerprint, bool) { return r.Fingerprint, true }
-	return err == nil && r.Admits(&claim, asStored) == nil
+	return err == nil && rules.Admits(r, &claim, asStored) == nil
 }
 
 // await waits for an unresolved operation, and returns the latest that is known.

@@ -9,15 +9,11 @@ import (
 	"github.com/sekali-go/sekali/operation"
 )
 
-// Traits say how a handler differs from a provider that can be asked. See the
-// fields of the same names in [operation.Policy].
-type Traits struct {
-	Repeatable, NoLookup bool
-}
-
-// Provider is a provider with traits.
-type Provider interface {
-	HandlerTraits() Traits
+// Handler is a provider that runs a handler.
+type Handler interface {
+	// Resumable reports that the handler has no effect of its own, and only runs other
+	// operations.
+	Resumable() bool
 }
 
 // Steps follows the operations that a resumable handler runs. A nil *Steps

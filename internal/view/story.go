@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sekali-go/sekali/internal/rules"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -61,7 +62,7 @@ type Hook struct {
 
 // Next is something that is still to happen.
 type Next struct {
-	Work operation.Work `json:"work"`
+	Work rules.Work `json:"work"`
 	// What says it in words.
 	What string `json:"what"`
 	// At is nil if it waits for a person or a caller.
@@ -79,23 +80,23 @@ func StoryOf(r *operation.Record, now time.Time) Story {
 			s.LastError = &e
 		}
 	}
-	for _, due := range r.Upcoming(now) {
+	for _, due := range rules.Upcoming(r, now) {
 		s.Next = append(s.Next, Next{due.Work, workWords[due.Work], Time(due.At), when(due.At, now)})
 	}
 	return s
 }
 
-var workWords = map[operation.Work]string{
-	operation.WorkReview:   "a person has to look at it",
-	operation.WorkRetry:    "a caller may try the same key again",
-	operation.WorkCall:     "a dispatcher sends the call",
-	operation.WorkDeadline: "the attempt reaches its deadline, and is checked if it has no answer",
-	operation.WorkLookup:   "a reconciler looks it up at the provider",
-	operation.WorkClose:    "a reconciler looks it up, and closes it at the provider if it can",
-	operation.WorkRecheck:  "a reconciler looks again for a call that was never found",
-	operation.WorkCheck:    "a reconciler flags, cancels or ends it if it has waited too long",
-	operation.WorkHook:     "the hooks that are owed run",
-	operation.WorkExpiry:   "it expires, and the key is free again",
+var workWords = map[rules.Work]string{
+	rules.WorkReview:   "a person has to look at it",
+	rules.WorkRetry:    "a caller may try the same key again",
+	rules.WorkCall:     "a dispatcher sends the call",
+	rules.WorkDeadline: "the attempt reaches its deadline, and is checked if it has no answer",
+	rules.WorkLookup:   "a reconciler looks it up at the provider",
+	rules.WorkClose:    "a reconciler looks it up, and closes it at the provider if it can",
+	rules.WorkRecheck:  "a reconciler looks again for a call that was never found",
+	rules.WorkCheck:    "a reconciler flags, cancels or ends it if it has waited too long",
+	rules.WorkHook:     "the hooks that are owed run",
+	rules.WorkExpiry:   "it expires, and the key is free again",
 }
 
 var statusWords = map[operation.Status]string{
@@ -147,7 +148,8 @@ func timeline(r *operation.Record) []Event {
 		events = append(events, event(r.CreatedAt, 1, "attempt started"))
 	}
 	for _, e := range r.Notes.History {
-		events = append(events, Event{e.At.UTC(), e.Attempt, sourceOf(e), e.Event, e.Reason, e.Repeats + 1})
+		what, why := entryWords(e)
+		events = append(events, Event{e.At.UTC(), e.Attempt, sourceOf(e), what, why, e.Repeats + 1})
 	}
 	if r.Status.Settled() {
 		i := slices.IndexFunc(events, func(e Event) bool { return e.At.After(r.SettledAt) })
@@ -159,23 +161,41 @@ func timeline(r *operation.Record) []Event {
 	return events
 }
 
-func sourceOf(e operation.Entry) Source {
-	switch first, _, _ := strings.Cut(e.Event, " "); {
-	case strings.HasSuffix(first, ":"): // A verdict.
-		return FromProvider
-	case first == "hook":
-		return FromHook
-	case first == "resolved", first == "redacted",
-		e.Event == "cancel asked" && e.Reason != "cancelled by age" && e.Reason != "every attempt had no effect":
-		return FromOperator
+func entryWords(e operation.Entry) (what, why string) {
+	switch e.Event {
+	case operation.EventVerdict:
+		if what = fmt.Sprintf("%s: %s", e.Source, e.Verdict); e.Earlier {
+			what += ", for an earlier attempt"
+		}
+		return what, e.Reason
+	case operation.EventResolved:
+		return "resolved as " + string(e.Status), e.Reason
+	case operation.EventFlagged:
+		return "flagged " + string(e.Review), e.Reason
+	case operation.EventCancelledByAge, operation.EventAttemptsUsedUp:
+		return "cancel asked", string(e.Event)
+	default:
+		return string(e.Event), e.Reason
 	}
-	return FromEngine
+}
+
+func sourceOf(e operation.Entry) Source {
+	switch e.Event {
+	case operation.EventVerdict, operation.EventReversed, operation.EventAdopted:
+		return FromProvider
+	case operation.EventHookRan, operation.EventHookFailed:
+		return FromHook
+	case operation.EventResolved, operation.EventRedacted, operation.EventCancelAsked, operation.EventRetryAsked:
+		return FromOperator
+	default:
+		return FromEngine
+	}
 }
 
 func hooks(r *operation.Record) []Hook {
 	var lastError string
 	for _, e := range r.Notes.History {
-		if e.Event == "hook failed" {
+		if e.Event == operation.EventHookFailed {
 			lastError = e.Reason
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sekali-go/sekali/internal/rules"
 	"github.com/sekali-go/sekali/internal/view"
 	"github.com/sekali-go/sekali/operation"
 )
@@ -15,22 +16,22 @@ type life struct {
 	*testing.T
 	record *operation.Record
 	now    time.Time
-	policy operation.Policy
+	policy rules.Policy
 }
 
-func begin(t *testing.T, hooks operation.Hooks, first operation.Event) *life {
-	claim := operation.Claim{Request: []byte(`1`), Retention: 72 * time.Hour, Hooks: hooks}
-	l := &life{t, claim.Record(), operation.Origin(), operation.Policy{
+func begin(t *testing.T, hooks operation.Hooks, first rules.Event) *life {
+	claim := rules.Claim{Request: []byte(`1`), Retention: 72 * time.Hour, Hooks: hooks}
+	l := &life{t, claim.Record(), operation.Origin(), rules.Policy{
 		Timeout: 30 * time.Second, ReviewAfter: time.Hour, ReviewPendingAfter: 168 * time.Hour,
 		MinBackoff: time.Minute, MaxBackoff: time.Minute, MaxAttempts: 1,
 	}}
 	return l.then(first)
 }
 
-func (l *life) then(events ...operation.Event) *life {
+func (l *life) then(events ...rules.Event) *life {
 	l.Helper()
 	var err error
-	if l.record, err = operation.Apply(l.record, l.now, l.policy, events...); err != nil {
+	if l.record, err = rules.Apply(l.record, l.now, &l.policy, events...); err != nil {
 		l.Fatal(err)
 	}
 	return l
@@ -40,7 +41,7 @@ func (l *life) wait(d time.Duration) *life { l.now = l.now.Add(d); return l }
 
 func (l *life) hears(source operation.Source, verdict operation.Verdict, reason string) *life {
 	l.Helper()
-	return l.then(operation.Finding{Target: l.record.Target(), Source: source, Verdict: verdict, Reason: reason, StartedAt: l.now})
+	return l.then(rules.Finding{Target: l.rules.TargetOf(record.Record), Source: source, Verdict: verdict, Reason: reason, StartedAt: l.now})
 }
 
 // tells requires each text in the story. Its lists are in brackets, so that a text
@@ -74,46 +75,46 @@ func (l *life) tells(texts ...string) *life {
 const call, lookup = operation.FromCall, operation.FromLookup
 
 func TestAPlainCallHasAStoryThoughItHasNoHistory(t *testing.T) {
-	begin(t, 0, operation.Start{Owner: 1}).tells("under way", `next [deadline] ["in 30s"]`).
+	begin(t, 0, rules.Start{Owner: 1}).tells("under way", `next [deadline] ["in 30s"]`).
 		wait(time.Second).hears(call, operation.Succeeded, "").
 		tells("took effect", "[engine:created×1 engine:attempt started×1 engine:settled as committed×1]", `next [expiry] ["in 3d"]`, "hooks []", "no error")
 }
 
 func TestACallPastItsDeadlineIsToldAsUnknown(t *testing.T) {
-	begin(t, 0, operation.Start{Owner: 1}).wait(2*time.Minute).tells("may have taken effect", `next [lookup] ["due 1m30s ago"]`)
+	begin(t, 0, rules.Start{Owner: 1}).wait(2*time.Minute).tells("may have taken effect", `next [lookup] ["due 1m30s ago"]`)
 }
 
 func TestALostAnswerIsToldUpToItsResolutionAndItsHook(t *testing.T) {
-	l := begin(t, operation.HookSettled|operation.HookReview, operation.Start{Owner: 1}).hears(call, operation.Unknown, "timeout").
+	l := begin(t, operation.HookSettled|operation.HookReview, rules.Start{Owner: 1}).hears(call, operation.Unknown, "timeout").
 		tells("last error: timeout", "next [lookup]", "hooks [{OnSettled waiting } {OnReview waiting }]").
 		hears(lookup, operation.Unknown, "503").hears(lookup, operation.Unknown, "503").
 		wait(time.Hour).hears(lookup, operation.Absent, "not found").
 		tells("last error: 503", "provider:lookup: unknown×2", "engine:flagged overdue", `next [review hook lookup] ["" "now"`, "{OnReview owed }")
-	l.then(operation.Resolve{Resolution: operation.Resolution{Version: l.record.Version, Status: operation.StatusDeclined, Reason: "asked"}}).
-		wait(time.Second).then(operation.HookFailed{Hook: operation.HookSettled, Reason: "no such order"}).
+	l.then(rules.Resolve{Resolution: operation.Resolution{Version: l.record.Version, Status: operation.StatusDeclined, Reason: "asked"}}).
+		wait(time.Second).then(rules.HookFailed{Hook: operation.HookSettled, Reason: "no such order"}).
 		tells("operator:resolved as declined×1 engine:settled as declined×1 hook:hook failed×1]", "{OnSettled failing no such order}", "next [hook]").
-		then(operation.HookRan{Hook: operation.HookSettled}).tells("{OnSettled done }", "next [expiry]").
-		then(operation.Hint{}).tells("next [lookup]").
+		then(rules.HookRan{Hook: operation.HookSettled}).tells("{OnSettled done }", "next [expiry]").
+		then(rules.Hint{}).tells("next [lookup]").
 		hears(lookup, operation.Succeeded, "").tells("recorded as declined, but the evidence conflicts", "next [review hook]")
 }
 
 func TestAPresumptionIsToldWithItsRechecks(t *testing.T) {
-	l := begin(t, 0, operation.Start{Owner: 1})
+	l := begin(t, 0, rules.Start{Owner: 1})
 	l.policy.AbsentAfter = time.Second
 	l.wait(time.Minute).hears(lookup, operation.Absent, "").tells("presumed", `next [retry recheck recheck] ["" "in 1h" "in 1d"]`).
-		then(operation.Cancel{}).tells("no further call", "next [recheck recheck]")
+		then(rules.Cancel{}).tells("no further call", "next [recheck recheck]")
 }
 
 func TestACancelIsToldWithWhoAskedForIt(t *testing.T) {
-	queued := func() *life { return begin(t, 0, operation.Submit{Request: []byte(`1`)}) }
+	queued := func() *life { return begin(t, 0, rules.Submit{Request: []byte(`1`)}) }
 	queued().tells("[engine:created and queued×1]", `next [call check] ["now" "in 1h"]`).
-		then(operation.Cancel{Reason: "the wrong file"}).tells("operator:cancel asked", "no call took effect")
-	queued().then(operation.Start{Owner: 1}).hears(call, operation.NoEffect, "refused").tells("engine:cancel asked", "last error: refused")
+		then(rules.Cancel{Reason: "the wrong file"}).tells("operator:cancel asked", "no call took effect")
+	queued().then(rules.Start{Owner: 1}).hears(call, operation.NoEffect, "refused").tells("engine:cancel asked", "last error: refused")
 	old := queued()
 	old.policy.CancelAfter = time.Minute
 	old.wait(time.Minute).then().tells("engine:cancel asked")
 
-	pending := begin(t, 0, operation.Start{Owner: 1})
+	pending := begin(t, 0, rules.Start{Owner: 1})
 	pending.policy.Closes = true
-	pending.hears(call, operation.Pending, "").tells("next [lookup]").then(operation.Cancel{}).tells("next [close]")
+	pending.hears(call, operation.Pending, "").tells("next [lookup]").then(rules.Cancel{}).tells("next [close]")
 }

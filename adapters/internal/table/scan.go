@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/google/uuid"
 
+	storednotes "github.com/sekali-go/sekali/internal/notes"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -42,8 +42,10 @@ func Scan(row Scanner) (*operation.Record, error) {
 	if len(r.Result) == 0 {
 		r.Result = nil
 	}
-	if len(notes) > 0 && json.Unmarshal(notes, &r.Notes) != nil {
-		return nil, fmt.Errorf("the notes of operation %s are damaged", r.ID)
+	if len(notes) > 0 {
+		if r.Notes, err = storednotes.Decode(notes); err != nil {
+			return nil, fmt.Errorf("the notes of operation %s are damaged", r.ID)
+		}
 	}
 	return &r, nil
 }

@@ -4,9 +4,8 @@ import (
 	"fmt"
 	"reflect"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/sekali-go/sekali/engine"
+	storednotes "github.com/sekali-go/sekali/internal/notes"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -63,7 +62,7 @@ func (r *Row) set(w engine.Write) (err error) {
 		return nil
 	}
 	if !reflect.ValueOf(&w.New.Notes).Elem().IsZero() {
-		if r.notes, err = json.Marshal(&w.New.Notes); err != nil {
+		if r.notes, err = storednotes.Encode(&w.New.Notes); err != nil {
 			return fmt.Errorf("%w: the notes of operation %s cannot be written as JSON", engine.ErrBadRow, w.New.ID)
 		}
 	}

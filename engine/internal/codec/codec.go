@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/sekali-go/sekali/internal/fingerprint"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -131,7 +132,7 @@ func (typedCodec[Req, Res]) Typed(request any) (any, error) {
 		return request, nil
 	}
 	// Decoding would hide two members with one name, or what follows the value.
-	if _, err := operation.NewFingerprint("", data, nil); err != nil {
+	if _, err := fingerprint.New("", data, nil); err != nil {
 		return nil, err
 	}
 	value, err := unmarshal[Req](data, true)

@@ -98,6 +98,9 @@ func (l *Limits) Breakers() (states States) {
 
 // Permit allows one call.
 type Permit struct {
+	// Probes says that the breaker is half open, and that this call decides it.
+	Probes bool
+
 	limiter *Limiter
 	report  func(error)
 }
@@ -134,7 +137,8 @@ func (l *Limits) Wait(ctx context.Context, scope string) (*Permit, error) {
 // permit asks the breaker first, so that a failing scope uses none of a limit that
 // it shares with others.
 func (l *Limits) permit(scope string, acquire func(*Limiter) error) (*Permit, error) {
-	report, err := l.breakers.get(scope).Allow()
+	b := l.breakers.get(scope)
+	report, err := b.Allow()
 	if err != nil {
 		return nil, ErrBreakerOpen
 	}
@@ -143,5 +147,5 @@ func (l *Limits) permit(scope string, acquire func(*Limiter) error) (*Permit, er
 		report(ErrNoCall)
 		return nil, err
 	}
-	return &Permit{limiter: limiter, report: report}, nil
+	return &Permit{Probes: b.State() == gobreaker.StateHalfOpen, limiter: limiter, report: report}, nil
 }

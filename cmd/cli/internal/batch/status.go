@@ -108,8 +108,8 @@ func lookupFailure(r *operation.Record) (why string, failed bool) {
 		return "", false
 	}
 	for _, entry := range slices.Backward(r.Notes.History) {
-		if verdict, ok := strings.CutPrefix(entry.Event, string(operation.FromLookup)+": "); ok {
-			return entry.Reason, entry.Attempt == r.Attempt && verdict == operation.Unknown.String()
+		if entry.Source == operation.FromLookup {
+			return entry.Reason, entry.Attempt == r.Attempt && entry.Verdict == operation.Unknown
 		}
 	}
 	return "", false

@@ -1,0 +1,78 @@
+package rules
+
+import op "github.com/sekali-go/sekali/operation"
+
+const (
+	settlementHooks = op.HookSettled | op.HookNotify
+	reversalHooks   = op.HookReversed | op.HookNotifyReversed
+)
+
+// takeHooks adds this process's hooks to those that the record wants. A new record
+// has them from its claim, and one with no request cannot be given to a hook.
+func (s state) takeHooks() {
+	if s.p.Hooks != nil && s.Version > 0 && !s.Notes.Tombstone && !s.Notes.Redacted {
+		s.Notes.Hooks |= s.p.Hooks(s.Key.Scope)
+	}
+}
+
+func (s state) owe(hooks op.Hooks) {
+	s.takeHooks()
+	if owed := s.Notes.Hooks & hooks; owed != 0 {
+		s.Notes.HooksOwed |= owed
+		s.HookAt, s.Notes.HookFailures = s.now, 0
+	}
+}
+
+func isHookEvent(e Event) bool {
+	switch e.(type) {
+	case HookRan, HookFailed:
+		return true
+	}
+	return false
+}
+
+// HookRan marks a hook as done. It has to be written in the hook's own
+// transaction, over the version that the hook was shown.
+type HookRan struct {
+	Hook op.Hooks
+}
+
+func (e HookRan) apply(s state) error {
+	if s.Notes.HooksOwed&e.Hook == 0 {
+		return op.ErrRefused
+	}
+	if s.Notes.HookFailures > 0 {
+		s.log(op.EventHookRan, "")
+	}
+	s.Notes.HooksOwed &^= e.Hook
+	return nil
+}
+
+// HookFailed puts a hook off. It stays owed.
+type HookFailed struct {
+	Hook   op.Hooks
+	Reason string
+}
+
+func (e HookFailed) apply(s state) error {
+	if s.Notes.HooksOwed&e.Hook == 0 {
+		return op.ErrRefused
+	}
+	s.log(op.EventHookFailed, e.Reason)
+	s.HookAt = s.now.Add(s.backoff(s.Notes.HookFailures))
+	s.Notes.HookFailures++
+	return nil
+}
+
+// RunnableHooks returns the hooks that a record owes and that need not wait for
+// another. Nobody hears of a reversal before the settlement that it undoes.
+func RunnableHooks(r *op.Record) op.Hooks {
+	owed := r.Notes.HooksOwed
+	if owed&op.HookSettled != 0 {
+		owed &^= op.HookReversed
+	}
+	if owed&op.HookNotify != 0 {
+		owed &^= op.HookNotifyReversed
+	}
+	return owed
+}

@@ -1,0 +1,62 @@
+package rules
+
+import (
+	"bytes"
+	"encoding/json"
+	"reflect"
+	"testing"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/sekali-go/sekali/internal/fingerprint"
+)
+
+// decoded reads a document with another decoder, and keeps numbers as written.
+func decoded(t *testing.T, doc []byte) (value any) {
+	t.Helper()
+	in := json.NewDecoder(bytes.NewReader(doc))
+	in.UseNumber()
+	if err := in.Decode(&value); err != nil || !json.Valid(doc) {
+		t.Fatalf("%q is not JSON: %v", doc, err)
+	}
+	return value
+}
+
+func FuzzPendingDetailsGainAndLoseNothing(f *testing.F) {
+	f.Add([]byte(`{"account":"123","next":{"url":"u","n":1}}`), []byte(`{"account":"","next":{"n":2},"bank":"x"}`))
+	f.Add([]byte(`{"a":[1]}`), []byte(`null`))
+	f.Add([]byte(`"text"`), []byte(`{"a":{}}`))
+	f.Fuzz(func(t *testing.T, kept, fresh []byte) {
+		for _, doc := range []*[]byte{&kept, &fresh} {
+			// The engine stores results compact, and no deeper than this.
+			if (*jsontext.Value)(doc).Compact() != nil || !jsontext.Value(*doc).IsValid() || bytes.Count(*doc, []byte("{")) >= fingerprint.MaxDepth {
+				t.Skip()
+			}
+		}
+		merged := overlay(kept, fresh, fingerprint.MaxDepth)
+		if want := merge(decoded(t, kept), decoded(t, fresh)); !reflect.DeepEqual(decoded(t, merged), want) {
+			t.Fatalf("%s over %s gave %s, want %v", fresh, kept, merged, want)
+		}
+		if again := overlay(merged, fresh, fingerprint.MaxDepth); !reflect.DeepEqual(decoded(t, again), decoded(t, merged)) {
+			t.Fatalf("%s over %s gave %s, and %s the second time", fresh, kept, merged, again)
+		}
+	})
+}
+
+func merge(kept, fresh any) any {
+	if text, _ := json.Marshal(fresh); isEmpty(text) {
+		return kept
+	}
+	old, wasObject := kept.(map[string]any)
+	members, isObject := fresh.(map[string]any)
+	if !wasObject || !isObject {
+		return fresh
+	}
+	for name, value := range members {
+		if before, had := old[name]; had {
+			value = merge(before, value)
+		}
+		old[name] = value
+	}
+	return old
+}
