@@ -67,6 +67,8 @@ type mockAPI struct {
 	mu       sync.Mutex
 	payments []*mockPayment
 	now      time.Duration
+	// loseNext drops the connection in place of the answer to the next payment.
+	loseNext bool
 	// serial numbers the test's latest request, and fate is the status that it leads to.
 	serial int
 	fate   string
@@ -192,6 +194,10 @@ func (m *mockAPI) serveCall(r *incoming) string {
 	p.firstReply = m.fill(m.accepted, p)
 	if p.status == m.declined && m.decline != "" {
 		p.firstReply = m.fill(m.decline, p)
+	}
+	if m.loseNext {
+		m.loseNext = false
+		panic(http.ErrAbortHandler)
 	}
 	return p.firstReply
 }

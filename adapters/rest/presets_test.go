@@ -68,6 +68,7 @@ func TestPresetFitsItsAPI(t *testing.T) {
 			t.Run("refusals", api.testRefusals)
 			t.Run("absent", api.testAbsent)
 			t.Run("another amount", api.testAnotherAmount)
+			t.Run("lost answer", api.testLostAnswer)
 			t.Run("webhook", api.testWebhook)
 		})
 	}
@@ -177,45 +178,88 @@ func (api documentedAPI) testAnotherAmount(t *testing.T) {
 	}
 }
 
+type jsonHandle = engine.Handle[json.RawMessage, json.RawMessage]
+
+var presetKey = operation.Key{Scope: "shop", Name: "pay-1"}
+
+// register makes the kind that the table in the docs describes.
+func (api documentedAPI) register(t *testing.T, p *rest.Provider) (*enginetest.Env, *jsonHandle) {
+	t.Helper()
+	kind := engine.Kind[json.RawMessage, json.RawMessage]{
+		Name: "pay", Provider: p, Retention: operation.Forever,
+		Backoff: engine.Backoff{Min: time.Hour}, // Only a hint makes a lookup due.
+	}
+	if api.lookup == "" {
+		kind.ResendWithin, kind.AtMostOnce = api.window, api.window == 0
+	}
+	env := enginetest.New(t, enginetest.Config{})
+	handle, err := engine.Register(env.Engine, kind)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return env, handle
+}
+
+func (api documentedAPI) testLostAnswer(t *testing.T) {
+	mock, p, attempt := api.begin(t)
+	env, kind := api.register(t, p)
+	mock.loseNext = true
+	_, _ = kind.Do(t.Context(), presetKey, attempt.Request)
+	_ = mock.finish(attempt)
+	env.Advance(2 * time.Minute)
+	_, _ = kind.Do(t.Context(), presetKey, attempt.Request)
+	_, err := kind.Check(t.Context(), presetKey)
+
+	var want error
+	if api.lookup == "" && api.window == 0 {
+		want = operation.ErrUnresolved
+	}
+	if moved, _ := mock.movements(attempt); !errors.Is(err, want) || moved != 1 {
+		t.Errorf("Check = %v after %d payments, want %v after 1", err, moved, want)
+	}
+}
+
 // testWebhook shows that an event in the provider's shape leads to its operation.
 func (api documentedAPI) testWebhook(t *testing.T) {
 	if api.event == "" {
 		t.Skip("nothing can be looked up")
 	}
-	api.first, api.demands = cmp.Or(api.first, api.pending), nil
+	api.first = cmp.Or(api.first, api.pending)
 	mock, p, attempt := api.begin(t)
-	env := enginetest.New(t, enginetest.Config{})
-	kind, err := engine.Register(env.Engine, engine.Kind[json.RawMessage, json.RawMessage]{
-		Name: "pay", Provider: p, Retention: operation.Forever, AtMostOnce: api.lookup == "",
-		Backoff: engine.Backoff{Min: time.Hour}, // Only a hint makes a lookup due.
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
-	key := operation.Key{Scope: "shop", Name: "pay-1"}
-	if _, err := kind.Do(t.Context(), key, attempt.Request); !errors.Is(err, operation.ErrPending) {
-		t.Fatalf("Do = %v, want pending", err)
-	}
+	env, kind := api.register(t, p)
 	receiver, err := rest.Webhook(env.Engine, p)
 	if err != nil {
 		t.Fatal(err)
 	}
+	notify := func() {
+		mock.each(func(payment *mockPayment) {
+			event := mock.fill(api.event, payment)
+			r := httptest.NewRequest(http.MethodPost, "/"+eventSecret, strings.NewReader(event))
+			if !json.Valid([]byte(event)) {
+				r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+			}
+			receiver.ServeHTTP(httptest.NewRecorder(), r)
+		})
+		env.Drain()
+	}
 
+	_, _ = kind.Do(t.Context(), presetKey, attempt.Request)
 	_ = mock.finish(attempt)
 	env.Drain()
-	if _, err := kind.Get(t.Context(), key); !errors.Is(err, operation.ErrPending) {
+	if _, err := kind.Get(t.Context(), presetKey); !errors.Is(err, operation.ErrPending) {
 		t.Fatalf("before the event, Get = %v, want pending", err)
 	}
-	mock.each(func(payment *mockPayment) {
-		event := mock.fill(api.event, payment)
-		r := httptest.NewRequest(http.MethodPost, "/"+eventSecret, strings.NewReader(event))
-		if !json.Valid([]byte(event)) {
-			r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-		}
-		receiver.ServeHTTP(httptest.NewRecorder(), r)
-	})
-	env.Drain()
-	if _, err := kind.Get(t.Context(), key); err != nil {
-		t.Errorf("after the event, Get = %v", err)
+	notify()
+	if _, err := kind.Get(t.Context(), presetKey); err != nil {
+		t.Fatalf("after the event, Get = %v", err)
+	}
+	if api.reversed == "" {
+		return
+	}
+	_ = mock.reverse(attempt)
+	env.Advance(time.Minute)
+	notify()
+	if result, err := kind.Get(t.Context(), presetKey); err != nil || !result.Reversed {
+		t.Errorf("after the reversal's event, Get = %+v, %v", result, err)
 	}
 }
