@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"slices"
-	"strings"
 	"unique"
 
 	"github.com/sekali-go/sekali/operation"
