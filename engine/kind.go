@@ -295,7 +295,8 @@ func checkLostAnswers(p *rules.Policy, atMostOnce bool) error {
 
 // policy returns what the rules read, as of now.
 func (k *kind) policy() *rules.Policy {
-	recovery := k.engine.recoveryNow()
+	r := k.engine.Recovery()
+	recovery := rules.Recovery{Active: r.Active, Since: r.Since, Until: r.Until, Survived: r.Survived, TrustedSince: r.TrustedSince}
 	if p := k.current.Load(); p != nil && p.Recovery == recovery {
 		return p
 	}
@@ -304,8 +305,6 @@ func (k *kind) policy() *rules.Policy {
 	k.current.Store(&p)
 	return &p
 }
-
-func (e *Engine) recoveryNow() rules.Recovery { return rules.Recovery{} }
 
 func (e *Engine) add(k *kind) error {
 	e.mu.Lock()

@@ -33,7 +33,7 @@ func (s state) absent(f Finding) {
 		safe := !n.Presumed || n.TurnedAway
 		s.presume(safe)
 	case s.p.AbsentAfter > 0 && !f.StartedAt.Before(s.absentAt()):
-		n.Reason = "the provider never received the call"
+		s.explain("the provider never received the call")
 		s.presume(false)
 	}
 }

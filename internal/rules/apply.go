@@ -88,7 +88,7 @@ func (s state) advance() {
 		}
 	}
 	if s.reached(s.abandonedAt()) && !s.mustLookFirst() {
-		s.Notes.Reason = "not sent: the caller left"
+		s.explain("not sent: the caller left")
 		s.fail()
 	}
 	if s.reached(s.cancelAt()) && !s.mayBeHold() {
@@ -124,7 +124,7 @@ func (s state) fail() {
 func (s state) endAttempt() {
 	n := &s.Notes
 	s.Result, s.SettledAt = nil, time.Time{}
-	n.HeldDecline, n.HeldNoEffect, n.Hold, n.RequeueIfClosed, n.ByOperator = "", false, false, false, false
+	n.HeldDecline, n.HeldNoEffect, n.Hold, n.RequeueIfClosed = "", false, false, false
 	n.MissedAt, n.FollowUps = time.Time{}, 0
 	s.resetBackoff()
 }
@@ -159,6 +159,9 @@ func (s state) failOrRequeue(safe bool, retryAfter time.Duration) {
 	s.endAttempt()
 	s.Status, s.DispatchAt = op.StatusQueued, s.waitUntil(max(n.Failures-1, 0), retryAfter)
 }
+
+// explain stores the reason for the status, which is then not an operator's.
+func (s state) explain(reason string) { s.Notes.Reason, s.Notes.ByOperator = op.Printable(reason), false }
 
 func (s state) resetBackoff() {
 	s.Notes.Checks, s.Notes.BackoffUntil = 0, time.Time{}

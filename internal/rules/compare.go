@@ -37,7 +37,7 @@ func (s state) compare(f Finding) {
 	case committed && f.Verdict == op.Succeeded && f.ProviderID != "" && s.ProviderID != "" && f.ProviderID != s.ProviderID:
 		s.conflict(f, op.CauseDuplicate, "the provider has another payment under its reference: "+f.ProviderID)
 	case committed && f.Verdict == op.Absent:
-		if f.StartedAt.After(s.SettledAt) && !s.Notes.ByOperator && !s.p.Resumable {
+		if f.StartedAt.After(s.SettledAt) && !s.Notes.ByOperator && !s.overruled(f) {
 			s.miss(f)
 		}
 	case committed && f.Verdict == op.Pending && f.Source == op.FromLookup:

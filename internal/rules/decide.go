@@ -13,7 +13,7 @@ func (s state) decide(f Finding) {
 	}
 	// An unknown call says more about the trouble than the lookups after it do.
 	if f.Source == op.FromCall || f.Verdict != op.Unknown && f.Verdict != op.Absent && (f.Verdict != op.Closed || n.HeldDecline != op.FromCancel) {
-		n.Reason = op.Printable(f.Reason)
+		s.explain(f.Reason)
 	}
 	// A status code alone could mean "duplicate reference", and so paid.
 	doubtful := f.Source == op.FromCall && f.StatusOnly && s.findable()

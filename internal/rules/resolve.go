@@ -58,7 +58,6 @@ func (e Resolve) apply(s state) error {
 		n.Reason, n.ByOperator = byOperator, true
 	} else {
 		s.oweRechecks()
-		n.ByOperator = n.ByOperator || found.Verdict == op.Absent && e.Status == op.StatusCommitted
 	}
 	if said == op.Reversed {
 		s.reverse(found)

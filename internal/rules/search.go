@@ -144,6 +144,8 @@ func (e *Search) Add(f Finding) {
 		if e.misses++; !again {
 			e.finds, e.misses = append(e.finds, found), 0
 		}
+	case f.ProviderID != "" && e.retired < maxFinds:
+		e.misses = 0 // A call was prepared under it, and never made.
 	case !found.isOwn(e.record):
 		e.misses++
 	}

@@ -69,7 +69,8 @@ func (s state) beginAttempt(status op.Status) {
 	s.takeHooks()
 	s.Attempt++
 	s.Status = status
-	n.Reason, n.CallStatus, n.Proved, n.Closing, n.VisibleAt = "", 0, false, false, time.Time{}
+	s.explain("")
+	n.CallStatus, n.Proved, n.Closing, n.VisibleAt = 0, false, false, time.Time{}
 }
 
 const maxHandleBytes = 4096
