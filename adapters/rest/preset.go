@@ -38,7 +38,8 @@ func Presets() []string {
 }
 
 // DeduplicatesFor returns how long the preset's provider says that it remembers a
-// key, as the config file would spell resend_within. It is empty if none is stated.
+// key, as the config file would spell resend_within. It is empty if none is stated,
+// and "never" if the provider takes no key.
 func (p *Provider) DeduplicatesFor() string { return p.deduplicatesFor }
 
 // AmountField returns where the preset's requests have their amount, if it names a place.

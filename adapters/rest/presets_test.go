@@ -123,7 +123,8 @@ func (api documentedAPI) testSuite(t *testing.T) {
 		t.Fatal(err)
 	}
 	switch stated := p.DeduplicatesFor(); {
-	case (stated == "") != (api.window == 0):
+	case stated == "never" && api.key == "":
+	case (stated == "") != (api.window == 0), api.key == "":
 		t.Errorf("deduplicates_for = %q, and the provider states %v", stated, api.window)
 	case stated != "":
 		if cfg.ResendWithin, err = time.ParseDuration(stated); err != nil {

@@ -38,6 +38,9 @@ func readRest(s *section, kind Settings, settings engine.Config) binding {
 		s.at("absent_after").fail("requires lookup.absent or lookup.list, because a wrong URL also gives 404")
 	}
 	b := binding{register: provide(p), amountField: p.AmountField(), Note: windowNote(p.DeduplicatesFor(), kind)}
+	if p.DeduplicatesFor() == never && kind.ResendWithin != 0 {
+		s.at("resend_within").fail("cannot be set, because this provider takes no key and would act on every repeat; set at_most_once")
+	}
 	if b.Note != "" && kind.ResendWithin == 0 && !kind.AtMostOnce && p.Traits().Lookup != engine.LookupByReference {
 		s.fail("needs resend_within or at_most_once, because a call with no answer cannot be looked up; %s", b.Note)
 	}
@@ -47,11 +50,14 @@ func readRest(s *section, kind Settings, settings engine.Config) binding {
 	return b
 }
 
+// never is the window of a preset whose provider does not de-duplicate.
+const never = "never"
+
 // windowNote holds resend_within against the window that a preset's provider documents.
 func windowNote(documented string, kind Settings) string {
 	window, bounded := parseDuration(documented)
 	switch {
-	case documented != "" && kind.ResendWithin == 0:
+	case documented != "" && documented != never && kind.ResendWithin == 0:
 		return "the provider says that it de-duplicates by key; if you rely on that, set resend_within: " + documented
 	case bounded && (kind.ResendWithin > window || kind.ResendWithin == operation.Forever):
 		return "resend_within is over the " + documented + " that the provider documents, so a repeat can pay twice"

@@ -42,6 +42,7 @@ func TestARestProblemNamesItsLineAndNoSecret(t *testing.T) {
 		"line 12: kinds.pay.call.rules[1].status: HTTP 500": {
 			preset, auth, "call:", "  rules:", "  - {status: 400, means: unknown}", "  - means: declined", "    status: [400, 500]",
 		},
+		"line 8: kinds.pay.resend_within: cannot be set":         {"preset: twilio-message", "auth: {basic: {user: u, password: p}}", "resend_within: 1h"},
 		"line 3: kinds.pay: needs resend_within or at_most_once": {"preset: resend-email", "auth: {bearer: " + secret + "}"},
 	} {
 		_, err := config.Load(write(t, restKind(lines...)), nil)

@@ -1,7 +1,7 @@
 # Twilio Messages. The user is the account's SID, and the password its auth token.
-# Twilio takes no key and no reference, so a call must never be repeated.
 needs: [auth.basic.user, auth.basic.password]
 base_url: https://api.twilio.com
+deduplicates_for: never # Twilio takes no key and no reference.
 call:
   url: /2010-04-01/Accounts/{auth.user}/Messages.json
   body: form
