@@ -1,6 +1,7 @@
 package stripe_test
 
 import (
+	"database/sql"
 	"fmt"
 	"strings"
 	"testing"
@@ -80,6 +81,59 @@ func TestCaptureIsFoundOnlyUnderItsOwnReference(t *testing.T) {
 	equal(t, "its own", find(t, captures, s.record("k").Reference(), request), "succeeded ")
 	equal(t, "another", find(t, captures, reference, request), "absent ")
 	s.want("hold", string(operation.StatusPending))
+}
+
+// forget deletes every operation, as the restore of an early backup does, and starts a recovery.
+func (s *shop) forget() {
+	db := must(sql.Open("sqlite", s.Database))
+	must(db.ExecContext(s.t.Context(), "DELETE FROM sekali_operations"))
+	noError(s.t, db.Close())
+	must(s.Engine.Recover(s.t.Context(), operation.Forever))
+	s.pass(time.Hour)
+}
+
+func TestRetriesAfterARestorePayNothingTwice(t *testing.T) {
+	s := newShop(t, shopConfig{})
+	// The first reference of this payment is closed, so the second has the money.
+	s.fake.Fail(stripefake.Confirm, stripefake.DropRequest)
+	do(s, s.charge, "paid", pay(stripefake.Pays), operation.ErrUnresolved)
+	s.pass(time.Minute)
+	back, capture := stripe.RefundRequest{PaymentIntent: s.paid("paid", stripefake.Pays), Amount: new(int64(500))}, s.held("hold", 2000)
+	noError(t, s.fake.Complete(s.page("page", basket())))
+	noError(t, s.fake.Complete(do(s, s.payout, "payout", wages, operation.ErrPending).ID))
+	retry := func() {
+		do(s, s.charge, "paid", pay(stripefake.Pays), nil)
+		do(s, s.checkout, "page", basket(), nil)
+		do(s, s.capture, "capture", capture, nil)
+		do(s, s.refund, "refund", back, nil)
+		do(s, s.transfer, "transfer", share, nil)
+		do(s, s.payout, "payout", wages, nil)
+	}
+	s.deliver()
+	retry()
+
+	s.pass(25 * time.Hour) // Stripe forgets its idempotency keys, so only a lookup can help.
+	bury(t, stripe.Payments(s.client), pay(stripefake.Pays))
+	bury(t, stripe.Checkouts(s.client), basket())
+	s.forget()
+	retry()
+	equal(t, "the hold", do(s, s.charge, "hold", hold(stripefake.Pays), nil).AmountReceived, 2000)
+	s.paid("new", stripefake.Pays)
+	for r, err := range s.Engine.List(t.Context(), engine.Filter{}) {
+		noError(t, err)
+		s.want(r.Key.Name, "committed")
+	}
+	s.wantLedger("charged 2500", "charged 2500", "paid-out 900", "charged 2000", "refunded 500", "transferred 700", "charged 2500")
+}
+
+func TestForgottenPageIsHandedOutAgainAndCanBeCancelled(t *testing.T) {
+	s := newShop(t, shopConfig{})
+	id := s.page("k", basket())
+	s.forget()
+	equal(t, "the session", s.page("k", basket()), id)
+	equal(t, "creates", len(s.fake.Requests(stripefake.CreateSession)), 1)
+	must(s.checkout.Cancel(t.Context(), key("k")))
+	equal(t, "at Stripe", s.fake.Status(id), "expired")
 }
 
 func TestDestinationChangesWithTheAddressTheKeyAndTheAccount(t *testing.T) {

@@ -1,8 +1,8 @@
 package stripe_test
 
 import (
+	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -20,19 +20,15 @@ const (
 	seed       = 1
 )
 
-var (
-	calls  = []stripefake.Step{stripefake.Create, stripefake.Confirm, stripefake.CreateRefund}
-	checks = []stripefake.Step{stripefake.Retrieve, stripefake.Cancel, stripefake.ListRefunds}
-)
-
-func faultyShop(t *testing.T) *shop {
+// faultyShop's steps each meet every fault, and then a seeded share of them.
+func faultyShop(t *testing.T, steps ...stripefake.Step) *shop {
 	faults := map[stripefake.Step]map[stripefake.Fault]float64{}
-	for _, step := range slices.Concat(calls, checks) {
+	for _, step := range steps {
 		faults[step] = map[stripefake.Fault]float64{}
 		for _, fault := range stripefake.Faults() {
 			// A check that is rate limited pauses all others for a real second, so each
 			// meets only the one that is queued below.
-			if fault != stripefake.RateLimit || slices.Contains(calls, step) {
+			if fault != stripefake.RateLimit || strings.HasPrefix(string(step), "POST") && step != stripefake.Cancel {
 				faults[step][fault] = 0.025
 			}
 		}
@@ -83,7 +79,7 @@ func settle[Req, Res any](s *shop, kind *engine.Handle[Req, Res], requests map[s
 
 func TestThousandPaymentsAndRefundsUnderFaultsAgreeWithTheLedger(t *testing.T) {
 	t.Parallel()
-	s := faultyShop(t)
+	s := faultyShop(t, stripefake.Create, stripefake.Confirm, stripefake.CreateRefund, stripefake.Retrieve, stripefake.Cancel, stripefake.ListRefunds)
 	methods := []string{
 		stripefake.Pays, stripefake.Pays, stripefake.Declines, stripefake.Authenticates, stripefake.Processes,
 		stripefake.RefundPends, stripefake.RefundFails,
@@ -144,4 +140,43 @@ func TestThousandPaymentsAndRefundsUnderFaultsAgreeWithTheLedger(t *testing.T) {
 		confirmed[r.ID] = true
 	}
 	equal(t, "a secret in the log", strings.Contains(s.log.String(), "_secret_") || strings.Contains(s.log.String(), secret), false)
+}
+
+func TestPagesCapturesTransfersAndPayoutsUnderFaultsAgreeWithTheLedger(t *testing.T) {
+	t.Parallel()
+	const each = 40
+	s := faultyShop(t, stripefake.CreateSession, stripefake.Capture, stripefake.CreateTransfer, stripefake.CreatePayout,
+		stripefake.RetrieveSession, stripefake.Retrieve, stripefake.ListTransfers, stripefake.ListPayouts)
+	pages, captures := map[string]stripe.CheckoutRequest{}, map[string]stripe.CaptureRequest{}
+	transfers, payouts := map[string]stripe.TransferRequest{}, map[string]stripe.PayoutRequest{}
+	for i := range each {
+		pages[fmt.Sprint("page-", i)], transfers[fmt.Sprint("transfer-", i)], payouts[fmt.Sprint("payout-", i)] = basket(), share, wages
+		if i%2 == 0 { // Two captures compete for each hold.
+			request := stripe.CaptureRequest{PaymentIntent: confirmed(t, s.client, hold(stripefake.Pays)), AmountToCapture: new(int64(2000))}
+			captures[fmt.Sprint("capture-", i)], captures[fmt.Sprint("capture-", i+1)] = request, request
+		}
+	}
+	settle(s, s.checkout, pages)
+	settle(s, s.capture, captures)
+	settle(s, s.transfer, transfers)
+	settle(s, s.payout, payouts)
+	s.fake.Heal()
+	s.fake.Release()
+	s.pass(25 * time.Hour)
+
+	moved := map[operation.ID]int{}
+	for _, m := range s.fake.Movements() {
+		moved[must(operation.ParseID(cmp.Or(m.Metadata[stripe.CaptureKey], m.Metadata[stripe.ReferenceKey])))]++
+	}
+	counts := map[string]int{}
+	for r, err := range s.Engine.List(t.Context(), engine.Filter{}) {
+		noError(t, err)
+		counts[r.Kind+" "+string(r.Status)]++
+		if n := moved[r.ID]; n > 1 || (n == 1) != (r.Status == operation.StatusCommitted) || r.Review != "" {
+			t.Errorf("seed %d: %s is %s, flagged %q (%s), and moved money %d times", seed, r.Key.Name, r.Status, r.Review, r.Notes.ReviewReason, n)
+		}
+	}
+	// The customer or the bank says no to each name that ends in 1.
+	equal(t, "endings", fmt.Sprint(counts), "map[capture committed:20 capture declined:20 checkout committed:36 checkout declined:4 "+
+		"payout committed:36 payout declined:4 transfer committed:40]")
 }

@@ -33,6 +33,9 @@ type till struct {
 	// reverse makes the provider take a committed payment back, if it can.
 	reverse func(providerID string) error
 
+	// complete plays the customer of a pending payment.
+	complete func(*operation.Record) error
+
 	posts atomic.Int64
 	// deaf makes the provider act on a POST, and answer nothing.
 	deaf atomic.Bool
@@ -77,6 +80,7 @@ func eachProvider(t *testing.T, test func(*till)) {
 			}
 			return sum
 		}
+		f.complete = func(r *operation.Record) error { return fake.Complete(r.ProviderID) }
 		f.open(fake, "stripe-payment", "stripe-refund", "sk_test_a")
 		test(f)
 	})
@@ -96,6 +100,7 @@ func eachProvider(t *testing.T, test func(*till)) {
 			}
 			return sum
 		}
+		f.complete = func(r *operation.Record) error { return fake.Pay(r.Reference()) }
 		f.open(fake, "midtrans-charge", "midtrans-refund", midtransfake.ServerKey)
 		if err := fake.Settle(f.pay("pay", "paid", f.paid, nil).ProviderID); err != nil {
 			t.Fatal(err)
@@ -169,9 +174,9 @@ func TestOnlyACommittedPaymentOfTheScopeAndAccountIsRefunded(t *testing.T) {
 		before := f.posts.Load()
 
 		f.pay("refund", "a", `{"payment":"open"}`, operation.ErrNoEffect, "it is pending")
-		f.pay("refund", "b", `{"payment":"first"}`, operation.ErrNoEffect, `its kind "refund"`)
+		f.pay("refund", "b", `{"payment":"first"}`, operation.ErrDeclined, `its kind "refund"`)
 		f.pay("refund", "c", `{"payment":"`+id+`"}`, operation.ErrNoEffect, "no operation with that key")
-		f.pay("elsewhere", "d", `{"payment":"paid"}`, operation.ErrNoEffect, `its kind "pay"`)
+		f.pay("elsewhere", "d", `{"payment":"paid"}`, operation.ErrDeclined, `its kind "pay"`)
 		for n := range 10 {
 			f.pay("refund", fmt.Sprint("rival/", n), `{"payment":"paid"}`, operation.ErrNoEffect, "no operation with that key")
 		}
@@ -179,6 +184,29 @@ func TestOnlyACommittedPaymentOfTheScopeAndAccountIsRefunded(t *testing.T) {
 
 		f.pay("refund", "despite the rival's slips", `{"payment":"paid","amount":2}`, nil)
 		equal(f.T, f.refunded(), int64(3))
+	})
+}
+
+func TestARefundWaitsForAPaymentThatMayYetCommit(t *testing.T) {
+	eachProvider(t, func(f *till) {
+		payment := f.pay("pay", "open", f.pending, operation.ErrPending)
+		handle, err := f.engine.JSON("refund")
+		if err != nil {
+			f.Fatal(err)
+		}
+		early, err := handle.Do(f.Context(), operation.Key{Scope: "shop", Name: "r"}, json.RawMessage(`{"payment":"open"}`))
+		equal(f.T, []bool{errors.Is(err, operation.ErrNoEffect), errors.Is(err, operation.ErrInvalid), operation.Retryable(err)}, []bool{true, false, true})
+
+		if err := f.complete(payment); err != nil { // No webhook says so.
+			f.Fatal(err)
+		}
+		equal(f.T, f.pay("refund", "r", `{"payment":"open"}`, nil).Reference(), early.Record.Reference())
+		equal(f.T, f.refunded(), int64(5000))
+
+		if _, err := f.engine.Cancel(f.Context(), f.pay("pay", "cancelled", f.pending, operation.ErrPending).ID); err != nil {
+			f.Fatal(err)
+		}
+		f.pay("refund", "never", `{"payment":"cancelled"}`, operation.ErrDeclined, "it is cancelled")
 	})
 }
 

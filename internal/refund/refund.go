@@ -110,15 +110,19 @@ func (p *Provider[Req, Res]) refusal(r Request[Req], payment *operation.Record) 
 
 // paymentError says why a payment cannot be acted on.
 type paymentError struct {
-	why   string
-	class error
+	why     string
+	classes []error
 }
 
-func (e paymentError) Error() string { return "the payment cannot be used: " + e.why }
-func (e paymentError) Unwrap() error { return e.class }
+func (e paymentError) Error() string   { return "the payment cannot be used: " + e.why }
+func (e paymentError) Unwrap() []error { return e.classes }
 
-func never(why string) error  { return paymentError{why, operation.ErrInvalid} }
-func notYet(why string) error { return paymentError{why, operation.ErrNoEffect} }
+func never(why string) error { return paymentError{why, []error{operation.ErrInvalid}} }
+
+// notYet keeps the reference, since nothing has left the process under it.
+func notYet(why string) error {
+	return paymentError{why, []error{operation.ErrNoEffect, engine.ErrNotSent}}
+}
 
 // Call sends the request for the payment that Prepare found.
 func (p *Provider[Req, Res]) Call(ctx context.Context, a engine.Attempt[Request[Req]]) (engine.Outcome[Res], error) {
