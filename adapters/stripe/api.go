@@ -89,13 +89,16 @@ type object interface {
 	identity() identity
 }
 
-type identity struct{ id, reference string }
+type identity struct {
+	id       string
+	metadata map[string]string
+}
 
 func identify(rightSort bool, id string, metadata map[string]string) identity {
 	if !rightSort || !isID(id, "") {
 		return identity{}
 	}
-	return identity{id, metadata[ReferenceKey]}
+	return identity{id, metadata}
 }
 
 // fetch sends a request whose answer is the object with that id, or any object of

@@ -161,15 +161,22 @@ func (p *CaptureProvider) Lookup(ctx context.Context, attempt engine.Attempt[Cap
 }
 
 // FindByReference finds only the capture that carries the reference. What else has
-// become of the hold says nothing about it.
+// become of the hold says nothing about it. If there is no request, as when a
+// forgotten key is cancelled, it looks for the intent as [PaymentProvider] does.
 func (p *CaptureProvider) FindByReference(ctx context.Context, attempt engine.Attempt[CaptureRequest]) (engine.Outcome[Payment], error) {
 	a := p.client.forScope(attempt.Key.Scope)
-	return a.lookUpIntent(ctx, attempt.Request.PaymentIntent, func(intent Payment) engine.Outcome[Payment] {
-		if intent.captured() && intent.Metadata[CaptureKey] == attempt.Reference {
-			return intent.outcome()
-		}
-		return absent[Payment]("the intent has no capture with the reference")
-	}), nil
+	lookUp := func(id string) engine.Outcome[Payment] {
+		return a.lookUpIntent(ctx, id, func(intent Payment) engine.Outcome[Payment] {
+			if intent.captured() && intent.Metadata[CaptureKey] == attempt.Reference {
+				return intent.outcome()
+			}
+			return absent[Payment]("the intent has no capture with the reference")
+		})
+	}
+	if id := attempt.Request.PaymentIntent; id != "" {
+		return lookUp(id), nil
+	}
+	return findByReference(ctx, a, intentsPath, CaptureKey, attempt.Reference, lookUp), nil
 }
 
 // Match compares the intent, and the amount that was received.

@@ -169,7 +169,7 @@ func (a api) session(ctx context.Context, id string) (Session, error) {
 // intent of one that a customer has tried to pay. Sessions have no search of their own.
 func (p *CheckoutProvider) FindByReference(ctx context.Context, attempt engine.Attempt[CheckoutRequest]) (engine.Outcome[Session], error) {
 	a := p.client.forScope(attempt.Key.Scope)
-	return findByReference(ctx, a, sessionsPath, attempt.Reference, func(id string) engine.Outcome[Session] {
+	return findByReference(ctx, a, sessionsPath, ReferenceKey, attempt.Reference, func(id string) engine.Outcome[Session] {
 		attempt.Handle, attempt.Closed = id, false
 		o := p.lookUp(ctx, attempt)
 		o.Handle = o.Value.ID

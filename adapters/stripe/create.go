@@ -46,7 +46,9 @@ func create[Res movement[Res]](ctx context.Context, a api, r request, stub func(
 // its end can say absent.
 func lookUp[Res movement[Res]](ctx context.Context, a api, path string, query url.Values, reference, knownID string) engine.Outcome[Res] {
 	// The id still finds an object whose metadata someone has edited.
-	ours := func(o Res) bool { return o.identity().reference == reference || o.identity().id == knownID }
+	ours := func(o Res) bool {
+		return o.identity().metadata[ReferenceKey] == reference || o.identity().id == knownID
+	}
 	objects, err := list(ctx, a, path, query, ours)
 	if err != nil && len(objects) == 0 {
 		return unknown[Res](err)

@@ -9,18 +9,18 @@ import (
 	"github.com/sekali-go/sekali/operation"
 )
 
-// findIDs returns the ids of what carries the reference: those among the newest
-// objects of a list, and those of the intents that Stripe's search has. The
+// findIDs returns the ids of what has the reference under a metadata key: those among
+// the newest objects of a list, and those of the intents that Stripe's search has. The
 // search reaches back for ever but lags, and the list does not.
-func findIDs[T object](ctx context.Context, a api, listPath, reference string) ([]string, error) {
+func findIDs[T object](ctx context.Context, a api, listPath, key, reference string) ([]string, error) {
 	newest, _, err := page[T](ctx, a, listPath, url.Values{})
-	ids := idsWith(reference, newest)
+	ids := idsWith(key, reference, newest)
 	if err != nil || a.noSearch {
 		return ids, err
 	}
-	query := url.Values{"query": {"metadata['" + ReferenceKey + "']:'" + reference + "'"}}
+	query := url.Values{"query": {"metadata['" + key + "']:'" + reference + "'"}}
 	intents, more, err := page[Payment](ctx, a, intentsPath+"/search", query)
-	searched := idsWith(reference, intents)
+	searched := idsWith(key, reference, intents)
 	if err == nil && (more || len(searched) == 0 && len(intents) > 0) {
 		err = errUnexpected // It is not an answer to this query.
 	}
@@ -29,9 +29,9 @@ func findIDs[T object](ctx context.Context, a api, listPath, reference string) (
 	return slices.Compact(ids), err
 }
 
-func idsWith[T object](reference string, objects []T) (ids []string) {
+func idsWith[T object](key, reference string, objects []T) (ids []string) {
 	for _, o := range objects {
-		if it := o.identity(); it.reference == reference {
+		if it := o.identity(); it.metadata[key] == reference {
 			ids = append(ids, it.id)
 		}
 	}
@@ -40,9 +40,9 @@ func idsWith[T object](reference string, objects []T) (ids []string) {
 
 // findByReference looks up each object that findIDs gives. lookUp sets the outcome's Handle.
 func findByReference[Res object](
-	ctx context.Context, a api, listPath, reference string, lookUp func(id string) engine.Outcome[Res],
+	ctx context.Context, a api, listPath, key, reference string, lookUp func(id string) engine.Outcome[Res],
 ) engine.Outcome[Res] {
-	ids, err := findIDs[Res](ctx, a, listPath, reference)
+	ids, err := findIDs[Res](ctx, a, listPath, key, reference)
 	if err != nil {
 		return unknown[Res](err)
 	}

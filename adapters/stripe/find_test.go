@@ -2,6 +2,7 @@ package stripe_test
 
 import (
 	"database/sql"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -134,6 +135,35 @@ func TestForgottenPageIsHandedOutAgainAndCanBeCancelled(t *testing.T) {
 	equal(t, "creates", len(s.fake.Requests(stripefake.CreateSession)), 1)
 	must(s.checkout.Cancel(t.Context(), key("k")))
 	equal(t, "at Stripe", s.fake.Status(id), "expired")
+}
+
+func TestCancelOfAForgottenKeyFindsItsMoneyWithNoRequest(t *testing.T) {
+	s := newShop(t, shopConfig{})
+	grouped, ofSeller := share, wages
+	grouped.TransferGroup, ofSeller.StripeAccount = "order 42", "acct_seller"
+	do(s, s.refund, "refund", stripe.RefundRequest{PaymentIntent: s.paid("charge", stripefake.Pays)}, nil)
+	do(s, s.capture, "capture", s.held("hold", 2000), nil)
+	do(s, s.transfer, "transfer", grouped, nil)
+	noError(t, s.fake.Complete(s.page("checkout", basket())))
+	noError(t, s.fake.Complete(do(s, s.payout, "payout", wages, operation.ErrPending).ID))
+	noError(t, s.fake.Complete(do(s, s.payout, "of a seller", ofSeller, operation.ErrPending).ID))
+	open := s.page("open", basket())
+	s.forget()
+
+	cancel := func(kind, name string, want error) {
+		t.Helper()
+		if _, err := must(s.Engine.JSON(kind)).Cancel(t.Context(), key(name)); !errors.Is(err, want) {
+			t.Errorf("%s: error = %v, want %v", name, err, want)
+		}
+	}
+	for _, kind := range []string{"charge", "checkout", "capture", "refund", "transfer"} {
+		cancel(kind, kind, operation.ErrCommitted)
+		cancel(kind, "a new "+kind, nil)
+	}
+	cancel("payout", "payout", operation.ErrCommitted)
+	cancel("payout", "of a seller", operation.ErrUnresolved)
+	cancel("checkout", "open", nil)
+	equal(t, "the forgotten page", s.fake.Status(open), "expired")
 }
 
 func TestDestinationChangesWithTheAddressTheKeyAndTheAccount(t *testing.T) {

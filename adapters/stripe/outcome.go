@@ -45,9 +45,9 @@ func failedCall[Res any](err error) engine.Outcome[Res] {
 	o := unknown[Res](err)
 	r, refused := errors.AsType[*refusal](err)
 	switch {
-	case errors.Is(err, sendonce.ErrNotSent), refused && r.beforeAnyWork():
+	case errors.Is(err, sendonce.ErrNotSent):
 		o.Verdict, o.KeepReference = operation.NoEffect, true
-	case refused && r.status == http.StatusForbidden && !r.needsApproval():
+	case refused && r.beforeAnyWork():
 		o.Verdict = operation.NoEffect
 	}
 	return o

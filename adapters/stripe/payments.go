@@ -94,7 +94,7 @@ func (p *PaymentProvider) Lookup(ctx context.Context, attempt engine.Attempt[Pay
 // FindByReference looks among the newest 100 intents, and in Stripe's search.
 func (p *PaymentProvider) FindByReference(ctx context.Context, attempt engine.Attempt[PaymentRequest]) (engine.Outcome[Payment], error) {
 	a := p.client.forScope(attempt.Key.Scope)
-	return findByReference(ctx, a, intentsPath, attempt.Reference, func(id string) engine.Outcome[Payment] {
+	return findByReference(ctx, a, intentsPath, ReferenceKey, attempt.Reference, func(id string) engine.Outcome[Payment] {
 		o := a.lookUpIntent(ctx, id, attempt.Request.outcomeOf)
 		o.Handle = id
 		return o

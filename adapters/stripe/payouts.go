@@ -140,7 +140,11 @@ func (p *PayoutProvider) Lookup(ctx context.Context, attempt engine.Attempt[Payo
 
 func (p *PayoutProvider) lookUp(ctx context.Context, attempt engine.Attempt[PayoutRequest]) engine.Outcome[Payout] {
 	return pastApproval(ctx, p.api(attempt), attempt.ProviderID, attempt.Request.stub, func(id string) engine.Outcome[Payout] {
-		return follow[Payout](ctx, p.api(attempt), payoutsPath, url.Values{}, attempt.Reference, id)
+		found := follow[Payout](ctx, p.api(attempt), payoutsPath, url.Values{}, attempt.Reference, id)
+		if found.Verdict == operation.Absent && attempt.Request.Amount == 0 { // A forgotten key that is cancelled has no request.
+			found.Verdict, found.Reason = operation.Unknown, "with no request, it is not known which account to ask"
+		}
+		return found
 	})
 }
 

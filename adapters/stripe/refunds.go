@@ -15,7 +15,10 @@ const refundsPath = "/v1/refunds"
 // find the PaymentIntent in a Prepare of its own, and put it in the request.
 type RefundProvider struct{ provider }
 
-var _ checkedProvider[RefundRequest, Refund] = (*RefundProvider)(nil)
+var _ interface {
+	checkedProvider[RefundRequest, Refund]
+	engine.Finder[RefundRequest, Refund]
+} = (*RefundProvider)(nil)
 
 // Refunds returns the provider for a kind that refunds. Stripe has no way to bar
 // a refund that is on its way, so one that never shows up stays unknown.
@@ -46,6 +49,15 @@ func (p *RefundProvider) Lookup(ctx context.Context, attempt engine.Attempt[Refu
 	return pastApproval(ctx, a, attempt.ProviderID, r.stub, func(id string) engine.Outcome[Refund] {
 		return lookUp[Refund](ctx, a, refundsPath, url.Values{"payment_intent": {r.PaymentIntent}}, attempt.Reference, id)
 	}), nil
+}
+
+// FindByReference reads all of the account's refunds if there is no request, as when
+// a forgotten key is cancelled.
+func (p *RefundProvider) FindByReference(ctx context.Context, attempt engine.Attempt[RefundRequest]) (engine.Outcome[Refund], error) {
+	if attempt.Request.PaymentIntent != "" {
+		return p.Lookup(ctx, attempt)
+	}
+	return lookUp[Refund](ctx, p.client.forScope(attempt.Key.Scope), refundsPath, url.Values{}, attempt.Reference, ""), nil
 }
 
 func (r RefundRequest) stub(problem *Problem) Refund {

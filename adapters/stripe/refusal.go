@@ -95,9 +95,9 @@ var passingCodes = strings.Fields(`
 func (r *refusal) mayPassLater() bool { return r.invalid() && slices.Contains(passingCodes, r.Code) }
 
 // beforeAnyWork reports whether Stripe turned the request away before its endpoint
-// started. It stores no such answer under the idempotency key.
+// started.
 func (r *refusal) beforeAnyWork() bool {
-	return !r.needsApproval() && (r.status == http.StatusUnauthorized || r.rateLimited)
+	return !r.needsApproval() && (r.status == http.StatusUnauthorized || r.status == http.StatusForbidden || r.rateLimited)
 }
 
 // unreadable is an answer that says nothing, because it is not whole or not Stripe's.

@@ -126,9 +126,13 @@ func (p *TransferProvider) Call(ctx context.Context, attempt engine.Attempt[Tran
 // Lookup retrieves the transfer, or reads those of its group or its destination for the reference.
 func (p *TransferProvider) Lookup(ctx context.Context, attempt engine.Attempt[TransferRequest]) (engine.Outcome[Transfer], error) {
 	a, r := p.client.forScope(attempt.Key.Scope), attempt.Request
-	query := url.Values{"destination": {r.Destination}}
-	if group := r.group(attempt.Reference); group != "" {
-		query = url.Values{"transfer_group": {group}}
+	query := url.Values{}
+	switch group := r.group(attempt.Reference); {
+	case r.Destination == "": // A forgotten key that is cancelled has no request.
+	case group != "":
+		query.Set("transfer_group", group)
+	default:
+		query.Set("destination", r.Destination)
 	}
 	return pastApproval(ctx, a, attempt.ProviderID, r.stub, func(id string) engine.Outcome[Transfer] {
 		return follow[Transfer](ctx, a, transfersPath, query, attempt.Reference, id)

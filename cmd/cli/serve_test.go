@@ -124,7 +124,7 @@ func TestServeTakesAndRefundsAStripePayment(t *testing.T) {
 		if shown := f.sekali(exitOK, "ops", "show", payment.ID, "--payloads", "--json"); strings.Contains(shown.String(), "_secret_") {
 			f.Errorf("the client secret is stored: %s", shown)
 		}
-		b.post(400, "refund", "r", `{"payment":"p","amount":500}`)
+		b.post(503, "refund", "r", `{"payment":"p","amount":500}`)
 
 		b.send(400, http.MethodPost, "/webhooks/pay", "{}", "Stripe-Signature", "t=1,v1=00")
 		b.send(404, http.MethodPost, "/webhooks/charge", "{}")

@@ -136,12 +136,19 @@ func (p *Provider[Req, Res]) Lookup(ctx context.Context, a engine.Attempt[Reques
 }
 
 // FindByReference needs the payment's record, so after a restore it fails until the
-// payment has been found again.
+// payment has been found again. A forgotten key that is cancelled names no payment,
+// and is found only if the adapter is a [engine.Finder] that needs none.
 func (p *Provider[Req, Res]) FindByReference(ctx context.Context, a engine.Attempt[Request[Req]]) (engine.Outcome[Res], error) {
-	if finder, ok := p.adapter.Provider.(engine.Finder[Req, Res]); ok {
+	finder, ok := p.adapter.Provider.(engine.Finder[Req, Res])
+	switch {
+	case !ok:
+		return p.Lookup(ctx, a)
+	case a.Request.payment != "":
 		return p.ask(ctx, a, finder.FindByReference)
 	}
-	return p.Lookup(ctx, a)
+	found, err := finder.FindByReference(ctx, p.inner(a))
+	found.Handle = p.adapter.PaymentOf(found.Value)
+	return found, err
 }
 
 // ask runs one of the adapter's lookups, and gives the outcome its handle.

@@ -86,7 +86,7 @@ var endpoints = map[Step]endpoint{
 		"payment_intent", "amount instructions_email metadata reason refund_application_fee reverse_transfer", (*Server).createRefund,
 	},
 	RetrieveRefund: {"", "", retrieve(refunds)},
-	ListRefunds:    {"payment_intent", paging, (*Server).listRefunds},
+	ListRefunds:    {"", "payment_intent" + paging, (*Server).listRefunds},
 
 	CreateTransfer:   {"amount currency destination", "description metadata source_transaction source_type transfer_group", (*Server).createTransfer},
 	RetrieveTransfer: {"", "", retrieve(transfers)},

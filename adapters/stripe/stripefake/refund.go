@@ -104,6 +104,9 @@ func (r *refund) movement(kind MovementKind) Movement {
 }
 
 func (s *Server) listRefunds(c call) reply {
+	if !c.Form.Has("payment_intent") {
+		return list(refunds)(s, c)
+	}
 	in, refusal := s.namedIntent(c)
 	if refusal != nil {
 		return *refusal
