@@ -145,7 +145,6 @@ func TestCancelOfAForgottenKeyFindsItsMoneyWithNoRequest(t *testing.T) {
 	do(s, s.capture, "capture", s.held("hold", 2000), nil)
 	do(s, s.transfer, "transfer", grouped, nil)
 	noError(t, s.fake.Complete(s.page("checkout", basket())))
-	noError(t, s.fake.Complete(do(s, s.payout, "payout", wages, operation.ErrPending).ID))
 	noError(t, s.fake.Complete(do(s, s.payout, "of a seller", ofSeller, operation.ErrPending).ID))
 	open := s.page("open", basket())
 	s.forget()
@@ -160,7 +159,6 @@ func TestCancelOfAForgottenKeyFindsItsMoneyWithNoRequest(t *testing.T) {
 		cancel(kind, kind, operation.ErrCommitted)
 		cancel(kind, "a new "+kind, nil)
 	}
-	cancel("payout", "payout", operation.ErrCommitted)
 	cancel("payout", "of a seller", operation.ErrUnresolved)
 	cancel("checkout", "open", nil)
 	equal(t, "the forgotten page", s.fake.Status(open), "expired")

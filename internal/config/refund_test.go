@@ -2,6 +2,7 @@ package config_test
 
 import (
 	"cmp"
+	"database/sql"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -153,6 +154,7 @@ func TestABadRefundIsRefusedWithNothingStored(t *testing.T) {
 			`{"payment":7}`:                               "as a string",
 			`{"payment":null}`:                            "key is empty",
 			`{"amount":5}`:                                `"payment" must be`,
+			`{}`:                                          "key is empty",
 			`null`:                                        "",
 			`[]`:                                          "JSON object",
 			fmt.Sprintf(`{%q:%q}`, f.rawID, id):           "give the payment's key",
@@ -239,5 +241,33 @@ func TestARefundSettlesAfterItsPaymentHasExpired(t *testing.T) {
 			f.Fatalf("the refund is %+v, %v", refund, err)
 		}
 		equal(f.T, f.refunded(), int64(700))
+	})
+}
+
+func TestARefundIsFoundAfterARestoreOnceItsPaymentIs(t *testing.T) {
+	eachProvider(t, func(f *till) {
+		const request = `{"payment":"paid","amount":700}`
+		f.pay("refund", "r", request, nil)
+		f.pay("refund", "cancelled too late", request, nil)
+		db, err := sql.Open("sqlite", f.db.Source)
+		if err == nil {
+			_, err = db.ExecContext(f.Context(), "DELETE FROM sekali_operations")
+		}
+		_, recoverErr := f.engine.Recover(f.Context(), 0)
+		refunds, kindErr := f.engine.JSON("refund")
+		if err := errors.Join(err, db.Close(), recoverErr, kindErr); err != nil {
+			f.Fatal(err)
+		}
+		before := f.posts.Load()
+
+		f.pay("refund", "r", request, operation.ErrUnresolved)
+		f.pay("pay", "paid", f.paid, nil)
+		f.db.Advance(time.Minute)
+		f.pay("refund", "r", request, nil)
+		// Midtrans cannot find a refund without its payment, so there the cancel is unresolved.
+		_, err = refunds.Cancel(f.Context(), operation.Key{Scope: "shop", Name: "cancelled too late"})
+		equal(f.T, []bool{errors.Is(err, operation.ErrCommitted), err == nil}, []bool{f.rawID == "payment_intent", false})
+		equal(f.T, f.posts.Load(), before)
+		equal(f.T, f.refunded(), int64(1400))
 	})
 }

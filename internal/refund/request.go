@@ -23,6 +23,9 @@ func (r *Request[Req]) UnmarshalJSON(data []byte) error {
 	if json.Unmarshal(data, &members) != nil {
 		return errors.New("the request must be a JSON object")
 	}
+	if members != nil && len(members) == 0 {
+		return nil // That stands for the request of a cancelled key. Validate refuses it.
+	}
 	for _, name := range providerIDs {
 		if members[name] != nil {
 			return fmt.Errorf(`%q is refused: give the payment's key as "payment"`, name)
