@@ -97,6 +97,10 @@ func (s sealedRows) Write(ctx context.Context, writes []Write) ([]bool, time.Tim
 		if w.New == nil {
 			continue
 		}
+		if w.Old != nil && w.Old.Sealed != nil && w.Old.Sealed.NotesDamaged {
+			// Every change rests on the notes, and would replace what may still be repaired.
+			return nil, time.Time{}, fmt.Errorf("%w: %w", ErrBadRow, w.Old.Unreadable())
+		}
 		var err error
 		if sealed[i], err = s.keys.SealChanges(w.Old, w.New); err != nil {
 			return nil, time.Time{}, fmt.Errorf("%w: %w", ErrNotWritten, err)

@@ -16,6 +16,9 @@ import (
 // read during the call. A Write that makes nothing, and a Get that finds none of its
 // IDs, may return the zero time. A record that is preparing or in flight always has a
 // CheckAt, so a store can find it by that.
+//
+// A record whose notes cannot be decoded fails no read. It comes back without notes or
+// payloads, and with an [operation.Sealed] that says so. The engine never updates it.
 type Store interface {
 	Rows
 	// Installation returns the value that the first migration stored.

@@ -18,6 +18,7 @@ import (
 
 	"github.com/sekali-go/sekali/adapters/middleware"
 	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/notes"
 	"github.com/sekali-go/sekali/internal/testdb"
 	"github.com/sekali-go/sekali/migrations"
 	"github.com/sekali-go/sekali/operation"
@@ -54,7 +55,7 @@ func describe(r *operation.Record) frozen {
 		Attempt: r.Attempt, HoldsSubject: r.HoldsSubject,
 		CreatedAt: r.CreatedAt.UTC(), SettledAt: r.SettledAt.UTC(), ExpiresAt: r.ExpiresAt.UTC(),
 		CheckAt: r.CheckAt.UTC(), DispatchAt: r.DispatchAt.UTC(), HookAt: r.HookAt.UTC(),
-		Request: string(r.Request), Result: string(r.Result), Notes: string(must(json.Marshal(r.Notes))),
+		Request: string(r.Request), Result: string(r.Result), Notes: string(must(notes.Encode(&r.Notes))),
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"os"
 	"reflect"
@@ -95,7 +96,7 @@ func (b bank) Lookup(_ context.Context, a attempt) (outcome, error) {
 	switch {
 	case !w.up:
 		return outcome{}, errors.New("the bank is down")
-	case a.Reference != sent.Reference, a.Request != request, sent.Kind == "card" && a.Handle != "handle-"+sent.Key:
+	case sent.Attempt == 0, a.Reference != sent.Reference, a.Request != request, sent.Kind == "card" && a.Handle != "handle-"+sent.Key:
 		return outcome{Verdict: operation.Absent}, nil
 	}
 	return outcome{Verdict: operation.Succeeded, Value: json.RawMessage(`{}`)}, nil
@@ -135,6 +136,15 @@ func eachFrozen(t *testing.T, test func(*testing.T, *thawed)) {
 	}
 }
 
+// sameNotes compares notes as JSON, but for the cause that reading gives to an old flag.
+func sameNotes(t *testing.T, got, want string) bool {
+	t.Helper()
+	var has, wanted map[string]any
+	check(t, errors.Join(json.Unmarshal([]byte(got), &has), json.Unmarshal([]byte(want), &wanted)))
+	maps.DeleteFunc(has, func(name string, _ any) bool { return name == "cause" && wanted[name] == nil })
+	return reflect.DeepEqual(has, wanted)
+}
+
 func TestAnUpgradeKeepsEveryOperation(t *testing.T) {
 	eachFrozen(t, func(t *testing.T, w *thawed) {
 		missing := operation.Statuses()
@@ -144,7 +154,11 @@ func TestAnUpgradeKeepsEveryOperation(t *testing.T) {
 				t.Errorf("%s: %v", want.Key, err)
 				continue
 			}
-			if got := describe(r); got != want || got.standing() != fates[want.Key].is {
+			got := describe(r)
+			if sameNotes(t, got.Notes, want.Notes) {
+				got.Notes = want.Notes
+			}
+			if got != want || got.standing() != fates[want.Key].is {
 				t.Errorf("%s should be %s:\n got %+v\nwant %+v", want.Key, fates[want.Key].is, got, want)
 			}
 			if encrypted := r.Sealed != nil; encrypted != strings.HasPrefix(want.Key, "encrypted") {

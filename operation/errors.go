@@ -28,8 +28,8 @@ var (
 )
 
 // ErrUnreadable means that the operation exists, but that this process cannot
-// decrypt it. It says nothing of the outcome: ask again with the same key, once the
-// process has the encryption key that the error names.
+// decrypt it, or that its row is damaged. It says nothing of the outcome: ask again
+// with the same key, once the cause that the error names is mended.
 var ErrUnreadable = errors.New("unreadable")
 
 // Errors that asking again does not change.

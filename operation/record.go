@@ -43,7 +43,7 @@ type Record struct {
 	// Request and Result are JSON. A redacted or an unreadable record has neither.
 	Request []byte
 	Result  []byte
-	// Sealed is the engine's, and nil unless a payload is stored encrypted. No store sees it.
+	// Sealed is nil unless a payload is stored encrypted, or the record is unreadable.
 	Sealed     *Sealed `json:"-"`
 	ProviderID string
 	SettledAt  time.Time
@@ -72,6 +72,8 @@ type Sealed struct {
 	// Err matches [ErrUnreadable] if this process cannot decrypt them. The record
 	// then has no Request, Result or Fingerprint.
 	Err error
+	// NotesDamaged says that Err is about the notes, which are then missing too.
+	NotesDamaged bool
 }
 
 // Origin is the creation time of a record that is not stored yet. The store moves
@@ -102,7 +104,7 @@ func (r *Record) VisibleResult() []byte {
 }
 
 // Unreadable reports, as [ErrUnreadable], that the record's Request and Result are
-// missing only because this process cannot decrypt them. All else of it is sound.
+// missing only because this process cannot decrypt them, or its notes are damaged.
 func (r *Record) Unreadable() error {
 	if r.Sealed == nil {
 		return nil

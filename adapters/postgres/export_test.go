@@ -33,3 +33,6 @@ func (s *Store) Explain(use func(engine.Store)) (plans string, err error) {
 	use(&explaining)
 	return plans, err
 }
+
+// SearchPool is the one of those that serves searches.
+func (s *Store) SearchPool() *pgxpool.Pool { return s.searches }

@@ -37,9 +37,14 @@ func (f *fixture) fill(v reflect.Value, count *int) {
 	case v.Type() == reflect.TypeFor[time.Time]():
 		v.Set(reflect.ValueOf(in(time.Duration(n) * (11*day + time.Microsecond)).UTC()))
 	case v.Type() == reflect.TypeFor[*operation.Sealed](): // The engine's own: no store sees it.
+	case v.Type() == reflect.TypeFor[operation.Entry](): // Which codes it has depends on its event.
+		v.Set(reflect.ValueOf(operation.Entry{
+			At: in(time.Duration(n) * day).UTC(), Attempt: n, Reason: fmt.Sprint("text ", n), Repeats: n,
+			Event: operation.EventVerdict, Source: operation.FromLookup, Verdict: operation.Pending, Earlier: true,
+		}))
 	case v.Kind() == reflect.Struct:
-		for _, field := range v.Fields() {
-			f.fill(field, count)
+		for field, value := range v.Fields() {
+			f.fillField(field, value, count)
 		}
 	case v.Kind() == reflect.Slice:
 		v.Set(reflect.MakeSlice(v.Type(), 2, 2))
@@ -59,6 +64,14 @@ func (f *fixture) fill(v reflect.Value, count *int) {
 	default:
 		f.Fatalf("the suite cannot fill a %s", v.Type())
 	}
+}
+
+func (f *fixture) fillField(field reflect.StructField, v reflect.Value, count *int) {
+	if field.Name == "Newer" { // It holds JSON.
+		v.SetBytes(fmt.Appendf(nil, `{"later":%d}`, *count))
+		return
+	}
+	f.fill(v, count)
 }
 
 // withFixed returns next with the fields that old got at insert.
@@ -109,7 +122,7 @@ func eachFlagIsKeptApart(f *fixture) {
 	var records []*operation.Record
 	for field := range reflect.TypeFor[operation.Notes]().Fields() {
 		records = append(records, f.record(field.Name, func(r *operation.Record) {
-			f.fill(reflect.ValueOf(&r.Notes).Elem().FieldByIndex(field.Index), new(int))
+			f.fillField(field, reflect.ValueOf(&r.Notes).Elem().FieldByIndex(field.Index), new(int))
 		}))
 	}
 	f.insert(records...)

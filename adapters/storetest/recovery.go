@@ -93,3 +93,14 @@ func openStoresLearnOfRecovery(f *fixture) {
 	f.must(other.SetRecovery(f.Context(), 0))
 	AwaitRecovery(f, f.store, false)
 }
+
+// WantRecovery checks what a store says at once: that it is in a recovery with this
+// cause or, if cause is empty, that it has never been in one.
+func WantRecovery(t testing.TB, store engine.Store, cause engine.RecoveryCause) engine.Recovery {
+	t.Helper()
+	r := store.Recovery()
+	if r.Cause != cause || r.Active != (cause != "") {
+		t.Fatalf("the recovery is %+v, want the cause %q", r, cause)
+	}
+	return r
+}

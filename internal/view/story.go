@@ -129,7 +129,9 @@ func summary(r *operation.Record, now time.Time) string {
 	if r.Notes.Redacted {
 		text += " Its payloads and history have been erased."
 	}
-	if r.Unreadable() != nil {
+	if r.Unreadable() != nil && r.Sealed.NotesDamaged {
+		text += " Its stored notes are damaged."
+	} else if r.Unreadable() != nil {
 		text += " This process cannot decrypt its payloads."
 	}
 	return text

@@ -24,9 +24,12 @@ BEGIN
 END
 $do$;
 
--- These have no index, since building one would hold up every write.
-ALTER TABLE sekali_operations
-    ADD COLUMN reversed_at    timestamptz,
-    ADD COLUMN reference_form text COLLATE "C" NOT NULL DEFAULT '';
+-- These have no index, since building one would hold up every write. Citus sends a
+-- statement's whole text to its workers, so this one needs a block of its own.
+DO $$ BEGIN
+    ALTER TABLE sekali_operations
+        ADD COLUMN reversed_at    timestamptz,
+        ADD COLUMN reference_form text COLLATE "C" NOT NULL DEFAULT '';
+END $$;
 
 UPDATE sekali_schema SET version = 2;

@@ -171,7 +171,7 @@ func (m *Monitor) tryCheck(ctx context.Context, db Database, byHand change) erro
 	if cause == "" && (stored.Revision < known.revision || lost(receipts, versions, now)) {
 		cause = engine.RecoveryLostWrite
 	}
-	if cause != "" {
+	if cause != "" && !stored.Adopted {
 		wanted.Latest = known.afterLoss(ctx, db, wanted.Latest, cause, now)
 	}
 	if byHand != nil {

@@ -44,7 +44,10 @@ func Scan(row Scanner) (*operation.Record, error) {
 	}
 	if len(notes) > 0 {
 		if r.Notes, err = storednotes.Decode(notes); err != nil {
-			return nil, fmt.Errorf("the notes of operation %s are damaged", r.ID)
+			// An error would fail the records that are read with this one.
+			err = fmt.Errorf("%w: its stored notes are damaged", operation.ErrUnreadable)
+			r.Sealed = &operation.Sealed{Err: err, NotesDamaged: true}
+			r.Request, r.Result, r.Fingerprint = nil, nil, operation.Fingerprint{}
 		}
 	}
 	return &r, nil

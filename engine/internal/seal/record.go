@@ -57,7 +57,7 @@ func (ring Keyring) SealChanges(old, r *operation.Record) (_ *operation.Sealed, 
 // marked as such, and fails no other.
 func (ring Keyring) Open(records []*operation.Record, now time.Time, err error) ([]*operation.Record, time.Time, error) {
 	for _, r := range records {
-		if r == nil || ring == nil && !isSealed(r.Request) && !isSealed(r.Result) {
+		if r == nil || r.Unreadable() != nil || ring == nil && !isSealed(r.Request) && !isSealed(r.Result) {
 			continue
 		}
 		sealed := &operation.Sealed{Request: r.Request, Result: r.Result, Fingerprint: r.Fingerprint}
