@@ -50,7 +50,7 @@ type actionPage struct {
 	LookupFailed bool
 }
 
-var actionTitles = map[string]string{"check": "Check now", "cancel": "Cancel", "resolve": "Resolve"}
+var actionTitles = map[string]string{"check": "Check now", "retry": "Retry", "cancel": "Cancel", "resolve": "Resolve"}
 
 var staleNotice = &notice{"bad", "The operation has changed since you read it",
 	"So this was not applied. Read how it stands now, and go on if you still mean to. What you typed is kept."}
@@ -74,6 +74,14 @@ func (v *visit) check() {
 	}
 }
 
+func (v *visit) retry() {
+	if op, f, ok := v.loadWithReason(); ok {
+		v.perform(op, f, func(ctx context.Context) (*operation.Record, error) {
+			return v.engine.Retry(ctx, op.ID, operation.Retry{Version: f.Seen, Reason: f.Reason})
+		})
+	}
+}
+
 func (v *visit) cancel() {
 	op, f, ok := v.loadWithReason()
 	if !ok {
@@ -81,7 +89,7 @@ func (v *visit) cancel() {
 	}
 	v.perform(op, f, func(ctx context.Context) (*operation.Record, error) {
 		r, err := v.engine.CancelWith(ctx, op.ID, operation.Cancel{Version: f.Seen, Reason: f.Reason})
-		if r != nil && !errors.Is(err, operation.ErrRefused) && (r.Notes.CancelAsked || r.Status.Settled()) {
+		if r != nil && !errors.Is(err, operation.ErrRefused) && r.Barred() {
 			err = nil // It is stored. The operation's page says whether money moved.
 		}
 		return r, err

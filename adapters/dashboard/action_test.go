@@ -143,3 +143,65 @@ func TestAProcessThatLacksTheKindOnlyShows(t *testing.T) {
 		f.unchanged(r)
 	})
 }
+
+func TestResolvingAsUnpaidWhileTheLookupFailsNeedsASecondWord(t *testing.T) {
+	each(t, func(f *fixture) {
+		for _, as := range []string{"no-effect", "declined", "cancelled"} {
+			r := f.strand(as)
+			confirm := f.open(r).follow("Resolve").submit(200, "as", as, "reason", "a guess").lacks("without_lookup")
+			refused := confirm.submit(409, "step", "confirm").says("Not resolved", "the provider is down").keeps("as", as, "reason", "a guess")
+			refused = refused.submit(409, "step", "confirm").says("even if the lookup fails again")
+			if r = f.reload(r.ID); r.Status != operation.StatusUnknown {
+				f.Fatalf("it was resolved as %s without the second word", r.Status)
+			}
+			refused.submit(200, "step", "confirm", "without_lookup", "yes").says("Resolved on your word alone", "resolved as "+as).lacks("notice good")
+		}
+
+		// The second word overrides no answer that the provider gives after all.
+		refused := f.open(f.strand("paid")).follow("Resolve").submit(200, "as", "no-effect", "reason", "a guess").submit(409, "step", "confirm")
+		f.provider.FailLookups(nil)
+		refused.submit(409, "step", "confirm", "without_lookup", "yes").says("The provider says succeeded")
+	})
+}
+
+func (f *fixture) dispatch(wantCalls, wantEffects int) {
+	f.Helper()
+	_, err := f.engine.DispatchOnce(f.Context())
+	f.must(err)
+	if calls, effects := len(f.provider.Ledger()), f.provider.Effects(); calls != wantCalls || effects != wantEffects {
+		f.Fatalf("%d calls had %d effects, want %d and %d", calls, effects, wantCalls, wantEffects)
+	}
+}
+
+func TestRetryQueuesAnAttemptThatHadNoEffect(t *testing.T) {
+	each(t, func(f *fixture) {
+		r := f.pay("order-1", enginetest.Refuse)
+		form := f.open(r).follow("Retry").says("can move money")
+		form.submit(422).says("needs a reason")
+		f.dispatch(1, 0)
+		form.submit(200, "reason", "the outage is over").says("Retry asked for", "the outage is over").lacks("./retry")
+		form.submit(409, "reason", "twice").says("has changed since you read it")
+		f.dispatch(2, 1)
+		f.open(r).says("The call took effect").lacks("./retry")
+
+		unknown := f.strand("order-2")
+		f.open(unknown).lacks("./retry")
+		f.get(200, "retry?id="+unknown.ID.String()).submit(409, "reason", "by its address").says("does not say that the provider de-duplicates")
+		f.dispatch(3, 2)
+	})
+}
+
+func TestRetryRepeatsAnUnknownCallOnceAndThePageShowsIt(t *testing.T) {
+	each(t, func(f *fixture) {
+		f = f.another(process{resendWithin: 24 * time.Hour}).signIn()
+		f.provider.Deduplicate = true
+		r := f.pay("order-1", enginetest.Delay)
+		f.db.Advance(time.Minute)
+		f.dispatch(1, 0)
+		f.open(r).follow("Retry").says("under the same reference").submit(200, "reason", "nobody will ask again").says("Retry asked for")
+		f.dispatch(2, 1)
+		f.provider.Deliver()
+		f.dispatch(2, 1)
+		f.open(r).says("The call took effect", "repeated once", "call repeated", "Repeats 1")
+	})
+}

@@ -1,6 +1,6 @@
 // Package dashboard serves the pages on which a person finds an operation, reads
-// its story, and checks, cancels or resolves it. They are plain HTML, with no
-// script and no outside assets, behind one token.
+// its story, and checks, retries, cancels or resolves it. They are plain HTML, with
+// no script and no outside assets, behind one token.
 package dashboard
 
 import (
@@ -72,6 +72,7 @@ func New(eng *engine.Engine, config Config) (http.Handler, error) {
 		"review":    {get: (*visit).review},
 		"operation": {get: (*visit).operation},
 		"check":     {get: (*visit).ask, post: (*visit).check},
+		"retry":     {get: (*visit).ask, post: (*visit).retry},
 		"cancel":    {get: (*visit).ask, post: (*visit).cancel},
 		"resolve":   {get: (*visit).ask, post: (*visit).resolve},
 		"sign-out":  {get: func(v *visit) { v.redirect("./") }, post: (*visit).signOut},

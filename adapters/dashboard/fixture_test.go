@@ -67,6 +67,8 @@ type process struct {
 	store   func(engine.Store) engine.Store
 	config  engine.Config
 	noKinds bool
+	// resendWithin is the kind's.
+	resendWithin time.Duration
 }
 
 // another starts one more process on the database, for a client that is signed out.
@@ -82,7 +84,9 @@ func (f *fixture) another(p process) *fixture {
 	f.must(err)
 	f.Cleanup(func() { f.must(next.engine.Close(context.Background())) })
 	if !p.noKinds {
-		next.charge, err = engine.Register(next.engine, engine.Kind[payment, paid]{Name: "charge", Provider: f.provider, Retention: operation.Forever})
+		next.charge, err = engine.Register(next.engine, engine.Kind[payment, paid]{
+			Name: "charge", Provider: f.provider, Retention: operation.Forever, ResendWithin: p.resendWithin,
+		})
 		f.must(err)
 	}
 	next.handler, err = dashboard.New(next.engine, dashboard.Config{

@@ -2,7 +2,6 @@ package dashboard
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -48,6 +47,16 @@ func (d *dashboard) tell(page engine.Page) told {
 	return told{row{r, page.Now}, view.StoryOf(r, page.Now), slices.Contains(d.engine.Reconciliation().Kinds(), r.Kind)}
 }
 
+// CanLookUp reports whether the provider can be asked about it.
+func (t told) CanLookUp() bool { return t.Attempt > 0 && rules.CanLookUp(t.Record) == nil }
+
+// OffersRetry reports whether a retry may be allowed. The engine decides, after a lookup.
+func (t told) OffersRetry() bool {
+	n := &t.Notes
+	return !t.Barred() && t.Review != operation.Conflict &&
+		(t.Status == operation.StatusNoEffect || t.Standing() == operation.StatusUnknown && n.Repeat.Destination != 0 && !n.Repeat.Asked)
+}
+
 type event struct {
 	view.Event
 	When moment
@@ -56,15 +65,24 @@ type event struct {
 
 // Timeline is the story's, ready to show.
 func (t told) Timeline() (events []event) {
-	tones := map[string]string{"flagged conflict": "bad", "hook failed": "bad", "flagged overdue": "warn", "settled as committed": "good"}
 	for _, e := range t.Story.Timeline {
-		tone := cmp.Or(tones[e.Event], "plain")
-		if e.Source == view.FromOperator {
-			tone = "busy"
-		}
-		events = append(events, event{e, newMoment(e.At, t.Now), tone})
+		events = append(events, event{e, newMoment(e.At, t.Now), eventTone(e)})
 	}
 	return events
+}
+
+func eventTone(e view.Event) string {
+	switch c := e.Codes; {
+	case e.Source == view.FromOperator:
+		return "busy"
+	case c.Event == operation.EventFlagged:
+		return tone(c.Review)
+	case c.Event == operation.EventHookFailed, c.Event == operation.EventReversed:
+		return "bad"
+	case c.Event == operation.EventRepeated, c.Event == operation.EventAdopted:
+		return "warn"
+	}
+	return tone(e.Codes.Status)
 }
 
 // Latest is the end of the timeline.
@@ -87,7 +105,7 @@ func (v *visit) operation() {
 	p := operationPage{told: op, Notice: outcome(v.query.Get("after"), op)}
 	if v.query.Has("payloads") {
 		v.log.Info("dashboard: payloads shown", "id", op.ID, "kind", op.Kind, "from", v.r.RemoteAddr)
-		p.Payloads = &payloads{indent(op.Request), indent(view.Of(op.Record).Result)}
+		p.Payloads = &payloads{indent(op.Request), indent(op.VisibleResult())}
 	}
 	v.render(http.StatusOK, "operation", op.Key.Name, p)
 }
@@ -98,10 +116,12 @@ func outcome(action string, op told) *notice {
 	switch action {
 	case "check":
 		return &notice{"busy", "Checked", "The timeline has what the provider said."}
-	case "resolve":
-		if slices.ContainsFunc(op.Story.Timeline, func(e view.Event) bool { return e.Event == "resolved as "+string(op.Status) }) {
-			return &notice{"good", "Resolved", "It now stands as " + string(op.Status) + ", and your reason is in the timeline."}
+	case "retry":
+		if op.Status == operation.StatusQueued || op.Notes.Repeat.Asked {
+			return &notice{"busy", "Retry asked for", "A dispatcher, such as sekali serve, sends the call. Reload to see what came of it."}
 		}
+	case "resolve":
+		return resolved(op)
 	case "cancel":
 		switch err := rules.CancelAnswer(op.Record, op.Now); {
 		case err == nil:
@@ -111,6 +131,23 @@ func outcome(action string, op told) *notice {
 		case op.Notes.CancelAsked:
 			return &notice{"warn", "Not cancelled yet", "Nothing more will be sent, but an earlier call may still take effect. Checks go on."}
 		}
+	}
+	return nil
+}
+
+// resolved warns of an unpaid outcome that the provider has not confirmed.
+func resolved(op told) *notice {
+	history := op.Notes.History
+	for i, e := range slices.Backward(history) {
+		if e.Event != operation.EventResolved || e.Status != op.Status {
+			continue
+		}
+		n := &notice{"good", "Resolved", "It now stands as " + string(op.Status) + ", and your reason is in the timeline."}
+		if lookup := history[max(i-1, 0)]; op.Status != operation.StatusCommitted &&
+			lookup.Event == operation.EventVerdict && lookup.Verdict == operation.Unknown {
+			n.Tone, n.Title = "warn", "Resolved on your word alone"
+		}
+		return n
 	}
 	return nil
 }

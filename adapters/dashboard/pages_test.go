@@ -194,3 +194,23 @@ func TestEveryPageSaysThatTheDatabaseIsInRecovery(t *testing.T) {
 		f.open(r).lacks("In recovery")
 	})
 }
+
+func TestAReversalIsShownAndCanBeSearchedFor(t *testing.T) {
+	each(t, func(f *fixture) {
+		f.pay("kept", enginetest.Succeed)
+		r := f.pay("returned", enginetest.Succeed)
+		f.provider.Finish(r.Key, operation.Reversed)
+		f.open(r).lacks("reversed").follow("Check now").submit(200).says("money has come back since", "the money came back", "Needs a person")
+		f.get(200, "search?status=reversed").says("returned", "committed reversed").lacks("kept")
+	})
+}
+
+func TestEveryFormOfReferenceFindsItsOperation(t *testing.T) {
+	each(t, func(f *fixture) {
+		r := *f.pay("order-1", enginetest.Succeed)
+		for _, r.ReferenceForm = range []operation.ReferenceForm{"", operation.ReferenceUUID, operation.ReferenceShort} {
+			f.get(200, "search?q="+r.Reference()).follow("order-1")
+			f.get(200, "operation?id="+r.Reference()).says("order-1")
+		}
+	})
+}

@@ -178,3 +178,19 @@ func TestRecoveryIsAGauge(t *testing.T) {
 		p.wantMetrics(map[string]float64{"recovery": 0})
 	})
 }
+
+func TestAReversalCountsOnceHoweverOftenItIsSeen(t *testing.T) {
+	each(t, func(p *process) {
+		provider := &enginetest.Provider[string, string]{}
+		charge := p.register(kind{Provider: provider})
+		_, err := charge.Do(p.Context(), key("k"), "")
+		p.must(err)
+		p.wantMetrics(map[string]float64{`reversals_total{kind="charge"}`: 0})
+		provider.Finish(key("k"), operation.Reversed)
+		for range 2 {
+			_, err = charge.Check(p.Context(), key("k"))
+			p.must(err)
+		}
+		p.wantMetrics(map[string]float64{`reversals_total{kind="charge"}`: 1})
+	})
+}

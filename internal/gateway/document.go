@@ -49,6 +49,7 @@ func (x *exchange) final(r *operation.Record) reply {
 		Review         *struct{} `json:"review,omitempty"`
 		ReversedAt     *struct{} `json:"reversed_at,omitempty"`
 		ReversalReason *struct{} `json:"reversal_reason,omitempty"`
+		Repeats        *struct{} `json:"repeats,omitempty"`
 	}{Operation: view.Of(r)})
 }
 

@@ -47,8 +47,9 @@ type setup struct {
 	charge  kind
 	gateway gateway.Config
 	serve   gateway.ServeConfig
-	// wrapStore is optional.
-	wrapStore func(engine.Store) engine.Store
+	// wrapStore and wrapProvider are optional.
+	wrapProvider func(engine.Provider[payment, payment]) engine.Caller[payment, payment]
+	wrapStore    func(engine.Store) engine.Store
 }
 
 // fixture is a gateway on a socket, with the kinds charge, which can be closed
@@ -96,6 +97,9 @@ func newFixture(t *testing.T, s setup) *fixture {
 		},
 	}
 	s.charge.Name, s.charge.Provider, s.charge.Retention, s.charge.Timeout = "charge", f.provider.WithCancel(), operation.Forever, testTimeout
+	if s.wrapProvider != nil {
+		s.charge.Provider = s.wrapProvider(f.provider)
+	}
 	f.charge = must(engine.Register(f.Engine, s.charge))
 	must(engine.Register(f.Engine, kind{Name: "refund", Provider: f.provider, Retention: time.Hour}))
 

@@ -6,7 +6,8 @@ info:
     Makes calls that must happen once. A POST has taken effect only if it is answered 200,
     or, once its record has been erased, with the problem `redacted` and the outcome `committed`.
     After a 202, a 503, a problem with `retry` or no answer at all, send the same request
-    with the same key again, never with a new one.
+    with the same key again, never with a new one. For a kind with `resend_within`, that POST
+    may repeat an unknown call under the same reference. A GET never does.
 security:
   - token: []
 paths:
@@ -356,13 +357,16 @@ components:
         result:
           description: The provider's JSON, if the operation is committed, declined or pending. Otherwise null.
           type: [object, array, string, number, boolean, "null"]
+        reason:
+          description: Present if the attempt had no effect, or was declined with no result. It is for people to read.
+          type: string
         created_at: {type: string, format: date-time}
         settled_at: {type: [string, "null"], format: date-time}
     Operation:
       allOf:
         - $ref: "#/components/schemas/FinalOperation"
         - type: object
-          required: [review, reversed_at, reversal_reason]
+          required: [review, reversed_at, reversal_reason, repeats]
           properties:
             review:
               description: Why a person has to look at it.
@@ -373,6 +377,10 @@ components:
               type: [string, "null"]
               format: date-time
             reversal_reason: {type: [string, "null"]}
+            repeats:
+              description: How often the latest attempt's call was sent again, to a provider that de-duplicates.
+              type: integer
+              minimum: 0
             redacted:
               description: Present if the result has been erased. The state still holds.
               type: boolean

@@ -64,7 +64,7 @@ func (g *gateway) cancel(x *exchange) reply {
 			return jsonReply(http.StatusOK, documentOf(r))
 		case errors.Is(err, operation.ErrCommitted):
 			return refuse(httpapi.Committed.With("Only another operation, such as a refund, can undo it."))
-		case r != nil && (r.Notes.CancelAsked || r.Status.Settled()):
+		case r != nil && r.Barred():
 			return x.accepted(documentOf(r))
 		}
 		// The mark may not be stored, so nothing can be promised.

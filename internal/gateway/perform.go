@@ -44,6 +44,13 @@ func outcomeOf(res engine.Result[json.RawMessage], err error) outcome {
 	return outcome{record: res.Record, err: err, own: res.Record != nil && !res.Replayed}
 }
 
+// mayRepeat reports whether an earlier request's call is open, and was sent to a
+// provider that de-duplicates.
+func (o outcome) mayRepeat() bool {
+	return o.record != nil && !o.own && o.record.Notes.Repeat.Destination != 0 &&
+		(o.record.Status == operation.StatusUnknown || o.record.Status == operation.StatusInFlight)
+}
+
 func (g *gateway) perform(x *exchange) reply {
 	p, problem := g.readPost(x)
 	if problem == nil {
@@ -56,7 +63,11 @@ func (g *gateway) perform(x *exchange) reply {
 	until := time.Now().Add(p.wait)
 	switch {
 	case p.async:
-		o = p.submit(x.ctx)
+		// Only a caller's Do repeats a call, and this caller is asking again.
+		if o = p.submit(x.ctx); o.mayRepeat() && g.callSlots[*p.kind].TryAcquire(1) {
+			p.slot = g.callSlots[*p.kind]
+			o = p.doUntil(x, until)
+		}
 	case !p.takeSlot(x, g.callSlots[*p.kind]):
 		return refuse(overloaded())
 	case p.waits:
@@ -236,6 +247,8 @@ func (g *gateway) answerPost(x *exchange, p *post, o outcome) reply {
 		return unavailable(o.err)
 	case code == operation.CodeRedacted:
 		return refuse(httpapi.Redacted(o.record))
+	case rules.AwaitsCaller(o.record) && x.calling == nil:
+		return unavailable(o.err) // After a 202, a client might only poll.
 	case errors.Is(o.err, operation.ErrUnresolved):
 		return x.accepted(g.instructed(x, o.record))
 	case o.queued && !p.waits:

@@ -193,3 +193,55 @@ func TestABadTargetIsRefusedWithoutBeingQuoted(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestAReversalIsToldAfterItsSettlementAsAnEventOfItsOwn(t *testing.T) {
+	t.Parallel()
+	messages := make(chan message, 10)
+	url := listen(t, func(w http.ResponseWriter, r *http.Request) {
+		if messages <- verify(t, r); len(messages)%2 == 1 {
+			w.WriteHeader(http.StatusInternalServerError)
+		}
+	})
+	env := enginetest.New(t, enginetest.Config{Engine: engine.Config{Notifier: must(notify.New([]notify.Target{target(url)}))}})
+	provider := &enginetest.Provider[int, int]{}
+	charge := must(engine.Register(env.Engine, engine.Kind[int, int]{Name: "charge", Provider: provider, Retention: operation.Forever}))
+	must(charge.Do(t.Context(), settled.Key, 5))
+	provider.Finish(settled.Key, operation.Reversed)
+	must(charge.Check(t.Context(), settled.Key))
+	for range 4 {
+		env.Drain()
+		env.Advance(time.Minute)
+	}
+
+	if len(messages) != 4 {
+		t.Fatalf("%d messages, want two tries of each event", len(messages))
+	}
+	first, again, reversal, repeated := <-messages, <-messages, <-messages, <-messages
+	if first.id != again.id || !strings.Contains(again.body, `"type":"operation.settled"`) || reversal != repeated || reversal.id == first.id {
+		t.Fatalf("got %v\n%v\n%v\n%v", first, again, reversal, repeated)
+	}
+	var event struct {
+		Type, Timestamp string
+		Data            map[string]any
+	}
+	if err := json.Unmarshal([]byte(reversal.body), &event); err != nil || event.Type != "operation.reversed" ||
+		event.Timestamp != event.Data["reversed_at"] || event.Data["reversal_reason"] != "the money came back" {
+		t.Errorf("got %s", reversal.body)
+	}
+}
+
+// A listener that saw a try from the first release has to know the next as the same event.
+func TestASettlementsIDKeepsItsFormula(t *testing.T) {
+	t.Parallel()
+	r := *settled
+	r.SettledAt, r.Result = time.UnixMicro(7), []byte(`{"a":1}`)
+	sum := sha256.Sum256([]byte(`00000000-0000-0000-0000-000000000000 7 committed {"a":1}`))
+	url := listen(t, func(_ http.ResponseWriter, req *http.Request) {
+		if got, want := verify(t, req).id, fmt.Sprintf("msg_%x", sum[:16]); got != want {
+			t.Errorf("id = %s, want %s", got, want)
+		}
+	})
+	if err := must(notify.New([]notify.Target{target(url)})).Notify(t.Context(), &r); err != nil {
+		t.Error(err)
+	}
+}

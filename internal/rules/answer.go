@@ -92,7 +92,7 @@ func Answer(r *op.Record, now time.Time) error {
 		return op.ErrPending
 	case r.Notes.CancelAsked:
 		return because(op.ErrUnresolved, "it is being cancelled")
-	case r.Status == op.StatusQueued && !r.Notes.Submitted && r.Notes.SearchedSince.IsZero():
+	case AwaitsCaller(r):
 		return errNotSearched
 	case r.Status == op.StatusQueued:
 		return because(op.ErrUnresolved, "queued")
@@ -100,6 +100,12 @@ func Answer(r *op.Record, now time.Time) error {
 		return because(op.ErrNoEffect, r.Notes.Reason)
 	}
 	return because(fmt.Errorf("%w: outcome unknown", op.ErrUnresolved), r.Notes.Reason)
+}
+
+// AwaitsCaller reports whether a key is stored only so that the provider can be
+// searched for it. No dispatcher takes it, so its caller has to ask again.
+func AwaitsCaller(r *op.Record) bool {
+	return r.Status == op.StatusQueued && !r.Notes.Submitted && r.Notes.SearchedSince.IsZero()
 }
 
 func conflictAnswer(r *op.Record) error {

@@ -9,7 +9,7 @@ import (
 	"github.com/sekali-go/sekali/operation"
 )
 
-// Operation is what clients see of a record. Every member but the last two is
+// Operation is what clients see of a record. Every member but the last three is
 // always there, and is null if the record has none.
 type Operation struct {
 	ID         operation.ID    `json:"id"`
@@ -30,6 +30,10 @@ type Operation struct {
 	// ReversedAt is set once a committed operation's money has come back.
 	ReversedAt     *time.Time `json:"reversed_at"`
 	ReversalReason *string    `json:"reversal_reason"`
+	// Repeats counts the times that the latest attempt's call was sent again.
+	Repeats int `json:"repeats"`
+	// Reason says why an attempt had no effect, or why one was declined with no result.
+	Reason string `json:"reason,omitempty"`
 	// Redacted and Unreadable say why there is no result.
 	Redacted   bool `json:"redacted,omitempty"`
 	Unreadable bool `json:"unreadable,omitempty"`
@@ -44,11 +48,15 @@ func Of(r *operation.Record) Operation {
 		ProviderID: Text(r.ProviderID), Review: Text(r.Review),
 		CreatedAt: r.CreatedAt.UTC(), SettledAt: Time(r.SettledAt),
 		ReversedAt: Time(r.ReversedAt), ReversalReason: Text(r.Notes.ReversalReason),
+		Result: r.VisibleResult(), Repeats: r.Notes.Repeat.Count,
 		Redacted: r.Notes.Redacted, Unreadable: r.Unreadable() != nil,
 	}
-	// Any other record's result is a decline that does not stand yet.
-	if len(r.Result) > 0 && (r.Status.Settled() || r.Status == operation.StatusPending) {
-		view.Result = r.Result
+	if len(view.Result) == 0 {
+		view.Result = nil
+		// An operator's decline has no reason of the provider's.
+		if r.Status == operation.StatusNoEffect || len(r.Result) == 0 && r.Status == operation.StatusDeclined && !r.Notes.ByOperator {
+			view.Reason = r.Notes.Reason
+		}
 	}
 	return view
 }

@@ -21,9 +21,9 @@ func TestEveryMemberIsThereAndAbsentOnesAreNull(t *testing.T) {
 
 	for record, want := range map[*operation.Record]string{
 		&committed: `"subject":"order:1","kind":"charge","state":"committed","detail":null,"attempt":1,"provider_id":"ch_1",` +
-			`"review":"conflict","result":{"n":1.50},"created_at":"2030-01-02T03:00:00Z","settled_at":"2030-01-02T03:00:00Z","reversed_at":null,"reversal_reason":null}`,
+			`"review":"conflict","result":{"n":1.50},"created_at":"2030-01-02T03:00:00Z","settled_at":"2030-01-02T03:00:00Z","reversed_at":null,"reversal_reason":null,"repeats":0}`,
 		&unknown: `"subject":null,"kind":"charge","state":"calling-external","detail":"unknown","attempt":1,"provider_id":null,` +
-			`"review":null,"result":null,"created_at":"2030-01-02T03:00:00Z","settled_at":null,"reversed_at":null,"reversal_reason":null}`,
+			`"review":null,"result":null,"created_at":"2030-01-02T03:00:00Z","settled_at":null,"reversed_at":null,"reversal_reason":null,"repeats":0}`,
 	} {
 		if got, err := json.Marshal(view.Of(record)); err != nil || string(got) != head+want {
 			t.Errorf("got %s, %v\nwant %s", got, err, head+want)

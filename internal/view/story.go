@@ -3,7 +3,6 @@ package view
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/sekali-go/sekali/internal/rules"
@@ -48,6 +47,8 @@ type Event struct {
 	Reason string `json:"reason"`
 	// Times is how often it happened in a row, the last time at At.
 	Times int `json:"times"`
+	// Codes is for logic. The settlement, which is no entry of the history, has only a Status.
+	Codes operation.Entry `json:"-"`
 }
 
 // Hook is the state of one hook.
@@ -75,8 +76,8 @@ type Next struct {
 func StoryOf(r *operation.Record, now time.Time) Story {
 	s := Story{Summary: summary(r, now), Timeline: timeline(r), Hooks: hooks(r), Next: []Next{}}
 	for _, e := range s.Timeline {
-		if _, verdict, _ := strings.Cut(e.Event, ": "); e.Source == FromProvider &&
-			(strings.HasPrefix(verdict, operation.Unknown.String()) || strings.HasPrefix(verdict, operation.NoEffect.String())) {
+		if c := e.Codes; c.Event == operation.EventSearchFailed ||
+			c.Event == operation.EventVerdict && (c.Verdict == operation.Unknown || c.Verdict == operation.NoEffect) {
 			s.LastError = &e
 		}
 	}
@@ -93,7 +94,7 @@ var workWords = map[rules.Work]string{
 	rules.WorkDeadline: "the attempt reaches its deadline, and is checked if it has no answer",
 	rules.WorkLookup:   "a reconciler looks it up at the provider",
 	rules.WorkClose:    "a reconciler looks it up, and closes it at the provider if it can",
-	rules.WorkRecheck:  "a reconciler looks again for a call that was never found",
+	rules.WorkRecheck:  "a reconciler looks again, in case the outcome has changed",
 	rules.WorkCheck:    "a reconciler flags, cancels or ends it if it has waited too long",
 	rules.WorkHook:     "the hooks that are owed run",
 	rules.WorkExpiry:   "it expires, and the key is free again",
@@ -118,10 +119,17 @@ func summary(r *operation.Record, now time.Time) string {
 		text = "The call took effect, but money has come back since."
 	case r.Review == operation.Conflict:
 		text = "It is recorded as " + string(r.Status) + ", but the evidence conflicts."
-	case r.Notes.Tombstone:
+	case r.Notes.Tombstone && r.Status == operation.StatusCancelled:
 		text = "The key was cancelled before any request came."
+	case rules.AwaitsCaller(r):
+		text = "The database may have forgotten an earlier call, so nothing is sent until the provider has been asked."
 	case r.Status == operation.StatusNoEffect && r.Notes.Presumed:
 		text = "The call was never found at the provider, and is presumed to have had no effect."
+	}
+	if n := r.Notes.Repeat.Count; n == 1 {
+		text += " It was repeated once, under the same reference."
+	} else if n > 1 {
+		text += fmt.Sprintf(" It was repeated %d times, under the same reference.", n)
 	}
 	if r.Notes.CancelAsked && !r.Status.Settled() {
 		text += " A cancel was asked for, so no further call will be sent."
@@ -151,14 +159,16 @@ func timeline(r *operation.Record) []Event {
 	}
 	for _, e := range r.Notes.History {
 		what, why := entryWords(e)
-		events = append(events, Event{e.At.UTC(), e.Attempt, sourceOf(e), what, why, e.Repeats + 1})
+		events = append(events, Event{e.At.UTC(), e.Attempt, sourceOf(e), what, why, e.Repeats + 1, e})
 	}
 	if r.Status.Settled() {
 		i := slices.IndexFunc(events, func(e Event) bool { return e.At.After(r.SettledAt) })
 		if i < 0 {
 			i = len(events)
 		}
-		events = slices.Insert(events, i, event(r.SettledAt, r.Attempt, "settled as "+string(r.Status)))
+		settled := event(r.SettledAt, r.Attempt, "settled as "+string(r.Status))
+		settled.Codes.Status = r.Status
+		events = slices.Insert(events, i, settled)
 	}
 	return events
 }
@@ -176,6 +186,10 @@ func entryWords(e operation.Entry) (what, why string) {
 		return "flagged " + string(e.Review), e.Reason
 	case operation.EventCancelledByAge, operation.EventAttemptsUsedUp:
 		return "cancel asked", string(e.Event)
+	case operation.EventSearched:
+		return "found no forgotten call at the provider", e.Reason
+	case operation.EventSearchFailed:
+		return "could not look for a forgotten call", e.Reason
 	default:
 		return string(e.Event), e.Reason
 	}

@@ -41,7 +41,7 @@ func (l *life) wait(d time.Duration) *life { l.now = l.now.Add(d); return l }
 
 func (l *life) hears(source operation.Source, verdict operation.Verdict, reason string) *life {
 	l.Helper()
-	return l.then(rules.Finding{Target: l.rules.TargetOf(record.Record), Source: source, Verdict: verdict, Reason: reason, StartedAt: l.now})
+	return l.then(rules.Finding{Target: rules.TargetOf(l.record), Source: source, Verdict: verdict, Reason: reason, StartedAt: l.now})
 }
 
 // tells requires each text in the story. Its lists are in brackets, so that a text
@@ -95,7 +95,7 @@ func TestALostAnswerIsToldUpToItsResolutionAndItsHook(t *testing.T) {
 		tells("operator:resolved as declined×1 engine:settled as declined×1 hook:hook failed×1]", "{OnSettled failing no such order}", "next [hook]").
 		then(rules.HookRan{Hook: operation.HookSettled}).tells("{OnSettled done }", "next [expiry]").
 		then(rules.Hint{}).tells("next [lookup]").
-		hears(lookup, operation.Succeeded, "").tells("recorded as declined, but the evidence conflicts", "next [review hook]")
+		hears(lookup, operation.Succeeded, "").tells("recorded as declined, but the evidence conflicts", "next [review hook lookup]")
 }
 
 func TestAPresumptionIsToldWithItsRechecks(t *testing.T) {
