@@ -143,7 +143,7 @@ func TestAnEventMakesALookupDueByAnyName(t *testing.T) {
 				handler.ServeHTTP(answer, req)
 				s.Advance(time.Minute)
 				s.Reconcile()
-				after, _ := s.Handle.Get(t.Context(), order)
+				after, _ := s.Get(t.Context(), order)
 				if right := given == secret; (answer.Code == http.StatusOK) != right || after.Reversed != right {
 					t.Errorf("with the secret %q: HTTP %d, and reversed is %v", given, answer.Code, after.Reversed)
 				}

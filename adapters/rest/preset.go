@@ -82,7 +82,9 @@ func (c *checker) withPreset(own Config) (merged preset) {
 		merged.Lookup.Object, merged.Lookup.List = "", ""
 	}
 	for _, key := range merged.Needs {
-		replaced := strings.HasPrefix(key, "auth.") && (otherAuth || own.has("auth"))
+		below, ofAuth := strings.CutPrefix(key, "auth.")
+		form, _, _ := strings.Cut(below, ".")
+		replaced := ofAuth && (otherAuth || own.has("auth")) && !own.has("auth."+form)
 		if !replaced && !own.has(key) && !own.has("call."+key) {
 			c.refuse(key, "is required by the preset %s", own.Preset)
 		}

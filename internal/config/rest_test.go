@@ -28,8 +28,10 @@ func TestARestProblemNamesItsLineAndNoSecret(t *testing.T) {
 		auth   = "auth: {basic: {user: " + secret + `, password: ""}}`
 	)
 	load(t, restKind(preset, auth))
+	load(t, restKind("preset: paypal-capture", "call: {headers: {Authorization: Bearer token}}"))
 	for want, lines := range map[string][]string{
 		"line 3: kinds.pay.auth.basic.user: is required by the preset":   {preset},
+		"line 7: kinds.pay.auth.basic.password: is required by":          {"preset: razorpayx-payout", auth},
 		"line 6: kinds.pay.preset: must be one of: ":                     {"preset: xendit", auth},
 		"line 3: kinds.pay.call.url: is required":                        {"id_field: id"},
 		"line 8: kinds.pay.reference: must be uuid or short":             {preset, auth, "reference: long"},
