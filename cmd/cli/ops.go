@@ -12,7 +12,8 @@ import (
 
 func (p *program) opsCommand() *cobra.Command {
 	return group("ops", "Find operations, and act on them",
-		p.listCommand(), p.showCommand(), p.checkCommand(), p.cancelCommand(), p.resolveCommand(), p.redactCommand(), p.reencryptCommand())
+		p.listCommand(), p.showCommand(), p.checkCommand(), p.cancelCommand(), p.retryCommand(), p.resolveCommand(),
+		p.redactCommand(), p.reencryptCommand())
 }
 
 // act is what a command does to one operation. It returns the record as it is

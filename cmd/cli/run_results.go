@@ -59,6 +59,7 @@ func (in *instance) resultsConfig(kindName, input string, f runFlags) batch.Resu
 		Store: in.store, Installation: in.store.Installation().String(),
 	}
 	kind, _ := in.engine.JSON(kindName) // The run has checked its name.
+	config.LooksFirst = kind.LooksFirst() && in.store.Recovery().Active
 	config.IsKind = func(name string) bool {
 		other, err := in.engine.JSON(name)
 		return err == nil && *other == *kind

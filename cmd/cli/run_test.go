@@ -182,14 +182,12 @@ func TestALineThatSettlesAndExpiresMeanwhileIsNotSentAgain(t *testing.T) {
 
 func TestAConflictIsNotWaitedFor(t *testing.T) {
 	each(t, func(f *fixture) {
-		f.configure("absent_after: 1us", "timeout: 1s")
-		file, first := payment(1, "pending"), f.fake
-		f.run(exitUnsettled, file, "--wait", "0")
-		f.serve(restfake.Config{}) // It has no trace of the pending charge.
-		f.configure("absent_after: 1us")
-		want(f, "lines", f.run(exitUnsettled, file, "--wait", "1h").statuses(), "1:conflict")
+		b := f.openBank()
+		for range 2 {
+			want(f, "lines", f.run(exitUnsettled, habitLine(1, "short"), "--wait", "1h").statuses(), "1:conflict")
+		}
 		want(f, "review", f.list("--flagged")["pay-1"].Review, "conflict")
-		want(f, "requests", first.Summary().Requests+f.fake.Summary().Requests, 1)
+		want(f, "ledger", b.ledger(1), "[1]")
 	})
 }
 
@@ -197,9 +195,11 @@ func TestALineWithNoEffectIsTriedABoundedNumberOfTimes(t *testing.T) {
 	each(t, func(f *fixture) {
 		f.fake.FailCalls(restfake.RateLimit, restfake.RateLimit, restfake.RateLimit, restfake.RateLimit)
 		want(f, "lines", f.run(exitUnsettled, payments(1), "--attempts", "3").statuses(), "1:no-effect")
-		f.wantLedger(3, 0)
+		want(f, "requests", f.fake.Summary().Requests, 3)
+		f.wantPaidOnce(0)
 		f.run(exitOK, payments(1))
-		f.wantLedger(5, 1)
+		want(f, "requests", f.fake.Summary().Requests, 5)
+		f.wantPaidOnce(1)
 	})
 }
 

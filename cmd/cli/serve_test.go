@@ -220,7 +220,7 @@ func TestARollingRestartUnderLoadLeavesNothingUnknown(t *testing.T) {
 			}
 			callers.Go(func() {
 				for ; !enough.Load(); time.Sleep(20 * time.Millisecond) {
-					key := fmt.Sprint(keys.Add(1))
+					key := fmt.Sprint(prefer, keys.Add(1))
 					for try := caller; f.Context().Err() == nil; try++ {
 						a, err := pool[try%2].Load().try(http.MethodPost, "/v1/charge", charge(1), "Idempotency-Key", key, "Prefer", prefer)
 						if err == nil && a.status != accepted {
@@ -256,9 +256,12 @@ func TestARollingRestartUnderLoadLeavesNothingUnknown(t *testing.T) {
 			} else if o.Detail != "queued" {
 				f.Errorf("key %s is %s", o.Key, o.Detail)
 			}
+			// A new process looks up the queued work that it finds, and nothing else needs a lookup.
+			if !strings.HasPrefix(o.Key, "respond-async") {
+				want(f, "lookups", f.fake.Entry(o.Reference).Lookups, 0)
+			}
 		}
 		want(f, "operations", len(ops), int(keys.Load()))
-		want(f, "lookups", f.fake.Summary().Lookups, 0)
 		f.wantLedger(committed, committed)
 	})
 }

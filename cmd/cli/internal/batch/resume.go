@@ -128,7 +128,7 @@ func (r row) lostFrom(record *operation.Record) bool {
 		return r.reference != ""
 	}
 	paid := r.status == string(operation.StatusCommitted) || r.status == reversed.String()
-	return paid && record.Status == operation.StatusNoEffect
+	return paid && record.Status == operation.StatusNoEffect && !record.Notes.ByOperator
 }
 
 var errExpired = errors.New("its key expired during this run, so it was not sent again")

@@ -45,6 +45,8 @@ const (
 	maxRetryPause = time.Minute
 	// maxRefusedPause is short, because a limit saves up a tenth of a second's calls.
 	maxRefusedPause = 100 * time.Millisecond
+	// maxRefusedRetryPause is longer, because each try may cost a lookup.
+	maxRefusedRetryPause = time.Second
 	// The pause between looks at the lines that are not settled.
 	minRoundPause, maxRoundPause = 20 * time.Millisecond, 500 * time.Millisecond
 )
@@ -153,7 +155,7 @@ func (r *Runner) followUp(ctx context.Context) {
 	for pause := minRoundPause; slices.ContainsFunc(r.open, r.hopeful) && sleep(ctx, pause); pause = min(2*pause, maxRoundPause) {
 		r.each(ctx, func(yield func(*entry) bool) {
 			for _, e := range r.open {
-				due := r.hopeful(e) && (e.status != noEffect || float32(r.elapsed().Seconds()) >= e.retryAt)
+				due := r.hopeful(e) && float32(r.elapsed().Seconds()) >= e.retryAt
 				if due && !yield(e) {
 					return
 				}
@@ -171,10 +173,8 @@ func (r *Runner) followUp(ctx context.Context) {
 
 // hopeful reports whether the line is still waited for, or has an attempt left.
 func (r *Runner) hopeful(e *entry) bool {
-	if e.status == noEffect {
-		return e.retryAt != never
-	}
-	return e.status.unresolved() && r.elapsed()-time.Duration(r.lastCall.Load()) < r.config.Wait
+	waiting := e.status.unresolved() && r.elapsed()-time.Duration(r.lastCall.Load()) < r.config.Wait
+	return e.retryAt != never && (waiting || e.status == noEffect)
 }
 
 // perform takes a line one step further. It waits out a breaker, a limit or a
@@ -184,7 +184,11 @@ func (r *Runner) perform(ctx context.Context, e *entry) {
 	if err != nil {
 		r.stop(err)
 	}
-	for pause := time.Millisecond; ctx.Err() == nil; pause = min(2*pause, maxRefusedPause) {
+	longest := maxRefusedPause
+	if e.status == noEffect {
+		longest = maxRefusedRetryPause
+	}
+	for pause := time.Millisecond; ctx.Err() == nil; pause = min(2*pause, longest) {
 		// A call that has begun is never cancelled: it would end unknown.
 		if r.step(context.WithoutCancel(ctx), e, l) {
 			return
@@ -197,16 +201,19 @@ func (r *Runner) perform(ctx context.Context, e *entry) {
 func (r *Runner) step(ctx context.Context, e *entry, l line) bool {
 	key := r.file.key(l)
 	if e.stored {
-		// Waiting never goes through Do, which would call again if the record had
-		// meanwhile been settled and had expired.
+		// A line goes through Do only to be sent, because Do would call again if the
+		// record had meanwhile been settled and had expired.
 		res, err := r.file.kind.Get(ctx, key)
-		if res.Record != nil && res.Record.Status.Unresolved() && res.Record.Status != operation.StatusQueued {
-			if !r.config.Now().Before(res.Record.CheckAt) {
+		switch status := statusOf(res.Record, err); {
+		case res.Record == nil:
+			return r.learn(e, l, nil, err)
+		case res.Record.Status == operation.StatusQueued, status == unknown && r.repeatDue(res.Record):
+		case res.Record.Status.Unresolved():
+			if r.due(res.Record.CheckAt) {
 				res, err = r.file.kind.Check(ctx, key)
 			}
 			return r.learn(e, l, res.Record, err)
-		}
-		if now := statusOf(res.Record, err); res.Record == nil || now != e.status && !now.unresolved() {
+		case status != e.status && !status.unresolved():
 			return r.learn(e, l, res.Record, err) // So a new no-effect gets its pause.
 		}
 	}
@@ -231,6 +238,15 @@ func (r *Runner) step(ctx context.Context, e *entry, l line) bool {
 	return through
 }
 
+func (r *Runner) due(t time.Time) bool { return !r.config.Now().Before(t) }
+
+// repeatDue reports whether to ask for a repeat of an unknown call. The engine decides,
+// and may make a lookup each time, so the asking keeps to the lookups' backoff.
+func (r *Runner) repeatDue(record *operation.Record) bool {
+	n := &record.Notes
+	return n.Repeat.Destination != 0 && r.due(n.Repeat.NotBefore) && (n.CheckedAt.IsZero() || r.due(record.CheckAt))
+}
+
 // learn takes an answer into the line's entry. It reports false for one that is
 // only an obstacle to wait out.
 func (r *Runner) learn(e *entry, l line, record *operation.Record, err error) bool {
@@ -242,7 +258,7 @@ func (r *Runner) learn(e *entry, l line, record *operation.Record, err error) bo
 		e.stored = true
 		r.database.end()
 	}
-	if *e != before {
+	if e.status != before.status || e.reason != before.reason || e.attempts != before.attempts {
 		r.results.add(e, l, record)
 	}
 	if e.status == settled {
@@ -269,10 +285,22 @@ func (r *Runner) learn(e *entry, l line, record *operation.Record, err error) bo
 	case e.status == noEffect && int(e.attempts) >= r.attemptsFor(record):
 		e.retryAt = never
 	case e.status == noEffect:
-		pause := min(r.config.Pause, maxRetryPause) << min(max(e.attempts-1, 0), 16)
-		e.retryAt = float32((r.elapsed() + min(pause, maxRetryPause)).Seconds())
+		r.putOff(e)
+	case e.status != unknown, record == nil:
+	case record.Notes.Cause == operation.CauseNoLookup: // Only a person can settle it.
+		e.retryAt = never
+	case record.Status == operation.StatusQueued:
+		if _, failed := lookupFailure(record); failed {
+			r.putOff(e)
+		}
 	}
 	return true
+}
+
+// putOff makes a line wait before its next step, longer after each attempt.
+func (r *Runner) putOff(e *entry) {
+	pause := min(r.config.Pause, maxRetryPause) << min(max(e.attempts-1, 0), 16)
+	e.retryAt = float32((r.elapsed() + min(pause, maxRetryPause)).Seconds())
 }
 
 // attemptsFor returns how often a line with no effect is tried. record may be nil.

@@ -61,7 +61,8 @@ func statusOf(r *operation.Record, err error) lineStatus {
 type entry struct {
 	place
 	reason unique.Handle[string]
-	// retryAt is when a no-effect is tried again, in seconds from the run's start, or never.
+	// retryAt is the earliest time for the line's next step, in seconds from the run's
+	// start, or never.
 	retryAt  float32
 	attempts int16
 	status   lineStatus
@@ -100,14 +101,17 @@ func reasonOf(status lineStatus, r *operation.Record, err error) unique.Handle[s
 	return unique.Make(text)
 }
 
-// lookupFailure reports whether the last lookup of an unresolved attempt learned
+// lookupFailure reports whether the last lookup of an unresolved operation learned
 // nothing, and why. Only the history says so: a record's own reason is the call's.
 func lookupFailure(r *operation.Record) (why string, failed bool) {
-	if r == nil || r.Status.State() != operation.StateCallingExternal {
+	if r == nil || !r.Status.Unresolved() {
 		return "", false
 	}
 	for _, entry := range slices.Backward(r.Notes.History) {
-		if entry.Source == operation.FromLookup {
+		switch {
+		case entry.Event == operation.EventSearched, entry.Event == operation.EventSearchFailed:
+			return entry.Reason, entry.Event == operation.EventSearchFailed
+		case entry.Source == operation.FromLookup:
 			return entry.Reason, entry.Attempt == r.Attempt && entry.Verdict == operation.Unknown
 		}
 	}
