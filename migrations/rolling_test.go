@@ -2,6 +2,7 @@ package migrations_test
 
 import (
 	"database/sql"
+	"os"
 	"testing"
 	"time"
 
@@ -76,5 +77,27 @@ func TestAnUpgradeWorksOnADistributedTable(t *testing.T) {
 	check(t, store.SetRecovery(t.Context(), time.Hour))
 	if n := column(t, pool, "SELECT count(*) FROM sekali_operations WHERE reversed_at IS NULL AND reference_form = ''")[0]; n != "23" {
 		t.Errorf("%s records have the new columns", n)
+	}
+}
+
+// The migration edits the table's definition, so SQLite itself has to vouch for the result.
+func TestAnUpgradeLeavesASoundFileThatOpenConnectionsCanUse(t *testing.T) {
+	t.Parallel()
+	db := testdb.SQLite(t)
+	path, _ := paths("sqlite", 1)
+	check(t, os.WriteFile(db.Source, readFrozen(t, path), 0o600))
+	earlier := must(sql.Open("sqlite", db.Source))
+	defer earlier.Close()
+	must(earlier.ExecContext(t.Context(), "ALTER TABLE sekali_operations ADD own TEXT; UPDATE sekali_operations SET own = 'kept'"))
+
+	check(t, storetest.Insert(t.Context(), db.Open(t), "new"))
+	for query, want := range map[string]string{
+		"PRAGMA integrity_check": "ok",
+		"SELECT count(*) FROM sekali_operations WHERE reversed_at IS NULL AND reference_form = ''": "23",
+		"SELECT count(*) FROM sekali_operations WHERE own = 'kept'":                                "22",
+	} {
+		if got := column(t, earlier, query)[0]; got != want {
+			t.Errorf("%s gave %s, want %s", query, got, want)
+		}
 	}
 }

@@ -1,8 +1,18 @@
--- The latest recovery, and which database this is, as JSON. It is empty until a
--- store has opened the database.
+-- ADD COLUMN would read every row of a STRICT table while it holds the write lock.
+-- This makes the same edit to the table's definition without that, as SQLite's page on
+-- ALTER TABLE describes. The sqlite3 program needs ".dbconfig defensive off" for it.
+PRAGMA writable_schema = ON;
+UPDATE sqlite_schema SET sql = replace(sql, 'PRIMARY KEY (bucket, id)',
+    'reversed_at   INTEGER,
+    reference_form TEXT   NOT NULL DEFAULT '''',
+    PRIMARY KEY (bucket, id)')
+WHERE type = 'table' AND name = 'sekali_operations';
+PRAGMA writable_schema = RESET;
+
+-- The latest recovery, and which database this is, as JSON. It is empty until a store
+-- has opened the database. This statement also makes other connections see the edit.
 ALTER TABLE sekali_schema ADD COLUMN recovery TEXT NOT NULL DEFAULT '';
 
-ALTER TABLE sekali_operations ADD COLUMN reversed_at INTEGER;
-ALTER TABLE sekali_operations ADD COLUMN reference_form TEXT NOT NULL DEFAULT '';
-
-UPDATE sekali_schema SET version = 2;
+-- This fails if the edit did not take.
+UPDATE sekali_schema SET version = 2
+WHERE NOT EXISTS (SELECT reversed_at, reference_form FROM sekali_operations LIMIT 0);
