@@ -178,6 +178,20 @@ func TestTheLedgerIsAddedUpByOrder(t *testing.T) {
 	}
 }
 
+// The provider has no lookup, so only a repeat can learn of the charge.
+func TestOnlyAKindThatMayRepeatFinishesWithoutALookup(t *testing.T) {
+	testdb.Server(t)
+	for system, want := range map[string]string{"sekali -stuck-after 6s": "0 1 0", "sekali-resend-within": "0 0 0"} {
+		t.Run(system, func(t *testing.T) {
+			t.Parallel()
+			lines := output(t, "crash -providers no-lookup -runs 1 -payments 3 -clients 1 -kills 1 -lost 0 -systems "+system)
+			if got := strings.Join(strings.Fields(lines[1])[2:], " "); got != want {
+				t.Errorf("counts = %q, want %s", got, want)
+			}
+		})
+	}
+}
+
 // One client is killed in mid-call, so the counts are exact.
 func TestAKillAfterAChargeIsCountedAtTheProvider(t *testing.T) {
 	testdb.Server(t)

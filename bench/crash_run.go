@@ -37,7 +37,7 @@ func crashRun(ctx context.Context, o crashOptions, c contender, provider string,
 	var w supervisor
 	var charged atomic.Int64
 	config := restfake.Config{
-		Deduplicate: provider == deduplicating, Latency: providerLatency,
+		Deduplicate: provider == deduplicating || provider == noLookup, NoLookup: provider == noLookup, Latency: providerLatency,
 		Seed: seed, CallFaults: map[restfake.Fault]float64{restfake.DropAnswer: o.lost},
 		AfterCharge: func(entry restfake.Entry) {
 			if entry.Movements > 1 {
@@ -61,11 +61,11 @@ func crashRun(ctx context.Context, o crashOptions, c contender, provider string,
 	group, running := errgroup.WithContext(ctx)
 	running, stop := context.WithCancel(running)
 	group.Go(func() error {
-		return w.run(running, workerConfig{c.name, d.source, d.schema, "http://" + address, config.Deduplicate, o.clients})
+		return w.run(running, workerConfig{c.name, d.source, d.schema, "http://" + address, config.Deduplicate, !config.NoLookup, o.clients})
 	})
 	group.Go(func() error {
 		defer stop()
-		return w.payAll(running, o, cmp.Or(o.patience, c.patience), seed)
+		return w.payAll(running, o, cmp.Or(o.stuckAfter, c.stuckAfter), seed)
 	})
 	if err := group.Wait(); err != nil {
 		return tally{}, err
@@ -154,7 +154,7 @@ func (s *supervisor) run(ctx context.Context, config workerConfig) error {
 
 // payAll has the clients ask for each payment, and again under the same key, until it
 // is paid or failed. One that is still open holds up no client.
-func (s *supervisor) payAll(ctx context.Context, o crashOptions, patience time.Duration, seed uint64) error {
+func (s *supervisor) payAll(ctx context.Context, o crashOptions, stuckAfter time.Duration, seed uint64) error {
 	if err := await(ctx, "the worker", func() (bool, error) { return s.ready.Load() != nil, nil }); err != nil {
 		return err
 	}
@@ -185,7 +185,7 @@ func (s *supervisor) payAll(ctx context.Context, o crashOptions, patience time.D
 	for range o.payments {
 		select {
 		case <-final:
-		case <-time.After(patience):
+		case <-time.After(stuckAfter):
 			return nil
 		case <-ctx.Done():
 			return ctx.Err()

@@ -20,7 +20,7 @@ const workerCommand = "crash-worker"
 
 type workerConfig struct {
 	System, Source, Schema, Provider string
-	Deduplicates                     bool
+	Deduplicates, HasLookup          bool
 	Workers                          int
 }
 
@@ -72,7 +72,7 @@ func (c workerConfig) open(ctx context.Context, d *database) (target, error) {
 	case "river":
 		return c.river(ctx, d, call)
 	}
-	return c.sekali(ctx, d, variant == "absent-after")
+	return c.sekali(ctx, d, variant)
 }
 
 // handwritten sends a failed or abandoned payment again if the provider makes that safe.
@@ -107,13 +107,16 @@ func (c workerConfig) river(ctx context.Context, d *database, call provider) (ta
 	}}, err
 }
 
-func (c workerConfig) sekali(ctx context.Context, d *database, presume bool) (target, error) {
-	api, err := rest.New(rest.Config{
+func (c workerConfig) sekali(ctx context.Context, d *database, variant string) (target, error) {
+	config := rest.Config{
 		Call:    rest.Call{URL: c.Provider + "/charges"},
-		Lookup:  rest.Lookup{URL: c.Provider + "/charges/{reference}", Absent: rest.Absent{Field: "error", Values: []string{"not found"}}},
 		Status:  rest.Status{Field: "status", Succeeded: []string{"paid"}},
 		IDField: "id", Match: []string{"amount", "currency"},
-	})
+	}
+	if c.HasLookup {
+		config.Lookup = rest.Lookup{URL: c.Provider + "/charges/{reference}", Absent: rest.Absent{Field: "error", Values: []string{"not found"}}}
+	}
+	api, err := rest.New(config)
 	if err != nil {
 		return target{}, err
 	}
@@ -122,8 +125,13 @@ func (c workerConfig) sekali(ctx context.Context, d *database, presume bool) (ta
 		return target{}, err
 	}
 	kind := engine.Kind[json.RawMessage, json.RawMessage]{Name: "charge", Provider: api, Retention: retention, Timeout: callTimeout}
-	if presume {
+	switch {
+	case variant == "absent-after":
 		kind.AbsentAfter = lookupLag + time.Second
+	case variant == "resend-within":
+		kind.ResendWithin = 24 * time.Hour
+	case !c.HasLookup:
+		kind.AtMostOnce = true
 	}
 	charge, err := engine.Register(s.engine, kind)
 	d.background(ctx, s.reconciler.Run)
