@@ -1,6 +1,7 @@
 // Package demo pays one list of orders twice, through sekali and through a naive
 // retry loop, against a fake provider that loses answers. On both sides the
-// worker process is killed in the middle of a charge.
+// worker process is killed in the middle of a charge. Then each side's data is restored
+// from a backup.
 package demo
 
 import (
@@ -15,8 +16,8 @@ import (
 	"time"
 )
 
-// patience ends a demo that is stuck. A healthy one takes a few seconds.
-const patience = 2 * time.Minute
+// timeLimit ends a demo that is stuck. A healthy one takes a few seconds.
+const timeLimit = 2 * time.Minute
 
 // Run runs the demo and tells its story on out. It fails if sekali's records and
 // the provider's ledger disagree.
@@ -36,7 +37,7 @@ func (d *demo) play(ctx context.Context, then func(context.Context) error) (err 
 	}
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	timed, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("it did not finish in %v", patience))
+	timed, cancel := context.WithTimeoutCause(ctx, timeLimit, fmt.Errorf("it did not finish in %v", timeLimit))
 	defer cancel()
 
 	// Uncaught, a closed pipe, as in "sekali demo | head", would skip the cleanup.
@@ -105,8 +106,11 @@ This provider does not de-duplicate: it charges every request that it gets.`,
 	if disagreement != nil {
 		return fmt.Errorf("sekali's records and the provider's ledger disagree: %w", disagreement)
 	}
-	d.say(`Each of sekali's records agrees with the ledger.
-
+	d.say("Each of sekali's records agrees with the ledger.")
+	if err := d.runRestore(ctx); err != nil {
+		return err
+	}
+	d.say(`
 The price is a stored record and a provider that can look a payment up. One that
 de-duplicates by key would protect the loop too, for as long as it keeps the key.`)
 	return nil

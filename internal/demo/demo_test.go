@@ -104,6 +104,9 @@ func TestSekaliChargesOnceWhereTheLoopChargesAgain(t *testing.T) {
 	if naive, sekali := row(t, output, "orders never charged"); naive != 0 || sekali != 0 {
 		t.Errorf("never charged: %d and %d, want none", naive, sekali)
 	}
+	if naive, sekali := row(t, output, "orders charged twice"); naive != forgottenOrders || sekali != 0 {
+		t.Errorf("charged twice after the restore: %d and %d, want %d and 0", naive, sekali, forgottenOrders)
+	}
 	story := regexp.MustCompile(`(?s)does not de-duplicate.*is killed.*order-42: 2\.` +
 		`.*claimed/queued.*calling-external/in-flight.*is killed.*calling-external/unknown.*committed.*replayed.*order-42: 1\.`)
 	if !story.MatchString(output) {

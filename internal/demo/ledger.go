@@ -47,9 +47,7 @@ func count(ledger []restfake.Entry) tally {
 }
 
 func table(naive, sekali tally) string {
-	var b strings.Builder
-	for _, row := range [][]any{
-		{"", "retry loop", "sekali"},
+	return columns([][]any{
 		{"first answers lost", naive.lost, sekali.lost},
 		{"charge requests", naive.requests, sekali.requests},
 		{"lookups", naive.lookups, sekali.lookups},
@@ -57,7 +55,13 @@ func table(naive, sekali tally) string {
 		{"orders charged more than once", naive.repeatedly, sekali.repeatedly},
 		{"orders never charged", naive.never, sekali.never},
 		{"customers overcharged by", dollars(naive.overcharged), dollars(sekali.overcharged)},
-	} {
+	})
+}
+
+// columns lays out rows of a name, the loop's figure and sekali's.
+func columns(rows [][]any) string {
+	var b strings.Builder
+	for _, row := range append([][]any{{"", "retry loop", "sekali"}}, rows...) {
 		fmt.Fprintf(&b, "  %-30v %12v %10v\n", row...)
 	}
 	return b.String()

@@ -50,7 +50,7 @@ func startProvider() (*provider, error) {
 		charged:  charged,
 		release:  sync.OnceFunc(func() { close(released) }),
 	}
-	p.server = &http.Server{Handler: p, ReadHeaderTimeout: patience}
+	p.server = &http.Server{Handler: p, ReadHeaderTimeout: timeLimit}
 	go p.server.Serve(listener) //nolint:errcheck // It ends at close; a worker reports any earlier end.
 	return p, nil
 }

@@ -47,9 +47,9 @@ func (d *demo) serve(ctx context.Context) (err error) {
 	}
 	defer listener.Close()
 	d.say(`
-4. The dashboard
+5. The dashboard
 
-The shop has been given a made-up day of trade, and four things to look into:
+The first shop has been given a made-up day of trade, and four things to look into:
 
   - At 3 am a customer says: "I was charged, but I have no order." The statement
     shows %s as paid. Search for that, read what happened, and resolve it

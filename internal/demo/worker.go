@@ -27,15 +27,7 @@ type payer interface {
 // Worker pays the demo's orders, in a process that [Run] started with args. It
 // stops when its standard input ends, so that it never outlives the demo.
 func Worker(ctx context.Context, args []string) (err error) {
-	var p payer
-	switch {
-	case len(args) == 3 && args[0] == sekaliWorker:
-		p, err = openShop(ctx, args[2], args[1], nil)
-	case len(args) == 3 && args[0] == naiveWorker:
-		p, err = openNaive(args[2], args[1])
-	default:
-		err = errors.New("a worker is started by the demo, not by hand")
-	}
+	p, err := openPayer(ctx, args)
 	if err != nil {
 		return err
 	}
@@ -47,8 +39,21 @@ func Worker(ctx context.Context, args []string) (err error) {
 		_, _ = io.Copy(io.Discard, os.Stdin)
 		cancel()
 	}()
+	return payAll(ctx, p, orders())
+}
 
-	for _, o := range orders() {
+func openPayer(ctx context.Context, args []string) (payer, error) {
+	switch {
+	case len(args) == 3 && args[0] == sekaliWorker:
+		return openShop(ctx, args[2], args[1], nil)
+	case len(args) == 3 && args[0] == naiveWorker:
+		return openNaive(args[2], args[1])
+	}
+	return nil, errors.New("a worker is started by the demo, not by hand")
+}
+
+func payAll(ctx context.Context, p payer, list []order) error {
+	for _, o := range list {
 		var clicks errgroup.Group
 		for range o.clicks {
 			clicks.Go(func() error { return p.pay(ctx, o) })
