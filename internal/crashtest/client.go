@@ -24,12 +24,13 @@ const (
 	clientTimeout = plan.Timeout * 3 / 2
 )
 
-// verb is what a client asks for.
-type verb bool
+// verb is what a client or an operator asks for.
+type verb int
 
 const (
-	pay    verb = false
-	cancel verb = true
+	pay verb = iota
+	cancel
+	retry
 )
 
 // pursue makes a payment while the faults last, always under the same key.
@@ -41,6 +42,18 @@ func (r *run) pursue(ctx context.Context, c *judge.Case) {
 			}
 			delay = 100 * time.Millisecond << min(try, 3)
 		}
+	}
+	switch c.Script {
+	case plan.WindowEnds:
+		r.ask(ctx, c, pay, clientTimeout)
+		return
+	case plan.CancelBetween:
+		for _, v := range []verb{pay, cancel, pay, pay} {
+			r.ask(ctx, c, v, clientTimeout)
+			sleep(ctx, 100*time.Millisecond)
+		}
+		return
+	default:
 	}
 	var beside sync.WaitGroup
 	if c.Twice {
@@ -71,42 +84,65 @@ func (r *run) ask(ctx context.Context, c *judge.Case, v verb, timeout time.Durat
 	}
 	ctx, stop := context.WithTimeout(ctx, timeout)
 	defer stop()
-	request := newRequest(ctx, worker.url, c.Payment, v)
+	request := newRequest(ctx, worker.url, c, v)
 	worker.open.Store(request, c)
 	defer worker.open.Delete(request)
 
 	told := judge.Told{AskedAt: time.Now()}
+	if v == retry { // It may take effect though no answer comes.
+		r.mu.Lock()
+		c.Retries = append(c.Retries, told.AskedAt)
+		r.mu.Unlock()
+	}
 	response, err := r.http.Do(request)
 	if err != nil {
 		return plan.Open
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
-	if err != nil {
+	if err != nil || v == retry {
 		return plan.Open
 	}
+	told.AnsweredAt = time.Now()
 	told.Outcome, told.Response = outcomeOf(response.StatusCode, body), fmt.Sprintf("%d %s", response.StatusCode, body)
+	if c.Kind == plan.Page && told.Outcome == plan.Open {
+		r.visit(ctx, c, body)
+	}
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	answers := &c.Answers
 	if v == cancel {
 		answers = &c.Cancels
+	} else {
+		c.LastAsked = told.AskedAt
 	}
-	if n := len(*answers); n == 0 || told.Outcome != plan.Open || (*answers)[n-1].Response != told.Response {
+	if n := len(*answers); n == 0 || told.Outcome != plan.Open && told.Outcome != plan.CancelStored || (*answers)[n-1].Response != told.Response {
 		*answers = append(*answers, told)
 	}
 	return told.Outcome
 }
 
-func newRequest(ctx context.Context, base string, p plan.Payment, v verb) *http.Request {
+// visit sends the customer to the page that an answer names, if it names one.
+func (r *run) visit(ctx context.Context, c *judge.Case, body []byte) {
+	var answer struct{ Result plan.Visit }
+	if json.Unmarshal(body, &answer) == nil && answer.Result.Token != "" {
+		answer.Result.Amount = c.Amount
+		_ = r.tellProvider(ctx, http.MethodPost, "/visit", answer.Result, nil) // If it fails, the next answer names the page again.
+	}
+}
+
+func newRequest(ctx context.Context, base string, c *judge.Case, v verb) *http.Request {
+	p := c.Payment
 	path := "/" + string(p.Way)
 	body, _ := json.Marshal(p) // It holds only what JSON can.
 	switch {
 	case v == cancel:
 		path = "/cancel"
+	case v == retry:
+		path = "/retry?id=" + c.Record.ID.String()
 	case p.Way == plan.Gateway, p.Way == plan.GatewayAsync:
-		path, body = "/v1/"+p.Kind, p.Request()
+		path, body = "/v1/"+string(p.Kind), p.Request()
 		if p.Subject != "" {
 			path += "?exclusive=true&subject=" + url.QueryEscape(p.Subject)
 		}

@@ -33,22 +33,23 @@ func TestCrashes(t *testing.T) {
 		stores[1] = "citus"
 	}
 	for _, store := range stores {
-		t.Run(store+" keeps every promise", func(t *testing.T) {
-			if !*long {
-				t.Parallel()
-			}
-			config := config
-			config.Postgres, config.Citus = store != "sqlite", store == "citus"
-			if config.Citus && os.Getenv(testdb.RestartVariable) == "" {
-				config.Outages = 0
-			}
-			report := crashtest.Run(t, config)
-			t.Log(report)
-			for _, problem := range report.Problems() {
-				t.Error(problem)
-			}
-		})
+		config := config
+		config.Postgres, config.Citus = store != "sqlite", store == "citus"
+		if config.Citus && os.Getenv(testdb.RestartVariable) == "" {
+			config.Outages = 0
+		}
+		keepsEveryPromise(t, store, config)
 	}
+
+	restored := crashtest.Config{
+		Binary: config.Binary, Seed: config.Seed, Clients: config.Clients, ReviewAfter: config.ReviewAfter,
+		Payments: max(config.Payments/5, 600), Kills: max(config.Kills/5, 4), Restore: crashtest.Backup,
+	}
+	keepsEveryPromise(t, "a restored sqlite", restored)
+	restored.Postgres = true
+	keepsEveryPromise(t, "a restored postgres", restored)
+	restored.Restore = crashtest.Failover
+	keepsEveryPromise(t, "a promoted standby", restored)
 
 	t.Run("a client that resends is caught", func(t *testing.T) {
 		t.Parallel()
@@ -59,9 +60,27 @@ func TestCrashes(t *testing.T) {
 	})
 }
 
+func keepsEveryPromise(t *testing.T, name string, config crashtest.Config) {
+	t.Run(name+" keeps every promise", func(t *testing.T) {
+		if !*long {
+			t.Parallel()
+		}
+		report := crashtest.Run(t, config)
+		t.Log(report)
+		for _, problem := range report.Problems() {
+			t.Error(problem)
+		}
+	})
+}
+
 func TestAFaultThatNeverHappenedFailsTheRun(t *testing.T) {
-	report := crashtest.Report{Faults: map[string]int{"happened": 1, "did not": 0}}
-	if problems := report.Problems(); len(problems) != 1 || !strings.Contains(problems[0], "did not") {
+	report := crashtest.Report{Faults: map[string]int{"happened": 1, "did not": 0}, Verdict: judge.Verdict{}}
+	for _, finding := range judge.Met() {
+		report.Verdict[finding] = []*judge.Case{{}}
+	}
+	delete(report.Verdict, judge.WokeLate)
+	problems := report.Problems()
+	if len(problems) != 2 || !strings.Contains(problems[0], "did not") || !strings.Contains(problems[1], string(judge.WokeLate)) {
 		t.Errorf("the problems are %q", problems)
 	}
 }

@@ -5,7 +5,9 @@ package crashtest
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"net/url"
+	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -35,11 +37,53 @@ type database struct {
 	// restart crashes the server, or a worker of Citus. It is nil on SQLite.
 	restart        func() error
 	direct, pooled *cutter
+
+	// backUp keeps the database as it is now, and restore brings that back.
+	backUp, restore func() error
+	// These are set where a standby is the backup.
+	primary, standby *cluster.Cluster
 }
 
 func newSQLite(dir *scratch.Dir) *database {
 	path := filepath.Join(dir.Path, "sekali.db")
-	return &database{source: path, sources: []string{path}}
+	d, backup := &database{source: path, sources: []string{path}}, path+".backup"
+	d.backUp = func() error {
+		return d.withSQL(func(db *sql.DB) error {
+			_, err := db.ExecContext(context.Background(), "VACUUM INTO $1", backup)
+			return err
+		})
+	}
+	d.restore = func() error {
+		return errors.Join(os.RemoveAll(path+"-wal"), os.RemoveAll(path+"-shm"), os.Rename(backup, path))
+	}
+	return d
+}
+
+// newDumped is a server that is restored in place, by pg_restore.
+func newDumped(t testing.TB) *database {
+	t.Helper()
+	c := cluster.Start(t)
+	return &database{
+		source: c.URL(), sources: []string{c.URL()}, restart: c.Restart, backUp: c.Dump, restore: c.RestoreDump,
+	}
+}
+
+// newReplicated is a primary with a standby, which falls behind and then takes its place.
+func newReplicated(t testing.TB) *database {
+	t.Helper()
+	primary := cluster.Start(t)
+	standby := primary.Standby(t)
+	both := primary.URLAt(primary.Addr() + "," + standby.Addr())
+	d := &database{source: both, sources: []string{both}, restart: primary.Restart, primary: primary, standby: standby}
+	d.backUp = func() error {
+		standby.Stop()
+		return nil
+	}
+	d.restore = func() error {
+		d.source = standby.URL()
+		return standby.Restart()
+	}
+	return d
 }
 
 func newPostgres(t testing.TB) *database {
@@ -75,24 +119,33 @@ func newServer(t testing.TB, direct, pooled string, restart func() error) *datab
 // open would spare SQLite its recovery after the last process is killed.
 func (d *database) with(ctx context.Context, work func(engine.Store, *sql.DB) error) error {
 	if d.restart == nil {
-		store, err := sqlite.Open(ctx, d.source, sqlite.Config{Timeout: patience})
+		store, err := sqlite.Open(ctx, d.source, sqlite.Config{Timeout: waitLimit})
 		if err != nil {
 			return err
 		}
 		defer store.Close()
 		return work(store, store.DB())
 	}
-	store, err := postgres.Open(ctx, d.source, postgres.Config{Timeout: patience})
+	store, err := postgres.Open(ctx, d.source, postgres.Config{Timeout: waitLimit})
 	if err != nil {
 		return err
 	}
 	defer store.Close()
-	db, err := sql.Open("pgx", d.source)
+	return d.withSQL(func(db *sql.DB) error { return work(store, db) })
+}
+
+// withSQL opens the database without a store, which might notice a restore.
+func (d *database) withSQL(work func(*sql.DB) error) error {
+	driver, source := "pgx", d.source
+	if d.restart == nil {
+		driver, source = "sqlite", source+"?_pragma=busy_timeout(60000)"
+	}
+	db, err := sql.Open(driver, source)
 	if err != nil {
 		return err
 	}
 	defer db.Close()
-	return work(store, db)
+	return work(db)
 }
 
 func (d *database) create(ctx context.Context) error {

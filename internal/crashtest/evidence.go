@@ -3,6 +3,7 @@
 package crashtest
 
 import (
+	"bytes"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -33,7 +34,7 @@ func (r *run) gather(ctx context.Context) error {
 		return err
 	}
 	r.ledger = plan.Ledger{} // Decoding would leave old values in the members that the JSON omits.
-	if err := r.tellProvider(ctx, http.MethodGet, "/ledger", &r.ledger); err != nil {
+	if err := r.tellProvider(ctx, http.MethodGet, "/ledger", nil, &r.ledger); err != nil {
 		return err
 	}
 	for _, line := range r.ledger.Lines {
@@ -54,7 +55,7 @@ func gatherRecords(ctx context.Context, store engine.Store, byName map[string]*j
 			return fmt.Errorf("the record %s is no payment's", record.ID)
 		}
 		place := &c.Request
-		if slices.Contains(plan.Kinds(), record.Kind) {
+		if slices.Contains(plan.Kinds(), plan.Kind(record.Kind)) {
 			place = &c.Record
 		}
 		if *place != nil {
@@ -85,10 +86,11 @@ func gatherEffects(ctx context.Context, db *sql.DB, byName map[string]*judge.Cas
 	return rows.Err()
 }
 
-func (r *run) tellProvider(ctx context.Context, method, path string, answer any) error {
-	ctx, stop := context.WithTimeout(ctx, patience)
+func (r *run) tellProvider(ctx context.Context, method, path string, message, answer any) error {
+	ctx, stop := context.WithTimeout(ctx, waitLimit)
 	defer stop()
-	request, err := http.NewRequestWithContext(ctx, method, r.provider.url+path, nil)
+	body, _ := json.Marshal(message) // It holds only what JSON can.
+	request, err := http.NewRequestWithContext(ctx, method, r.provider.url+path, bytes.NewReader(body))
 	if err != nil {
 		return err
 	}

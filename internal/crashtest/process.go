@@ -22,9 +22,9 @@ import (
 	"github.com/sekali-go/sekali/internal/crashtest/scratch"
 )
 
-// patience bounds each wait for something that has to happen. It is long, so that
+// waitLimit bounds each wait for something that has to happen. It is long, so that
 // a busy machine is not mistaken for a fault.
-const patience = 3 * time.Minute
+const waitLimit = 3 * time.Minute
 
 // process is a child that can be started again and again.
 type process struct {
@@ -112,7 +112,7 @@ func (p *process) awaitReady() error {
 		return nil
 	case <-p.ended:
 		return errors.New("a " + p.config.Role + " ended while it started")
-	case <-time.After(patience):
+	case <-time.After(waitLimit):
 		return fmt.Errorf("a %s did not start: %v", p.config.Role, p.lastLine.Load())
 	}
 }

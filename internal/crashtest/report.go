@@ -30,7 +30,7 @@ type Report struct {
 	// settlement of each call that the provider had taken from it.
 	AfterKill []time.Duration
 	// AfterRestart has the same for all that settled, with no caller, after the
-	// last restart of all five processes.
+	// last restart of all processes.
 	AfterRestart []time.Duration
 }
 
@@ -45,7 +45,7 @@ func (report *Report) measure(r *run, restarted time.Time) {
 		if seen[o.Case] || o.Record == nil || !o.Record.SettledAt.After(o.at) || len(o.Lines) != 1 {
 			continue
 		}
-		if calls := o.Lines[0].Calls; len(calls) == 1 && calls[0].Acted && calls[0].At.Before(o.at) {
+		if calls := o.Lines[0].Calls; len(calls) == 1 && calls[0].Acted() && calls[0].At.Before(o.at) {
 			seen[o.Case] = true
 			report.AfterKill = append(report.AfterKill, o.Record.SettledAt.Sub(o.at))
 		}
@@ -72,8 +72,16 @@ func (report *Report) tally(cases []*judge.Case) {
 	}
 }
 
+// expected returns the situations that the run has to have met.
+func (c Config) expected() []judge.Finding {
+	if c.Restore != "" {
+		return judge.MetInRestores()
+	}
+	return judge.Met()
+}
+
 // Problems lists the promises that were broken, with a few cases of each, and the
-// faults that never happened.
+// faults and situations that never happened.
 func (report *Report) Problems() (problems []string) {
 	for _, finding := range judge.Broken() {
 		cases := report.Verdict[finding]
@@ -84,6 +92,11 @@ func (report *Report) Problems() (problems []string) {
 	for _, name := range slices.Sorted(maps.Keys(report.Faults)) {
 		if report.Faults[name] == 0 {
 			problems = append(problems, "asked for, but never happened: "+name)
+		}
+	}
+	for _, finding := range report.expected() {
+		if len(report.Verdict[finding]) == 0 {
+			problems = append(problems, "asked for, but never happened: "+string(finding))
 		}
 	}
 	return problems
@@ -113,10 +126,11 @@ func (report *Report) String() string {
 	}
 	findings("Must be zero", judge.Broken())
 	findings("Counted apart", judge.Apart())
+	findings("Must be above zero", report.expected())
 	counts("Payments", report.Ends)
 	counts("Faults", report.Faults)
 	fmt.Fprintln(&text, "From restart to settlement")
 	times("calls at the provider when their worker was killed", report.AfterKill)
-	times("operations open when all five processes were killed", report.AfterRestart)
+	times("operations open when all processes were killed", report.AfterRestart)
 	return text.String()
 }

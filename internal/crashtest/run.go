@@ -42,9 +42,15 @@ type Config struct {
 	Outages int
 	// Cuts are PostgreSQL's lost acknowledgements.
 	Cuts int
+	// Restore says how the database comes to forget, if it does.
+	Restore Restore
 	// These are as in [plan.Node].
 	ReviewAfter time.Duration
 	Resend      bool
+}
+
+func (c Config) load() plan.Load {
+	return plan.Load{Seed: c.Seed, Payments: c.Payments, Restorable: c.Restore != ""}
 }
 
 // Build compiles the children's program. It leaves the race detector out, which
@@ -70,8 +76,8 @@ type run struct {
 	http   *http.Client
 	turn   atomic.Int64
 
-	provider             *process
-	workers, reconcilers []*process
+	provider                          *process
+	workers, reconcilers, dispatchers []*process
 
 	faulting, cutting sync.WaitGroup
 	// calm is closed when the faults are over.
@@ -86,7 +92,7 @@ type run struct {
 	orphans []orphan
 }
 
-func (r *run) processes() []*process { return slices.Concat(r.workers, r.reconcilers) }
+func (r *run) processes() []*process { return slices.Concat(r.workers, r.reconcilers, r.dispatchers) }
 
 // Run makes the payments under faults, lets everything come to rest, and reports.
 // It fails the test only if it cannot do that: the verdict is the caller's to read.
@@ -102,17 +108,18 @@ func Run(t testing.TB, config Config) *Report {
 	report.Stormed = time.Since(began)
 
 	// No caller helps until the reconcilers and the dispatchers have done their part.
-	must(t, r.tellProvider(ctx, http.MethodPost, "/heal", nil))
+	must(t, r.tellProvider(ctx, http.MethodPost, "/heal", nil, nil))
 	restarted := time.Now()
 	r.startAll()
 	rested := r.converge(ctx, func(judge.Verdict) {}, judge.Stranded)
 	report.measure(r, restarted)
 
 	if report.Verdict = rested; len(rested[judge.Stranded]) == 0 {
+		r.outwaitWindows()
 		r.askAgain(ctx, r.cases) // Every final answer has to be the same as before.
 		report.Verdict = r.converge(ctx, func(v judge.Verdict) { r.askAgain(ctx, v[judge.Unanswered]) }, judge.Stranded, judge.Unanswered)
 	}
-	if r.Postgres {
+	if r.db.pooled != nil {
 		r.count(pooledCommit, int(r.db.pooled.commits.Load()))
 	}
 	report.Faults = r.faults
@@ -130,31 +137,47 @@ func setUp(t testing.TB, config Config) *run {
 		http:   &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 2 * config.Clients}},
 	}
 	t.Cleanup(r.http.CloseIdleConnections)
-	for _, p := range plan.Payments(r.random, config.Payments) {
+	for _, p := range config.load().List() {
 		r.cases = append(r.cases, &judge.Case{Payment: p})
 	}
 	dir := scratch.New(t)
-	if r.db = newSQLite(dir); config.Citus {
+	switch {
+	case config.Citus:
 		r.db = newCitus(t)
-	} else if config.Postgres {
+	case config.Restore == Failover:
+		r.db = newReplicated(t)
+	case config.Postgres && config.Restore == Backup:
+		r.db = newDumped(t)
+	case config.Postgres:
 		r.db = newPostgres(t)
+	default:
+		r.db = newSQLite(dir)
 	}
 	must(t, r.db.create(t.Context()))
 
-	r.provider = newProcess(t, dir, config.Binary, plan.Node{Role: plan.Provider, Seed: config.Seed})
+	r.provider = newProcess(t, dir, config.Binary, plan.Node{Role: plan.Provider, Load: config.load()})
 	start := func(role string, n int) (group []*process) {
 		for i := range n {
 			node := plan.Node{
 				Role: role, Database: r.db.sources[i%len(r.db.sources)], Provider: r.provider.url,
 				ReviewAfter: config.ReviewAfter, Resend: config.Resend,
+				Dispatch: role == plan.Dispatcher || role == plan.Worker && config.Restore == "",
 			}
 			group = append(group, newProcess(t, dir, config.Binary, node))
 		}
 		return group
 	}
 	r.workers, r.reconcilers = start(plan.Worker, 3), start(plan.Reconciler, 2)
+	if config.Restore != "" {
+		r.dispatchers = start(plan.Dispatcher, 1)
+	}
 	for _, p := range append(r.processes(), r.provider) {
 		must(t, p.awaitReady())
+	}
+	var holds map[int64]string
+	must(t, r.tellProvider(t.Context(), http.MethodPost, "/holds", nil, &holds))
+	for _, c := range r.cases {
+		c.Hold = holds[c.Amount]
 	}
 	return r
 }
@@ -166,6 +189,15 @@ func (r *run) payUnderFaults(ctx context.Context) {
 	paying.SetLimit(r.Clients)
 	last := len(r.cases) - 2*r.Clients
 	due := r.schedule(last)
+	pursue := func(c *judge.Case) {
+		paying.Go(func() error {
+			r.pursue(ctx, c)
+			return nil
+		})
+	}
+	if r.Restore != "" {
+		r.scheduleRestore(ctx, due, pursue)
+	}
 	for i, c := range r.cases {
 		if r.t.Failed() {
 			break
@@ -176,24 +208,25 @@ func (r *run) payUnderFaults(ctx context.Context) {
 		if i == last {
 			r.faulting.Wait()
 		}
-		paying.Go(func() error {
-			r.pursue(ctx, c)
-			return nil
-		})
+		pursue(c)
 	}
 	r.faulting.Wait()
-	for _, p := range r.processes() {
-		_ = p.cmd.Process.Kill() // The loop below waits for them.
-	}
+	r.killAll()
 	stop()
-	for _, p := range r.processes() {
-		p.kill()
-	}
 	close(r.calm)
 	r.cutting.Wait()
 	_ = paying.Wait() // No client returns an error.
 	if r.t.Failed() {
 		r.t.FailNow()
+	}
+}
+
+func (r *run) killAll() {
+	for _, p := range r.processes() {
+		_ = p.cmd.Process.Kill() // The loop below waits for them.
+	}
+	for _, p := range r.processes() {
+		p.kill()
 	}
 }
 
@@ -208,7 +241,7 @@ func (r *run) startAll() {
 
 // converge judges again and again, until no case has one of the findings or waiting is of no use.
 func (r *run) converge(ctx context.Context, between func(judge.Verdict), left ...judge.Finding) judge.Verdict {
-	for until := time.Now().Add(patience); ; {
+	for until := time.Now().Add(waitLimit); ; {
 		began := time.Now()
 		must(r.t, r.gather(ctx))
 		verdict := judge.Judge(r.cases)
@@ -222,7 +255,15 @@ func (r *run) converge(ctx context.Context, between func(judge.Verdict), left ..
 	}
 }
 
-// askAgain repeats each payment's requests once, except where the subject was taken.
+// outwaitWindows returns once the provider has forgotten the first payment that waits for that.
+func (r *run) outwaitWindows() {
+	if i := slices.IndexFunc(r.cases, func(c *judge.Case) bool { return c.Script == plan.WindowEnds && len(c.Lines) > 0 }); i >= 0 {
+		time.Sleep(time.Until(r.cases[i].Lines[0].Calls[0].At.Add(plan.Window)))
+	}
+}
+
+// askAgain makes each payment's requests once more, except where the subject was taken.
+// An operator then retries what is flagged, whether or not that should be refused.
 func (r *run) askAgain(ctx context.Context, cases []*judge.Case) {
 	var asking errgroup.Group
 	asking.SetLimit(r.Clients / 2)
@@ -230,10 +271,13 @@ func (r *run) askAgain(ctx context.Context, cases []*judge.Case) {
 		taken := slices.ContainsFunc(c.Answers, func(t judge.Told) bool { return t.Outcome == plan.Taken })
 		asking.Go(func() error {
 			if !taken {
-				r.ask(ctx, c, pay, patience)
+				r.ask(ctx, c, pay, waitLimit)
 			}
 			if c.Cancel {
-				r.ask(ctx, c, cancel, patience)
+				r.ask(ctx, c, cancel, waitLimit)
+			}
+			if c.Record != nil && c.Record.Review != "" && !c.CallerCanRepeat() {
+				r.ask(ctx, c, retry, waitLimit)
 			}
 			return nil
 		})

@@ -23,7 +23,7 @@ type Cluster struct{ server *server }
 // Start starts a new primary. Each setting is such as "max_connections=20".
 func Start(t testing.TB, settings ...string) *Cluster {
 	t.Helper()
-	s := newServer(t, require(t, "postgresql", "initdb", "postgres", "pg_basebackup", "pg_ctl"), rand.Text())
+	s := newServer(t, require(t, "postgresql", "initdb", "postgres", "pg_basebackup", "pg_ctl", "pg_dump", "pg_restore"), rand.Text())
 	must(t, s.write("password", s.password))
 	// The password is random and short-lived, and SCRAM's key stretching would slow every reconnection.
 	must(t, s.run("initdb", "--pgdata=data", "--username=postgres", "--pwfile=password", "--auth=md5",
@@ -69,6 +69,16 @@ func (c *Cluster) Restart() error { return c.server.start() }
 // Promote makes a standby a primary, and waits until it takes writes.
 func (c *Cluster) Promote() error {
 	return c.server.run("pg_ctl", "promote", "--pgdata=data", "--wait")
+}
+
+// Dump takes a backup with pg_dump, while the server is in use.
+func (c *Cluster) Dump() error {
+	return c.server.run("pg_dump", "--dbname="+c.URL(), "--format=custom", "--file=dump", "--no-sync")
+}
+
+// RestoreDump replaces the tables with those of the last Dump.
+func (c *Cluster) RestoreDump() error {
+	return c.server.run("pg_restore", "--dbname="+c.URL(), "--clean", "--single-transaction", "dump")
 }
 
 // PgBouncer starts a PgBouncer in transaction mode in front of the server, and

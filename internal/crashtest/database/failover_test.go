@@ -73,8 +73,7 @@ func TestCallInFlightAtAFailoverIsRecordedOnTheNewPrimary(t *testing.T) {
 	f.wantSentOnce("before", "unknown", "in flight", "after")
 }
 
-// This is the limit that docs/stores.md states.
-func TestAsynchronousFailoverRepeatsOnlyALostRecordAndKeepsItsReference(t *testing.T) {
+func TestAsynchronousFailoverSendsNothingAgain(t *testing.T) {
 	f := newFixture(t)
 	primary, standby := f.pair()
 	p := f.start(bothHosts(primary, standby), kind{})
@@ -91,10 +90,8 @@ func TestAsynchronousFailoverRepeatsOnlyALostRecordAndKeepsItsReference(t *testi
 	f.wantSQL(standby, countCommitted, "0")
 	p.payPatiently("lost verdict")
 	p.payPatiently("lost record")
-	f.wantSentOnce("lost verdict", "lost record", "lost record")
-	if calls := f.provider.Ledger(); calls[1].Reference != calls[2].Reference {
-		t.Errorf("the references are %s and %s, so no provider could tell the repeat", calls[1].Reference, calls[2].Reference)
-	}
+	p.payPatiently("new")
+	f.wantSentOnce("lost verdict", "lost record", "new")
 }
 
 func TestServerThatCrashesMidPassIsReportedAndLaterPassesMissNothing(t *testing.T) {

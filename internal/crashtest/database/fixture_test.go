@@ -23,8 +23,8 @@ import (
 	"github.com/sekali-go/sekali/reconciler"
 )
 
-// patience is every timeout. Only a test that is failing waits it out.
-const patience = time.Minute
+// waitLimit is every timeout. Only a test that is failing waits it out.
+const waitLimit = time.Minute
 
 type (
 	kind    = engine.Kind[int, int]
@@ -41,7 +41,7 @@ type fixture struct {
 
 func newFixture(t *testing.T) *fixture {
 	t.Parallel()
-	return &fixture{T: t, writeRetry: patience}
+	return &fixture{T: t, writeRetry: waitLimit}
 }
 
 // pair starts a primary and its standby.
@@ -59,7 +59,7 @@ func bothHosts(first, second *cluster.Cluster) string {
 
 func (f *fixture) open(url string) (*postgres.Store, error) {
 	store, err := postgres.Open(f.Context(), url, postgres.Config{
-		Timeout:     patience,
+		Timeout:     waitLimit,
 		ClockOffset: func() time.Duration { return time.Duration(f.offset.Load()) },
 	})
 	if err == nil {
@@ -88,7 +88,7 @@ func (f *fixture) startOn(store *postgres.Store, k kind) *process {
 	log := slog.New(slog.DiscardHandler)
 	eng, err := engine.New(store, engine.Config{Logger: log, WriteRetry: f.writeRetry})
 	f.must(err)
-	k.Name, k.Retention, k.Timeout, k.Lookups.Timeout = "charge", operation.Forever, patience, patience
+	k.Name, k.Retention, k.Timeout, k.Lookups.Timeout = "charge", operation.Forever, waitLimit, waitLimit
 	k.Breaker.Failures = 1000 // Some tests lose many answers in a row.
 	if k.Provider == nil {
 		k.Provider = &f.provider
@@ -182,7 +182,7 @@ func (f *fixture) wantErr(err, want error) {
 
 func (f *fixture) until(what string, holds func() bool) {
 	f.Helper()
-	for end := time.Now().Add(patience); !holds(); time.Sleep(10 * time.Millisecond) {
+	for end := time.Now().Add(waitLimit); !holds(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(end) {
 			f.Fatalf("gave up waiting until %s", what)
 		}

@@ -1,5 +1,5 @@
 // Package judge holds the records, the application's rows and what callers were
-// told against the providers' ledger. It does no I/O, and asks package operation
+// told against the providers' ledger. It does no I/O, and asks sekali
 // for no rule, so that it cannot share a mistake with what it judges.
 package judge
 
@@ -24,14 +24,23 @@ type Case struct {
 	Effects []plan.Outcome
 	// Answers are those to the payment, and Cancels those to its cancel.
 	Answers, Cancels []Told
+	// LastAsked is when the payment was last asked for and answered.
+	LastAsked time.Time
+	// Retries are the times at which an operator asked for a retry.
+	Retries []time.Time
+
+	// RestoredAt is when the database went back to a backup, if it did. InBackup is
+	// the status that the call's record then had, and is empty if it had none.
+	RestoredAt time.Time
+	InBackup   operation.Status
 }
 
 // Told is one answer to a caller.
 type Told struct {
 	Outcome plan.Outcome
 	// Response is the status and the body.
-	Response string
-	AskedAt  time.Time
+	Response            string
+	AskedAt, AnsweredAt time.Time
 }
 
 // Finding is a way in which a payment went wrong, or rightly did not finish.
@@ -39,39 +48,43 @@ type Finding string
 
 // The broken promises.
 const (
-	SentTwice        Finding = "sent twice"
-	ChargedTwice     Finding = "charged twice"
-	Misrecorded      Finding = "recorded differently from the ledger"
-	Misinformed      Finding = "callers told something untrue"
-	AnswerChanged    Finding = "answers that changed"
-	RanTwice         Finding = "hooks or InTx handlers run twice"
-	NeverRan         Finding = "hooks or InTx handlers never run"
-	SubjectPaidTwice Finding = "subjects paid twice"
-	CancelLied       Finding = "nil cancels that moved money"
-	Stranded         Finding = "records neither finished nor explained"
-	Unanswered       Finding = "callers left without an answer or a reason"
+	SentTwice          Finding = "sent twice"
+	BadRepeat          Finding = "repeated against a rule"
+	SentAfterCancel    Finding = "sent after a cancel"
+	ResentInBackground Finding = "repeated in the background"
+	ChargedTwice       Finding = "charged twice"
+	Misrecorded        Finding = "recorded differently from the ledger"
+	Misinformed        Finding = "callers told something untrue"
+	AnswerChanged      Finding = "answers that changed"
+	RanTwice           Finding = "hooks or InTx handlers run twice"
+	NeverRan           Finding = "hooks or InTx handlers never run"
+	SubjectPaidTwice   Finding = "subjects paid twice"
+	CancelLied         Finding = "nil cancels that moved money"
+	Stranded           Finding = "records neither finished nor explained"
+	Unanswered         Finding = "callers left without an answer or a reason"
 )
 
 // What is counted apart, because nobody could do better.
 const (
-	RightlyUnknown Finding = "unknown and flagged: the call never arrived, with no fence or AbsentAfter"
+	RightlyUnknown Finding = "unknown and flagged: the call never arrived, and nothing can prove it"
+	CannotAsk      Finding = "unknown and flagged: there is no lookup, and no repeat is allowed"
 	Interrupted    Finding = "unknown and flagged: a Once handler was interrupted"
-	NeedsRetry     Finding = "no effect and flagged: a submitted call never arrived"
 	AwaitsRecheck  Finding = "a cancel waits for the recheck of a presumed no-effect"
-	Doubted        Finding = "flagged as a conflict: a lookup lagged behind a pending call's deadline"
+	PageReplaced   Finding = "pending: a request for a hosted page came late, and ended the newer page"
+	Mismatched     Finding = "flagged as a conflict: the provider took another amount"
 )
 
 // Broken lists the findings that fail a run.
 func Broken() []Finding {
 	return []Finding{
-		SentTwice, ChargedTwice, Misrecorded, Misinformed, AnswerChanged, RanTwice, NeverRan,
+		SentTwice, BadRepeat, ResentInBackground, SentAfterCancel, ChargedTwice, Misrecorded, Misinformed, AnswerChanged, RanTwice, NeverRan,
 		SubjectPaidTwice, CancelLied, Stranded, Unanswered,
 	}
 }
 
 // Apart lists the others.
 func Apart() []Finding {
-	return []Finding{RightlyUnknown, Interrupted, NeedsRetry, AwaitsRecheck, Doubted}
+	return []Finding{RightlyUnknown, CannotAsk, Interrupted, AwaitsRecheck, PageReplaced, Mismatched}
 }
 
 // Verdict has the cases for each finding.
@@ -92,17 +105,20 @@ func Judge(cases []*Case) Verdict {
 		standing := c.standing()
 		twice, never := c.effects()
 		for finding, found := range map[Finding]bool{
-			SentTwice:     c.sentTwice(),
-			ChargedTwice:  c.moved() > 1,
-			Misrecorded:   c.misrecorded(),
-			Misinformed:   c.misinformed(others),
-			AnswerChanged: changed(c.Answers) || changed(c.Cancels),
-			RanTwice:      twice,
-			NeverRan:      never,
+			SentTwice:          c.sentTwice(),
+			BadRepeat:          c.badRepeat(),
+			ResentInBackground: c.resentInBackground(),
+			SentAfterCancel:    c.sentAfterCancel(),
+			ChargedTwice:       c.moved() > 1,
+			Misrecorded:        c.misrecorded(),
+			Misinformed:        c.misinformed(others),
+			AnswerChanged:      c.changed(c.Answers) || c.changed(c.Cancels),
+			RanTwice:           twice,
+			NeverRan:           never,
 			SubjectPaidTwice: c.moved() > 0 &&
 				slices.ContainsFunc(others, func(other *Case) bool { return other.moved() > 0 && other.Amount < c.Amount }),
 			CancelLied: c.moved() > 0 && told(c.Cancels, plan.NothingMoved),
-			Unanswered: standing == "" && (!Ended(c.Answers) || c.Cancel && !Ended(c.Cancels)),
+			Unanswered: standing == "" && (!Ended(c.Answers) || c.Cancel && !Ended(c.Cancels) || c.awaitsRetry()),
 		} {
 			if found {
 				verdict[finding] = append(verdict[finding], c)
@@ -110,6 +126,9 @@ func Judge(cases []*Case) Verdict {
 		}
 		if standing != "" {
 			verdict[standing] = append(verdict[standing], c)
+		}
+		for _, finding := range c.met() {
+			verdict[finding] = append(verdict[finding], c)
 		}
 	}
 	return verdict
@@ -129,11 +148,17 @@ func (c *Case) String() string {
 	const clock = "15:04:05.000"
 	var story strings.Builder
 	fmt.Fprintf(&story, "%+v\n  effects %q", c.Payment, c.Effects)
+	if !c.RestoredAt.IsZero() {
+		fmt.Fprintf(&story, "\n  restored %s to %q", c.RestoredAt.Format(clock), c.InBackup)
+	}
+	for _, at := range c.Retries[:min(3, len(c.Retries))] {
+		fmt.Fprintf(&story, "\n  operator's retry %s", at.Format(clock))
+	}
 	for _, line := range c.Lines {
 		fmt.Fprintf(&story, "\n  ledger %s: moved %d, closed %s", line.Reference, line.Moved, line.ClosedAt.Format(clock))
 		for _, call := range line.Calls {
-			fmt.Fprintf(&story, "\n    call %s: deadline %s, limited %t, acted %t",
-				call.At.Format(clock), call.Deadline.Format(clock), call.Limited, call.Acted)
+			fmt.Fprintf(&story, "\n    call %s: deadline %s, background %t, status %d, acted %s",
+				call.At.Format(clock), call.Deadline.Format(clock), call.Background, call.Status, call.ActedAt.Format(clock))
 		}
 	}
 	for _, r := range []*operation.Record{c.Record, c.Request} {

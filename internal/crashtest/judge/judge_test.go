@@ -14,12 +14,22 @@ import (
 func at(seconds int) time.Time { return time.Unix(1e9+int64(seconds), 0) }
 
 func call(second int, acted bool) *plan.Call {
-	return &plan.Call{At: at(second), Deadline: at(second).Add(plan.Timeout), Acted: acted}
+	c := &plan.Call{At: at(second), Ended: at(second), Sender: plan.Sender{Deadline: at(second).Add(plan.Timeout)}}
+	if acted {
+		c.ActedAt = c.At
+	}
+	return c
+}
+
+func answered(second, status int) *plan.Call {
+	c := call(second, false)
+	c.Status = status
+	return c
 }
 
 func told(outcomes ...plan.Outcome) (answers []judge.Told) {
 	for _, outcome := range outcomes {
-		answers = append(answers, judge.Told{Outcome: outcome, Response: string(outcome), AskedAt: at(20)})
+		answers = append(answers, judge.Told{Outcome: outcome, Response: string(outcome), AskedAt: at(20), AnsweredAt: at(20)})
 	}
 	return answers
 }
@@ -41,7 +51,36 @@ func settle(c *judge.Case, outcome plan.Outcome) {
 // lose makes it a payment whose call never arrived, and which is flagged.
 func lose(c *judge.Case) {
 	c.Record.Status, c.Record.SettledAt, c.Record.Review = operation.StatusUnknown, time.Time{}, operation.Overdue
-	c.Lines[0].Moved, c.Lines[0].Calls[0].Acted, c.Effects, c.Answers = 0, false, nil, told(plan.Open)
+	c.Lines[0].Moved, c.Lines[0].Calls[0], c.Effects, c.Answers = 0, call(10, false), nil, told(plan.Open)
+}
+
+// loseAnswer makes it a payment that is paid, unknown and flagged.
+func loseAnswer(c *judge.Case, kind plan.Kind) {
+	lose(c)
+	c.Kind, c.Lines[0].Moved, c.Lines[0].Calls[0] = kind, 1, call(10, true)
+}
+
+// closeAttempt makes it a submitted payment whose attempt was closed, and which is flagged.
+func closeAttempt(c *judge.Case) {
+	lose(c)
+	c.Kind, c.Lines[0].ClosedAt, c.Record.Status, c.Record.Notes.Submitted = plan.Stripe, at(12), operation.StatusNoEffect, true
+}
+
+// repeat adds a caller's repeat at second 12, and returns it.
+func repeat(c *judge.Case) *plan.Call {
+	c.Kind = plan.Repeating
+	also(c, call(12, true))
+	return c.Lines[0].Calls[len(c.Lines[0].Calls)-1]
+}
+
+func underpay(c *judge.Case, cause operation.Cause) {
+	loseAnswer(c, plan.Plain)
+	c.Fate, c.Record.Review, c.Record.Notes.Cause = plan.Underpays, operation.Conflict, cause
+}
+
+// restore puts a restore between the payment's two final answers.
+func restore(c *judge.Case, inBackup operation.Status) {
+	c.RestoredAt, c.InBackup, c.Answers[2].AnsweredAt = at(25), inBackup, at(30)
 }
 
 func also(c *judge.Case, other *plan.Call) { c.Lines[0].Calls = append(c.Lines[0].Calls, other) }
@@ -62,8 +101,8 @@ func TestTheJudgeFindsEachFaultAndNoOther(t *testing.T) {
 		"charged under a new reference":   {func(c, _ *judge.Case) { alsoElsewhere(c, 1, time.Time{}) }, findings{judge.SentTwice, judge.ChargedTwice}},
 		"retried after a close":           {func(c, _ *judge.Case) { alsoElsewhere(c, 0, at(5)) }, nil},
 		"retried before the close":        {func(c, _ *judge.Case) { alsoElsewhere(c, 0, at(15)) }, findings{judge.SentTwice}},
-		"retried after a 429":             {func(c, _ *judge.Case) { also(c, &plan.Call{At: at(1), Limited: true}) }, nil},
-		"resent into a 429":               {func(c, _ *judge.Case) { also(c, &plan.Call{At: at(11), Limited: true}) }, findings{judge.SentTwice}},
+		"retried after a 429":             {func(c, _ *judge.Case) { also(c, answered(1, 429)) }, nil},
+		"resent into a 429":               {func(c, _ *judge.Case) { also(c, answered(11, 429)) }, findings{judge.SentTwice}},
 		"retried after a presumption":     {func(c, _ *judge.Case) { c.Kind = plan.Presuming; also(c, call(1, false)) }, nil},
 		"presumed too early":              {func(c, _ *judge.Case) { c.Kind = plan.Presuming; also(c, call(9, false)) }, findings{judge.SentTwice}},
 		"presumed, though it had arrived": {func(c, _ *judge.Case) { c.Kind = plan.Presuming; also(c, call(1, true)) }, findings{judge.SentTwice}},
@@ -95,7 +134,97 @@ func TestTheJudgeFindsEachFaultAndNoOther(t *testing.T) {
 		"lost and flagged":      {func(c, _ *judge.Case) { lose(c) }, findings{judge.RightlyUnknown}},
 		"lost and not flagged":  {func(c, _ *judge.Case) { lose(c); c.Record.Review = "" }, findings{judge.Stranded}},
 		"lost, behind a fence":  {func(c, _ *judge.Case) { lose(c); c.Kind = plan.Stripe }, findings{judge.Stranded}},
-		"unknown, but findable": {func(c, _ *judge.Case) { lose(c); c.Lines[0].Calls[0].Acted = true }, findings{judge.Stranded}},
+		"unknown, but findable": {func(c, _ *judge.Case) { lose(c); c.Lines[0].Calls[0].ActedAt = at(10) }, findings{judge.Stranded}},
+		"unknown, and paid under another reference": {
+			func(c, _ *judge.Case) {
+				lose(c)
+				c.Lines[0].Calls[0] = answered(0, 429)
+				alsoElsewhere(c, 1, time.Time{})
+			}, findings{judge.Stranded},
+		},
+
+		"retried after a 401":           {func(c, _ *judge.Case) { also(c, answered(1, 401)) }, nil},
+		"rejected":                      {func(c, _ *judge.Case) { settle(c, plan.Declined); c.Fate, c.Lines = plan.Rejects, nil }, nil},
+		"committed for another amount":  {func(c, _ *judge.Case) { c.Fate = plan.Underpays }, findings{judge.Misrecorded, judge.Misinformed}},
+		"a conflict about the amount":   {func(c, _ *judge.Case) { underpay(c, operation.CauseMismatch) }, findings{judge.Mismatched}},
+		"a conflict with another cause": {func(c, _ *judge.Case) { underpay(c, "other") }, findings{judge.Stranded}},
+		"closed, and not queued again":  {func(c, _ *judge.Case) { closeAttempt(c) }, findings{judge.Stranded}},
+		"closed after a 500, and not retried": {
+			func(c, _ *judge.Case) {
+				closeAttempt(c)
+				c.Lines[0].Calls[0].Status = 500
+				c.Answers = told(plan.Ordered)
+			}, findings{judge.Unanswered},
+		},
+		"closed, and queued again": {
+			func(c, _ *judge.Case) {
+				c.Way, c.Effects = plan.InTx, append(c.Effects, plan.Ordered)
+				alsoElsewhere(c, 0, at(5))
+			}, findings{judge.QueuedAgain},
+		},
+
+		"a page paid": {func(c, _ *judge.Case) { c.Kind = plan.Page }, findings{judge.PagePaid}},
+		"a page that nobody was shown": {
+			func(c, _ *judge.Case) {
+				lose(c)
+				c.Kind, c.Lines, c.Record.Status, c.Record.Review = plan.Page, nil, operation.StatusPending, ""
+			}, findings{judge.Unanswered},
+		},
+		"a page that a late request replaced": {
+			func(c, _ *judge.Case) {
+				lose(c)
+				c.Kind, c.Record.Notes.Handle, c.Lines[0].Page = plan.Page, "ours", "late"
+			}, findings{judge.PageReplaced},
+		},
+		"a capture found under another reference": {func(c, _ *judge.Case) { c.Kind, c.Lines[0].Reference = plan.Capture, "other" }, findings{judge.HoldCaptured}},
+
+		"repeated by a caller":             {func(c, _ *judge.Case) { repeat(c) }, findings{judge.CallerRepeated}},
+		"repeated without the setting":     {func(c, _ *judge.Case) { repeat(c); c.Kind = plan.AtMostOnce }, findings{judge.SentTwice}},
+		"repeated under another reference": {func(c, _ *judge.Case) { c.Kind = plan.Repeating; alsoElsewhere(c, 0, time.Time{}) }, findings{judge.SentTwice}},
+		"repeated with other bytes":        {func(c, _ *judge.Case) { repeat(c).Request = []byte("{}") }, findings{judge.CallerRepeated, judge.BadRepeat}},
+		"repeated beside the first send": {
+			func(c, _ *judge.Case) { repeat(c).At, c.Lines[0].Calls[0].Ended = at(10), at(11) }, findings{judge.CallerRepeated, judge.BadRepeat},
+		},
+		"repeated late in the window": {
+			func(c, _ *judge.Case) { repeat(c).Deadline, c.Kind = at(14), plan.Forgetting }, findings{judge.CallerRepeated, judge.BadRepeat},
+		},
+		"repeated by a dispatcher": {func(c, _ *judge.Case) { repeat(c).Background = true }, findings{judge.OperatorRepeated, judge.ResentInBackground}},
+		"repeated on an operator's word": {
+			func(c, _ *judge.Case) { repeat(c).Background, c.Retries = true, []time.Time{at(11)} }, findings{judge.OperatorRepeated},
+		},
+		"repeated twice on one word": {
+			func(c, _ *judge.Case) {
+				repeat(c).Background, repeat(c).Background, c.Retries = true, true, []time.Time{at(11)}
+			},
+			findings{judge.OperatorRepeated, judge.ResentInBackground},
+		},
+		"repeated after a cancel": {
+			func(c, _ *judge.Case) {
+				repeat(c)
+				c.Cancels = []judge.Told{{Outcome: plan.CancelStored, AnsweredAt: at(11)}}
+			},
+			findings{judge.CallerRepeated, judge.SentAfterCancel},
+		},
+		"the first send woke late": {func(c, _ *judge.Case) { repeat(c); c.Lines[0].Calls[0].ActedAt = at(13) }, findings{judge.CallerRepeated, judge.WokeLate}},
+		"a repeat's 401 ended the attempt": {
+			func(c, _ *judge.Case) { repeat(c).Status, c.Answers = 401, told(plan.NoEffect, plan.Committed) },
+			findings{judge.CallerRepeated, judge.RepeatRefused, judge.Misinformed},
+		},
+		"never repeated":   {func(c, _ *judge.Case) { loseAnswer(c, plan.RepeatingNoLookup) }, findings{judge.Unanswered}},
+		"left to a person": {func(c, _ *judge.Case) { loseAnswer(c, plan.AtMostOnce) }, findings{judge.CannotAsk}},
+		"asked after the window": {
+			func(c, _ *judge.Case) {
+				loseAnswer(c, plan.Forgetting)
+				c.Script, c.LastAsked = plan.WindowEnds, at(20)
+			}, findings{judge.CannotAsk, judge.WindowEnded},
+		},
+
+		"found again, in other bytes": {func(c, _ *judge.Case) { restore(c, ""); c.Answers[2].Response += " " }, findings{judge.RecordLost}},
+		"found again while queued":    {func(c, _ *judge.Case) { restore(c, operation.StatusQueued) }, findings{judge.QueuedPaid}},
+		"paid again after a restore": {
+			func(c, _ *judge.Case) { restore(c, ""); also(c, call(26, true)); c.Lines[0].Moved++ }, findings{judge.RecordLost, judge.SentTwice, judge.ChargedTwice},
+		},
+		"new after a restore": {func(c, _ *judge.Case) { c.RestoredAt = at(5) }, findings{judge.NewKeyPaid}},
 	} {
 		c, rival := paid(1), paid(2)
 		test.change(c, rival)

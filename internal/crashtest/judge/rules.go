@@ -1,6 +1,8 @@
 package judge
 
 import (
+	"cmp"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -15,40 +17,13 @@ func (c *Case) moved() (times int) {
 	return times
 }
 
-// anyCall reports whether a call of the payment fits, under any reference.
-func (c *Case) anyCall(fits func(*plan.Line, *plan.Call) bool) bool {
-	return slices.ContainsFunc(c.Lines, func(line *plan.Line) bool {
-		return slices.ContainsFunc(line.Calls, func(call *plan.Call) bool { return fits(line, call) })
-	})
-}
-
-func (c *Case) acted() bool {
-	return c.anyCall(func(_ *plan.Line, call *plan.Call) bool { return call.Acted })
-}
-
-// sentTwice reports two calls of which neither was known to be dead when the
-// other came. That is a fault even if the provider charged only once.
-func (c *Case) sentTwice() bool {
-	deadBefore := func(line *plan.Line, call *plan.Call, otherLine *plan.Line, other *plan.Call) bool {
-		limited := call.Limited && call.At.Before(other.At)
-		closed := line != otherLine && !line.ClosedAt.IsZero() && line.ClosedAt.Before(other.At)
-		presumed := c.Kind == plan.Presuming && !call.Acted && other.Deadline.After(call.Deadline.Add(plan.AbsentAfter))
-		return limited || closed || presumed
-	}
-	return c.anyCall(func(aLine *plan.Line, a *plan.Call) bool {
-		return c.anyCall(func(bLine *plan.Line, b *plan.Call) bool {
-			return a != b && !deadBefore(aLine, a, bLine, b) && !deadBefore(bLine, b, aLine, a)
-		})
-	})
-}
-
 // agrees reports whether the ledger bears out a status. An unresolved one claims nothing.
 func (c *Case) agrees(status operation.Status) bool {
 	switch status {
 	case operation.StatusCommitted:
-		return c.moved() > 0
+		return c.moved() > 0 && c.Fate != plan.Underpays
 	case operation.StatusDeclined:
-		return c.moved() == 0 && c.Fate == plan.Declines && c.acted()
+		return c.moved() == 0 && (c.Fate == plan.Declines && c.acted() || c.Fate == plan.Rejects)
 	case operation.StatusCancelled, operation.StatusNoEffect, operation.StatusQueued, operation.StatusPreparing:
 		return c.moved() == 0
 	default:
@@ -63,7 +38,11 @@ func (c *Case) misrecorded() bool {
 	case r == nil:
 		return len(c.Lines) > 0
 	case r.Status == operation.StatusCommitted:
-		return !slices.ContainsFunc(c.Lines, func(line *plan.Line) bool { return line.Moved > 0 && line.Reference == r.Reference() })
+		// A capture is looked up by its hold, and so is found under any of its references.
+		own := func(line *plan.Line) bool {
+			return line.Moved > 0 && (line.Reference == r.Reference() || c.Kind == plan.Capture)
+		}
+		return !c.agrees(r.Status) || !slices.ContainsFunc(c.Lines, own)
 	default:
 		return !c.agrees(r.Status)
 	}
@@ -83,9 +62,7 @@ func (c *Case) misinformed(rivals []*Case) bool {
 		case plan.NothingMoved:
 			return !c.is(operation.StatusCancelled) && !c.is(operation.StatusDeclined)
 		case plan.NoEffect: // No call that had arrived by then may have moved money, even later.
-			return c.anyCall(func(line *plan.Line, call *plan.Call) bool {
-				return line.Moved > 0 && call.Acted && call.At.Before(t.AskedAt)
-			})
+			return c.anyCall(func(s send) bool { return s.line.Moved > 0 && s.Acted() && s.At.Before(t.AskedAt) })
 		case plan.Taken:
 			return !slices.ContainsFunc(rivals, func(rival *Case) bool { return rival.Record != nil })
 		default:
@@ -94,10 +71,16 @@ func (c *Case) misinformed(rivals []*Case) bool {
 	})
 }
 
-// changed reports two final answers that differ in any byte.
-func changed(answers []Told) bool {
+// changed reports two final answers that differ in any byte. Across a restore, which
+// loses the bytes, it reports two that differ in their outcome.
+func (c *Case) changed(answers []Told) bool {
 	final := slices.DeleteFunc(slices.Clone(answers), func(t Told) bool { return !t.Outcome.Ends() || t.Outcome == plan.Taken })
-	return slices.ContainsFunc(final, func(t Told) bool { return t.Response != final[0].Response })
+	first := map[bool]string{}
+	return slices.ContainsFunc(final, func(t Told) bool {
+		restored := t.AnsweredAt.After(c.RestoredAt)
+		first[restored] = cmp.Or(first[restored], t.Response)
+		return t.Outcome != final[0].Outcome || t.Response != first[restored]
+	})
 }
 
 // effects compares the application's rows with those that the records call for.
@@ -119,7 +102,7 @@ func (c *Case) effects() (extra, missing bool) {
 }
 
 // standing says why a payment's records are not finished. It is empty if they are,
-// or if the next step is a caller's.
+// or if the next step is a caller's or an operator's retry.
 func (c *Case) standing() Finding {
 	if r := c.Request; r != nil {
 		switch {
@@ -133,31 +116,77 @@ func (c *Case) standing() Finding {
 	if r == nil {
 		return ""
 	}
-	lagged := slices.ContainsFunc(c.Lines, func(line *plan.Line) bool { return line.Missed > 0 })
 	switch flagged := r.Review == operation.Overdue; {
 	case r.Notes.HooksOwed != 0:
-		return Stranded
 	case r.Review == operation.Conflict:
-		if lagged && c.Fate == plan.Pends && strings.Contains(r.Notes.ReviewReason, "no trace") && r.Status != operation.StatusPending {
-			return Doubted
+		if c.Fate == plan.Underpays && c.moved() > 0 && r.Notes.Cause == operation.CauseMismatch {
+			return Mismatched
 		}
-	case r.Status == operation.StatusUnknown && flagged && (c.Kind == plan.Plain || c.Kind == plan.Midtrans):
-		if !c.anyCall(func(line *plan.Line, call *plan.Call) bool { return call.Acted && line.Reference == r.Reference() }) {
-			return RightlyUnknown
+	case r.Status.Unresolved() && c.pageReplaced():
+		return PageReplaced
+	case r.Status == operation.StatusUnknown:
+		if flagged {
+			return c.whyUnknown()
 		}
 	case r.Status == operation.StatusNoEffect && r.Notes.CancelAsked:
-		if c.Kind == plan.Presuming && len(r.Notes.Rechecks) > 0 && !r.CheckAt.IsZero() {
+		if c.presumed() && !r.CheckAt.IsZero() {
 			return AwaitsRecheck
 		}
 	case r.Status == operation.StatusNoEffect && r.Notes.Submitted:
-		if flagged {
-			return NeedsRetry
+		// A dispatcher has to try again by itself, except after these.
+		if flagged && (c.Kind == plan.Presuming || c.lastCallFailed()) {
+			return ""
 		}
 	case flagged:
-	case r.Status == operation.StatusDeclined && c.Cancel && c.Kind == plan.Presuming && len(r.Notes.Rechecks) > 0:
+	case r.Status == operation.StatusPending && c.Kind == plan.Page && !c.acted() && !r.Notes.CancelAsked:
+		return "" // Its caller has yet to ask for the page.
+	case r.Status == operation.StatusDeclined && c.Cancel && c.presumed():
 		return AwaitsRecheck
 	case r.Status == operation.StatusNoEffect, !r.SettledAt.IsZero():
 		return ""
 	}
 	return Stranded
+}
+
+// whyUnknown is the standing of a record that is unknown and flagged.
+func (c *Case) whyUnknown() Finding {
+	findable := c.anyCall(func(s send) bool { return s.Acted() && (s.line.Moved > 0 || s.line.Reference == c.Record.Reference()) })
+	switch {
+	case c.Kind.HasLookup() && findable, c.Kind.Closes(), c.Kind == plan.Presuming:
+		return Stranded
+	case c.mayRepeat():
+		return ""
+	case c.Kind.HasLookup():
+		return RightlyUnknown
+	}
+	return CannotAsk
+}
+
+// pageReplaced reports an unused page whose reference has a newer one at the provider.
+func (c *Case) pageReplaced() bool {
+	r := c.Record
+	return r.Notes.Handle != "" && !c.acted() && slices.ContainsFunc(c.Lines, func(line *plan.Line) bool {
+		return line.Reference == r.Reference() && !strings.Contains(r.Notes.Handle, line.Page)
+	})
+}
+
+// presumed reports a recheck that is owed for a call which may rightly be presumed lost.
+func (c *Case) presumed() bool {
+	unlisted := c.anyCall(func(s send) bool { return s.Status == http.StatusUnauthorized })
+	return len(c.Record.Notes.Rechecks) > 0 && (c.Kind == plan.Presuming || unlisted)
+}
+
+// mayRepeat reports an unknown call that can be repeated for as long as the run lasts.
+func (c *Case) mayRepeat() bool {
+	return c.is(operation.StatusUnknown) && c.Kind.Window() > plan.Window && !c.Record.Notes.CancelAsked
+}
+
+// CallerCanRepeat reports whether the payment has to finish without an operator.
+func (c *Case) CallerCanRepeat() bool {
+	return c.mayRepeat() && c.Record.Review != operation.Conflict && !c.Way.Submits() && !c.anyCall(send.failed)
+}
+
+// awaitsRetry reports a record that asking again will finish, whatever the client was told.
+func (c *Case) awaitsRetry() bool {
+	return c.mayRepeat() || c.is(operation.StatusNoEffect) && c.Record.Notes.Submitted
 }

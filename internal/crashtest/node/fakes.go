@@ -3,11 +3,12 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
-	"time"
 
 	"github.com/sekali-go/sekali/adapters/midtrans/midtransfake"
 	"github.com/sekali-go/sekali/adapters/rest/restfake"
@@ -35,21 +36,17 @@ type fake interface {
 type charge struct {
 	reference string
 	amount    int64
-	deadline  time.Time
-	// expires says that it is refused once its deadline and the grace have passed.
-	expires bool
+	sender    plan.Sender
 }
 
 type restFake struct{ *restfake.Provider }
 
 func (restFake) call(r *http.Request, body []byte) (charge, bool) {
-	var request struct {
-		Amount   int64
-		Kind     string
-		Deadline time.Time
-	}
-	isCall := json.Unmarshal(body, &request) == nil
-	return charge{r.Header.Get("Idempotency-Key"), request.Amount, request.Deadline, request.Kind == plan.Presuming}, isCall
+	var request struct{ Amount int64 }
+	c := charge{reference: r.Header.Get("Idempotency-Key")}
+	isCall := json.Unmarshal(body, &c.sender) == nil && json.Unmarshal(c.sender.Request, &request) == nil
+	c.amount = request.Amount
+	return c, isCall
 }
 
 func (restFake) observe(r *http.Request, answer *httptest.ResponseRecorder) (missed, closed string) {
@@ -121,9 +118,13 @@ func (midtransFake) call(r *http.Request, body []byte) (charge, bool) {
 			OrderID string `json:"order_id"`
 			Amount  int64  `json:"gross_amount"`
 		} `json:"transaction_details"`
+		Captured int64 `json:"gross_amount"`
 	}
-	isCall := r.URL.Path == "/v2/charge" && json.Unmarshal(body, &request) == nil
-	return charge{reference: request.Details.OrderID, amount: request.Details.Amount}, isCall
+	_ = json.Unmarshal(body, &request) // Only calls and new pages have a body.
+	if r.URL.Path == "/v2/capture" {
+		return charge{reference: r.Header.Get("Idempotency-Key"), amount: request.Captured}, true
+	}
+	return charge{reference: request.Details.OrderID, amount: request.Details.Amount}, r.URL.Path == "/v2/charge"
 }
 
 func (midtransFake) observe(r *http.Request, answer *httptest.ResponseRecorder) (missed, closed string) {
@@ -148,7 +149,35 @@ func (f midtransFake) complete(reference string) { _ = f.Pay(reference) }
 func (f midtransFake) movements() map[string]int {
 	moved := map[string]int{}
 	for reference, entry := range f.Ledger() {
-		moved[reference] = entry.Movements
+		if !strings.HasPrefix(reference, holdPrefix) { // Its capture has the same money.
+			moved[reference] = entry.Movements
+		}
 	}
 	return moved
+}
+
+const holdPrefix = "hold-"
+
+// hold authorizes an amount, and returns the transaction's id.
+func (f midtransFake) hold(amount int64) string {
+	r := httptest.NewRequestWithContext(context.Background(), http.MethodPost, "/v2/charge", strings.NewReader(fmt.Sprintf(
+		`{"transaction_details":{"order_id":"%s%d","gross_amount":%[2]d},"payment_type":"credit_card","credit_card":{"token_id":%q,"type":"authorize"}}`,
+		holdPrefix, amount, midtransfake.CardAccepted)))
+	r.SetBasicAuth(midtransfake.ServerKey, "")
+	r.Header.Set("Content-Type", "application/json")
+	answer := httptest.NewRecorder()
+	f.ServeHTTP(answer, r)
+	var made struct {
+		ID string `json:"transaction_id"`
+	}
+	_ = json.Unmarshal(answer.Body.Bytes(), &made) // Without an id, its capture is refused and the run fails.
+	return made.ID
+}
+
+// choose acts as a page's customer, and reports whether the page took that.
+func (f midtransFake) choose(token string, fate plan.Fate) bool {
+	if fate == plan.Pends {
+		return f.Choose(token, midtransfake.CardDenied) == nil && f.Choose(token, "bca_va") == nil
+	}
+	return f.Choose(token, midtransfake.CardAccepted) == nil
 }

@@ -20,60 +20,80 @@ import (
 )
 
 func (s *shop) registerKinds() error {
-	config := s.config
-	api, restErr := rest.New(rest.Config{
-		Call: rest.Call{URL: config.Provider + "/charges", NoEffect: []int{http.StatusTooManyRequests}},
-		Lookup: rest.Lookup{
-			URL:    config.Provider + "/charges/{reference}",
-			Absent: rest.Absent{Field: "error", Values: []string{"not found"}},
-		},
-		Status:  rest.Status{Field: "status", Succeeded: []string{"paid"}, Declined: []string{"declined"}, Pending: []string{"pending"}},
-		IDField: "id",
-		Match:   []string{"amount", "currency"},
-	})
-	stripeClient, stripeErr := stripe.New(stripe.Config{Secret: "sk_test_crash", BaseURL: config.Provider})
-	midtransClient, midtransErr := midtrans.NewClient(midtrans.Config{ServerKey: midtransfake.ServerKey, BaseURL: config.Provider})
-	if err := errors.Join(restErr, stripeErr, midtransErr); err != nil {
+	for _, kind := range plan.RESTKinds() {
+		if err := s.registerREST(kind); err != nil {
+			return err
+		}
+	}
+	stripeClient, stripeErr := stripe.New(stripe.Config{Secret: "sk_test_crash", BaseURL: s.config.Provider})
+	midtransClient, midtransErr := midtrans.NewClient(midtrans.Config{ServerKey: midtransfake.ServerKey, BaseURL: s.config.Provider})
+	if err := errors.Join(stripeErr, midtransErr); err != nil {
 		return err
 	}
-	s.bank = dated{api, config.Resend}
 	return errors.Join(
-		register(s, plan.Plain, s.bank, 0),
-		register(s, plan.Presuming, s.bank, plan.AbsentAfter),
-		register(s, plan.Stripe, stripe.Payments(stripeClient), 0),
-		register(s, plan.Midtrans, midtrans.Charges(midtransClient), 0),
+		register(s, plan.Stripe, stripe.Payments(stripeClient)),
+		register(s, plan.Midtrans, midtrans.Charges(midtransClient)),
+		register(s, plan.Page, midtrans.Snap(midtransClient)),
+		register(s, plan.Capture, midtrans.Captures(midtransClient)),
 	)
 }
 
-func register[Req, Res any](s *shop, name string, provider engine.Provider[Req, Res], absentAfter time.Duration) error {
-	_, err := engine.Register(s.engine, engine.Kind[Req, Res]{
-		Name: name, Provider: provider, Retention: operation.Forever,
-		Timeout: plan.Timeout, AbsentAfter: absentAfter,
+// registerREST lists a 429 as no effect, and leaves a 401 unlisted.
+func (s *shop) registerREST(kind plan.Kind) error {
+	charges := s.config.Provider + "/" + string(kind) + "/charges"
+	config := rest.Config{
+		Call:    rest.Call{URL: charges, NoEffect: []int{http.StatusTooManyRequests}},
+		Status:  rest.Status{Field: "status", Succeeded: []string{"paid"}, Declined: []string{"declined"}},
+		IDField: "id",
+		Match:   []string{"amount", "currency"},
+	}
+	if kind.HasLookup() {
+		config.Lookup = rest.Lookup{URL: charges + "/{reference}", Absent: rest.Absent{Field: "error", Values: []string{"not found"}}}
+		config.Status.Pending = []string{"pending"}
+	}
+	api, err := rest.New(config)
+	if err != nil {
+		return err
+	}
+	provider := signed{api, s.config.Resend}
+	if kind == plan.Plain {
+		s.bank = provider
+	}
+	return register(s, kind, provider)
+}
+
+func register[Req, Res any](s *shop, name plan.Kind, provider engine.Caller[Req, Res]) error {
+	kind := engine.Kind[Req, Res]{
+		Name: string(name), Provider: provider, Retention: operation.Forever, Timeout: plan.Timeout,
+		ResendWithin: name.Window(), AtMostOnce: name == plan.AtMostOnce,
 		Backoff:   engine.Backoff{Min: 100 * time.Millisecond, Max: s.config.ReviewAfter},
 		Breaker:   engine.Breaker{Cooldown: 200 * time.Millisecond},
 		Lookups:   engine.Lookups{PerSecond: 2000},
 		OnSettled: settledHook[Req, Res](s.store),
-	})
+	}
+	if name == plan.Presuming {
+		kind.AbsentAfter = plan.AbsentAfter
+	}
+	_, err := engine.Register(s.engine, kind)
 	if err == nil {
-		s.kinds[name], err = s.engine.JSON(name)
+		s.kinds[name], err = s.engine.JSON(kind.Name)
 	}
 	return err
 }
 
-// dated puts each call's deadline in its body. A process can stall for any time
-// between checking that deadline and sending, so only the provider's refusal of a
-// stale call makes an AbsentAfter true.
-type dated struct {
+// signed adds the members of a [plan.Sender] to each request.
+type signed struct {
 	*rest.Provider
 	resend bool
 }
 
-func (d dated) Call(ctx context.Context, a engine.Attempt[json.RawMessage]) (engine.Outcome[json.RawMessage], error) {
+func (s signed) Call(ctx context.Context, a engine.Attempt[json.RawMessage]) (engine.Outcome[json.RawMessage], error) {
 	deadline, _ := ctx.Deadline()
-	a.Request = fmt.Appendf(nil, `{"deadline":%q,%s`, deadline.Format(time.RFC3339Nano), a.Request[1:])
-	outcome, err := d.Provider.Call(ctx, a)
-	if d.resend && outcome.Verdict == operation.Unknown {
-		return d.Provider.Call(ctx, a)
+	sender, _ := json.Marshal(plan.Sender{Deadline: deadline, Background: ctx.Value(fromCaller{}) == nil, Request: a.Request}) // It was JSON.
+	a.Request = fmt.Appendf(nil, "%s,%s", sender[:len(sender)-1], a.Request[1:])
+	outcome, err := s.Provider.Call(ctx, a)
+	if s.resend && outcome.Verdict == operation.Unknown {
+		return s.Provider.Call(ctx, a)
 	}
 	return outcome, err
 }

@@ -1,10 +1,11 @@
 //go:build linux
 
-// Command node is one process of the crash test: a worker, a reconciler or the
-// providers. Its argument is a plan.Node as JSON, and it serves on descriptor 4.
+// Command node is one process of the crash test: a worker, a reconciler, a
+// dispatcher or the providers. Its argument is a plan.Node as JSON, and it serves on descriptor 4.
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"log"
@@ -27,7 +28,7 @@ func main() {
 	slog.SetLogLoggerLevel(slog.LevelError)
 	go reportFailedWrites()
 	if config.Role == plan.Provider {
-		log.Fatal(serve(newTap(config.Seed).routes()))
+		log.Fatal(serve(newTap(config.Load).routes()))
 	}
 	log.Fatal(runShop(config))
 }
@@ -41,11 +42,15 @@ func reportFailedWrites() {
 	}
 }
 
+// fromCaller marks the context of a request, which background work does not have.
+type fromCaller struct{}
+
 func serve(handler http.Handler) error {
 	listener, err := net.FileListener(os.NewFile(4, "listener"))
 	if err != nil {
 		return err
 	}
 	fmt.Println(plan.Ready)
-	return (&http.Server{Handler: handler, ReadHeaderTimeout: time.Minute}).Serve(listener)
+	callers := func(net.Listener) context.Context { return context.WithValue(context.Background(), fromCaller{}, true) }
+	return (&http.Server{Handler: handler, ReadHeaderTimeout: time.Minute, BaseContext: callers}).Serve(listener)
 }

@@ -18,19 +18,18 @@ import (
 	"github.com/sekali-go/sekali/reconciler"
 )
 
-// shop is the application under test. A worker serves it and dispatches, and a
-// reconciler only reconciles.
+// shop is the application under test. A worker serves it, and a reconciler only reconciles.
 type shop struct {
 	database
 	config plan.Node
 	engine *engine.Engine
-	kinds  map[string]*engine.Handle[json.RawMessage, json.RawMessage]
-	bank   dated
+	kinds  map[plan.Kind]*engine.Handle[json.RawMessage, json.RawMessage]
+	bank   signed
 }
 
 func runShop(config plan.Node) (err error) {
 	ctx := context.Background()
-	s := &shop{config: config, database: openDatabase(ctx, config.Database), kinds: map[string]*engine.Handle[json.RawMessage, json.RawMessage]{}}
+	s := &shop{config: config, database: openDatabase(ctx, config.Database), kinds: map[plan.Kind]*engine.Handle[json.RawMessage, json.RawMessage]{}}
 	if s.engine, err = engine.New(s.store, engine.Config{ReviewAfter: config.ReviewAfter}); err != nil {
 		return err
 	}
@@ -41,8 +40,10 @@ func runShop(config plan.Node) (err error) {
 	if err != nil {
 		return err
 	}
-	if config.Role == plan.Worker {
+	if config.Dispatch {
 		go s.engine.Dispatch(ctx)
+	}
+	if config.Role != plan.Reconciler {
 		return serve(routes)
 	}
 	rec, err := reconciler.New(s.engine, reconciler.Config{Schedule: "@every 200ms"})
@@ -59,6 +60,7 @@ func (s *shop) routes() (http.Handler, error) {
 	mux.Handle("POST /do", answering(s.do))
 	mux.Handle("POST /submit", answering(s.submit))
 	mux.Handle("POST /cancel", answering(s.cancel))
+	mux.Handle("POST /retry", answering(s.retry))
 	for _, route := range []struct {
 		way     plan.Way
 		mode    middleware.Mode
@@ -76,7 +78,11 @@ func (s *shop) routes() (http.Handler, error) {
 		}
 		mux.Handle("POST /"+string(route.way), idempotent(route.handler))
 	}
-	api, err := gateway.New(s.engine, gateway.Config{Clients: []gateway.Client{{Scope: plan.Scope, Token: plan.Token, Kinds: plan.Kinds()}}})
+	client := gateway.Client{Scope: plan.Scope, Token: plan.Token}
+	for kind := range s.kinds {
+		client.Kinds = append(client.Kinds, string(kind))
+	}
+	api, err := gateway.New(s.engine, gateway.Config{Clients: []gateway.Client{client}})
 	if err != nil {
 		return nil, err
 	}
@@ -118,7 +124,9 @@ func answerOf(res engine.Result[json.RawMessage], err error) plan.Answer {
 	case errors.Is(err, operation.ErrNoEffect):
 		return plan.Answer{Outcome: plan.NoEffect, Note: err.Error()}
 	}
-	return failure(err)
+	answer := failure(err)
+	answer.Result = res.Value // It has a pending payment's page.
+	return answer
 }
 
 func failure(err error) plan.Answer {
@@ -145,21 +153,35 @@ func (s *shop) submit(r *http.Request, p plan.Payment) plan.Answer {
 	if err == nil {
 		res, err = s.kinds[p.Kind].Get(r.Context(), p.Key())
 	}
-	if errors.Is(err, operation.ErrNoEffect) { // No dispatcher tries again after a call that was never found.
+	if errors.Is(err, operation.ErrNoEffect) { // No dispatcher tries again after a presumption or a 500.
 		return s.do(r, p)
 	}
 	return answerOf(res, err)
 }
 
 func (s *shop) cancel(r *http.Request, p plan.Payment) plan.Answer {
-	_, err := s.kinds[p.Kind].Cancel(r.Context(), p.Key())
+	res, err := s.kinds[p.Kind].Cancel(r.Context(), p.Key())
 	switch {
 	case err == nil:
 		return plan.Answer{Outcome: plan.NothingMoved}
 	case errors.Is(err, operation.ErrCommitted):
 		return plan.Answer{Outcome: plan.TooLate}
+	case errors.Is(err, operation.ErrUnresolved) && res.Record != nil && res.Record.Notes.CancelAsked:
+		return plan.Answer{Outcome: plan.CancelStored}
 	}
 	return failure(err)
+}
+
+// retry is an operator's word that the operation may be tried again or repeated.
+func (s *shop) retry(r *http.Request, _ plan.Payment) plan.Answer {
+	id, err := operation.ParseID(r.URL.Query().Get("id"))
+	if err == nil {
+		_, err = s.engine.Retry(r.Context(), id, operation.Retry{Reason: "it is flagged"})
+	}
+	if err != nil {
+		return failure(err)
+	}
+	return plan.Answer{Outcome: plan.Open}
 }
 
 func (s *shop) orderInTx(r *http.Request, p plan.Payment) plan.Answer {

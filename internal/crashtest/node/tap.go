@@ -26,6 +26,7 @@ import (
 const (
 	lostRequest = "lost request"
 	lateRequest = "late request"
+	heldRequest = "request held back by a script"
 	lostAnswer  = "lost answer"
 	lateAnswer  = "late answer"
 	cutAnswer   = "garbled answer: cut short"
@@ -37,6 +38,8 @@ const (
 	errorBefore = "500 before charging"
 	errorAfter  = "500 after charging"
 	rateLimit   = "429"
+	// badToken meets only REST calls, whose kinds do not list it.
+	badToken = "401"
 )
 
 // What is counted without being dealt.
@@ -45,7 +48,15 @@ const (
 	otherFault    = "lookup, prepare or cancel that met one of these"
 )
 
-var nativeFaults = map[string]string{errorBefore: "error-before", errorAfter: "error-after", rateLimit: "rate-limit"}
+// nativeFaults are those that the fakes make themselves.
+var nativeFaults = map[string]struct {
+	name   string
+	status int
+}{
+	errorBefore: {"error-before", http.StatusInternalServerError},
+	errorAfter:  {"error-after", http.StatusInternalServerError},
+	rateLimit:   {"rate-limit", http.StatusTooManyRequests},
+}
 
 // deck deals faults in a shuffled order, so that each comes in every round.
 type deck struct {
@@ -76,33 +87,47 @@ type tap struct {
 	mu            sync.Mutex
 	now           time.Time // The fakes' clock, which stands still during a request.
 	fakes         map[string]fake
+	midtrans      midtransFake
 	calls, others *deck
-	lines         map[string]*plan.Line
-	faults        map[string]int
-	healed        bool
-	owed          int // Late requests and pending payments.
+	payments      map[int64]plan.Payment
+	// arrived counts each payment's calls, and held delivers the one that a script holds back.
+	arrived map[int64]int
+	held    map[int64]func()
+	lines   map[string]*plan.Line
+	faults  map[string]int
+	healed  bool
+	owed    int // Late requests and pending payments.
 }
 
-func newTap(seed uint64) *tap {
-	random := rand.New(rand.NewPCG(seed, 1)) //nolint:gosec // Faults are meant to be repeatable.
+func newTap(load plan.Load) *tap {
+	random := rand.New(rand.NewPCG(load.Seed, 1)) //nolint:gosec // Faults are meant to be repeatable.
 	t := &tap{
 		calls: newDeck(random, map[string]int{
 			lostRequest: 1, lateRequest: 2, lostAnswer: 6, lateAnswer: 2, cutAnswer: 2, notJSON: 2,
-			errorBefore: 1, errorAfter: 2, rateLimit: 2,
+			errorBefore: 1, errorAfter: 2, rateLimit: 2, badToken: 2,
 		}),
-		others: newDeck(random, map[string]int{lostRequest: 2, lateRequest: 1, lostAnswer: 2, lateAnswer: 1, cutAnswer: 2, notJSON: 2}),
-		lines:  map[string]*plan.Line{},
-		faults: map[string]int{laggingLookup: 0, otherFault: 0},
+		others:   newDeck(random, map[string]int{lostRequest: 2, lateRequest: 1, lostAnswer: 2, lateAnswer: 1, cutAnswer: 2, notJSON: 2}),
+		lines:    map[string]*plan.Line{},
+		faults:   map[string]int{laggingLookup: 0, otherFault: 0},
+		payments: map[int64]plan.Payment{}, arrived: map[int64]int{}, held: map[int64]func(){},
+	}
+	for _, p := range load.List() {
+		t.payments[p.Amount] = p
 	}
 	for _, fault := range t.calls.cards {
 		t.faults[fault] = 0
 	}
 	delete(t.faults, "")
 	now := func() time.Time { return t.now }
+	t.midtrans = midtransFake{midtransfake.New(midtransfake.Config{Now: now, StatusLag: plan.Lag})}
 	t.fakes = map[string]fake{
-		"/charges": restFake{restfake.New(restfake.Config{Now: now, Lag: plan.Lag})},
-		"/v1":      stripeFake{stripefake.New(stripefake.Config{Now: now}), map[string]charge{}, map[string]string{}},
-		"/v2":      midtransFake{midtransfake.New(midtransfake.Config{Now: now, StatusLag: plan.Lag})},
+		"/v1":   stripeFake{stripefake.New(stripefake.Config{Now: now}), map[string]charge{}, map[string]string{}},
+		"/v2":   t.midtrans,
+		"/snap": t.midtrans,
+	}
+	for _, kind := range plan.RESTKinds() {
+		config := restfake.Config{Now: now, Lag: plan.Lag, Deduplicate: kind.Window() > 0, ForgetAfter: kind.Window()}
+		t.fakes["/"+string(kind)] = restFake{restfake.New(config)}
 	}
 	return t
 }
@@ -110,13 +135,44 @@ func newTap(seed uint64) *tap {
 func (t *tap) routes() http.Handler {
 	mux := http.NewServeMux()
 	for prefix, f := range t.fakes {
-		handler := func(w http.ResponseWriter, r *http.Request) { t.serve(f, w, r) }
-		mux.HandleFunc(prefix, handler)
-		mux.HandleFunc(prefix+"/", handler)
+		var handler http.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { t.serve(f, w, r) })
+		if _, isREST := f.(restFake); isREST {
+			handler = http.StripPrefix(prefix, handler)
+		}
+		mux.Handle(prefix+"/", handler)
 	}
 	mux.HandleFunc("POST /heal", func(http.ResponseWriter, *http.Request) { t.locked(func() { t.healed = true }) })
 	mux.HandleFunc("GET /ledger", t.serveLedger)
+	mux.HandleFunc("POST /holds", t.serveHolds)
+	mux.HandleFunc("POST /visit", t.serveVisit)
 	return mux
+}
+
+// serveHolds makes a hold for each capture, and answers with their ids by amount.
+func (t *tap) serveHolds(w http.ResponseWriter, _ *http.Request) {
+	holds := map[int64]string{}
+	t.locked(func() {
+		for amount, p := range t.payments {
+			if p.Kind == plan.Capture {
+				holds[amount] = t.midtrans.hold(amount)
+			}
+		}
+	})
+	_ = json.NewEncoder(w).Encode(holds)
+}
+
+// serveVisit pays on a page, unless its customer has done so already.
+func (t *tap) serveVisit(_ http.ResponseWriter, r *http.Request) {
+	var visit plan.Visit
+	if json.NewDecoder(r.Body).Decode(&visit) != nil {
+		return
+	}
+	t.locked(func() {
+		if len(t.line(visit.Reference).Calls) == 0 && t.midtrans.choose(visit.Token, t.payments[visit.Amount].Fate) {
+			t.note(charge{reference: visit.Reference, amount: visit.Amount}, "").ActedAt = t.now
+			t.later(customerDelay, func() { t.midtrans.complete(visit.Reference) })
+		}
+	})
 }
 
 func (t *tap) locked(work func()) {
@@ -139,8 +195,16 @@ func (t *tap) line(reference string) *plan.Line {
 	return t.lines[reference]
 }
 
-// latency keeps calls in flight for a kill to land on.
-const latency = 5 * time.Millisecond
+const (
+	// latency keeps calls in flight for a kill to land on.
+	latency = 5 * time.Millisecond
+	// lateBy is how long a late answer is held.
+	lateBy = plan.Timeout + 200*time.Millisecond
+	// heldFor is the longest that a script holds a request back.
+	heldFor = 3 * plan.Timeout
+	// customerDelay is how long a payment stays pending.
+	customerDelay = 400 * time.Millisecond
+)
 
 func (t *tap) serve(f fake, w http.ResponseWriter, r *http.Request) {
 	body, err := io.ReadAll(r.Body)
@@ -156,10 +220,10 @@ func (t *tap) serve(f fake, w http.ResponseWriter, r *http.Request) {
 
 	text := answer.Body.Bytes()
 	switch fault {
-	case lostRequest, lateRequest, lostAnswer:
+	case lostRequest, lateRequest, heldRequest, lostAnswer:
 		panic(http.ErrAbortHandler)
 	case lateAnswer:
-		time.Sleep(plan.Timeout + 200*time.Millisecond)
+		time.Sleep(lateBy)
 	case notJSON:
 		text = bytes.ReplaceAll(text, []byte(`:`), []byte{0xff})
 	}
@@ -172,60 +236,106 @@ func (t *tap) serve(f fake, w http.ResponseWriter, r *http.Request) {
 	_, _ = w.Write(text)
 }
 
-// receive notes a request, and hands it to its fake now, later or never.
+// receive hands a request to its fake now, later or never.
 func (t *tap) receive(f fake, r *http.Request, body []byte, answer *httptest.ResponseRecorder) (fault string) {
 	c, isCall := f.call(r, body)
-	deliver := func(answer *httptest.ResponseRecorder) { t.deliverOther(f, r, answer) }
-	switch {
-	case t.healed:
-	case isCall:
-		if fault = t.calls.deal(); fault != "" {
-			t.faults[fault]++
+	deliver := func(answer *httptest.ResponseRecorder) { t.deliverOther(f, r, answer, c) }
+	if isCall {
+		fault = t.faultFor(c)
+		call := t.note(c, fault)
+		deliver = func(answer *httptest.ResponseRecorder) { t.deliverCall(f, r, answer, c, call, fault) }
+		if wake := t.held[c.amount]; wake != nil {
+			t.later(20*latency, wake)
 		}
-	default:
+	} else if !t.healed {
 		if fault = t.others.deal(); fault != "" {
 			t.faults[otherFault]++
 		}
-	}
-	if isCall {
-		line, call := t.line(c.reference), &plan.Call{At: t.now, Deadline: c.deadline}
-		line.Amount, line.Calls = c.amount, append(line.Calls, call)
-		deliver = func(answer *httptest.ResponseRecorder) { t.deliverCall(f, r, answer, c, call, fault) }
 	}
 	switch fault {
 	case lostRequest:
 	case lateRequest: // It lands before the deadline, within the grace, or after it.
 		wait := time.Duration(t.calls.random.Int64N(int64(plan.Timeout + 2*plan.Grace)))
 		t.later(wait, func() { deliver(httptest.NewRecorder()) })
+	case heldRequest:
+		t.held[c.amount] = sync.OnceFunc(func() { deliver(httptest.NewRecorder()) })
+		t.later(heldFor, t.held[c.amount])
 	default:
 		deliver(answer)
 	}
 	return fault
 }
 
-// customerDelay is how long a payment stays pending.
-const customerDelay = 400 * time.Millisecond
+// faultFor follows the payment's script, if it has one, and otherwise deals from the deck.
+func (t *tap) faultFor(c charge) string {
+	t.arrived[c.amount]++
+	switch script, n := t.payments[c.amount].Script, t.arrived[c.amount]; {
+	case t.healed:
+		return ""
+	case script == "":
+	case n == 1 && script == plan.WindowEnds:
+		return lostAnswer
+	case n == 1 && script == plan.CallLost:
+		return lostRequest
+	case n == 1:
+		return heldRequest
+	case n == 2 && script == plan.RepeatRefused:
+		return badToken
+	default:
+		return ""
+	}
+	fault := t.calls.deal()
+	if fault == "" || fault == badToken && c.sender.Request == nil {
+		return ""
+	}
+	t.faults[fault]++
+	return fault
+}
+
+// note adds a call to the ledger.
+func (t *tap) note(c charge, fault string) *plan.Call {
+	line, call := t.line(c.reference), &plan.Call{Sender: c.sender, At: t.now, Ended: t.now.Add(latency)}
+	if fault == lateAnswer {
+		call.Ended = call.Ended.Add(lateBy)
+	}
+	line.Amount, line.Calls = c.amount, append(line.Calls, call)
+	return call
+}
 
 func (t *tap) deliverCall(f fake, r *http.Request, answer *httptest.ResponseRecorder, c charge, call *plan.Call, fault string) {
-	if c.expires && t.now.After(c.deadline.Add(plan.Grace)) {
+	p := t.payments[c.amount]
+	switch native, isNative := nativeFaults[fault]; {
+	case p.Kind.RefusesStale() && t.now.After(call.Deadline.Add(plan.Grace)):
 		http.Error(answer, "the request has expired", http.StatusRequestTimeout)
 		return
+	case fault == badToken:
+		call.Status = http.StatusUnauthorized
+		http.Error(answer, "the token is wrong", call.Status)
+		return
+	case isNative:
+		call.Status = native.status
+		f.failNextCall(native.name)
 	}
-	if native, ok := nativeFaults[fault]; ok {
-		f.failNextCall(native)
+	if request := call.Request; request != nil {
+		if p.Fate == plan.Underpays {
+			request = plan.Payment{Amount: p.Amount / 10, Fate: plan.Pays}.Request()
+		}
+		r.Body = io.NopCloser(bytes.NewReader(request))
 	}
 	f.ServeHTTP(answer, r)
-	call.Limited, call.Acted = fault == rateLimit, fault != rateLimit && fault != errorBefore
-	if call.Acted {
+	if fault != rateLimit && fault != errorBefore {
+		call.ActedAt = t.now
 		t.later(customerDelay, func() { f.complete(c.reference) })
 	}
 }
 
-func (t *tap) deliverOther(f fake, r *http.Request, answer *httptest.ResponseRecorder) {
+func (t *tap) deliverOther(f fake, r *http.Request, answer *httptest.ResponseRecorder, c charge) {
 	f.ServeHTTP(answer, r)
+	if page := (plan.Visit{}); answer.Code == http.StatusCreated && json.Unmarshal(answer.Body.Bytes(), &page) == nil {
+		t.line(c.reference).Amount, t.line(c.reference).Page = c.amount, page.Token
+	}
 	missed, closed := f.observe(r, answer)
-	if line := t.lines[missed]; line != nil && slices.ContainsFunc(line.Calls, func(c *plan.Call) bool { return c.Acted }) {
-		line.Missed++
+	if line := t.lines[missed]; line != nil && slices.ContainsFunc(line.Calls, (*plan.Call).Acted) {
 		t.faults[laggingLookup]++
 	}
 	if closed != "" && t.line(closed).ClosedAt.IsZero() {

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"encoding/json"
+	"net/http"
 	"time"
 )
 
@@ -12,7 +13,9 @@ type Node struct {
 	Database string
 	// Provider is the providers' URL.
 	Provider string
-	Seed     uint64
+	Load     Load
+	// Dispatch says that it sends the submitted operations.
+	Dispatch bool
 	// ReviewAfter is the engine's, and also the longest wait between lookups.
 	ReviewAfter time.Duration
 	// Resend repeats a REST call whose answer was unclear, as a retrying proxy
@@ -24,6 +27,8 @@ type Node struct {
 const (
 	Worker     = "worker"
 	Reconciler = "reconciler"
+	// Dispatcher is there only where the workers do not dispatch.
+	Dispatcher = "dispatcher"
 	Provider   = "provider"
 )
 
@@ -57,10 +62,12 @@ const (
 	// NoEffect and Open ask for the same key again.
 	NoEffect Outcome = "no effect"
 	Open     Outcome = "open"
+	// CancelStored is the answer to a cancel that is stored but cannot be decided yet.
+	CancelStored Outcome = "cancel stored"
 )
 
 // Ends reports whether a client stops asking.
-func (o Outcome) Ends() bool { return o != NoEffect && o != Open }
+func (o Outcome) Ends() bool { return o != NoEffect && o != Open && o != CancelStored }
 
 // Answer is the body of a worker's own responses.
 type Answer struct {
@@ -78,6 +85,13 @@ const (
 	SelectEffects = "SELECT name, what FROM effects"
 )
 
+// Visit is a customer's visit to a hosted page.
+type Visit struct {
+	Amount    int64
+	Reference string `json:"order_id"`
+	Token     string
+}
+
 // Ledger is all that the providers saw.
 type Ledger struct {
 	Lines []*Line
@@ -92,19 +106,37 @@ type Line struct {
 	Calls     []*Call
 	// Moved is how often money moved, by the fake's own ledger.
 	Moved int
+	// Page is the token of its newest hosted page, which has ended any earlier one.
+	Page string `json:",omitempty"`
 	// ClosedAt is when a cancel made it impossible to pay.
 	ClosedAt time.Time `json:",omitzero"`
-	// Missed counts the lookups that lagged behind it.
-	Missed int `json:",omitzero"`
 }
 
-// Call is a request to move money that arrived, whatever became of it.
-type Call struct {
-	At time.Time
-	// Deadline is the sender's, on a REST call.
+// Sender is what a REST call says of itself. The provider's fake never sees it.
+type Sender struct {
 	Deadline time.Time `json:",omitzero"`
-	// Limited says that it was answered with a 429, before any work.
-	Limited bool `json:",omitzero"`
-	// Acted says that the provider considered it.
-	Acted bool `json:",omitzero"`
+	// Background says that no caller's request made the call.
+	Background bool `json:",omitzero"`
+	// Request is what the fake gets.
+	Request json.RawMessage `json:",omitempty"`
+}
+
+// Call is a request to move money that arrived, whatever became of it, or a
+// customer's choice on a hosted page.
+type Call struct {
+	Sender
+	// At is when it arrived, and Ended when its answer left or its connection was closed.
+	At, Ended time.Time
+	// ActedAt is when the provider considered it, if it did.
+	ActedAt time.Time `json:",omitzero"`
+	// Status is set if a fault answered it with a 401, a 429 or a 500.
+	Status int `json:",omitzero"`
+}
+
+// Acted reports whether the provider considered the call.
+func (c *Call) Acted() bool { return !c.ActedAt.IsZero() }
+
+// Refused reports whether the call was turned away before any work.
+func (c *Call) Refused() bool {
+	return c.Status == http.StatusUnauthorized || c.Status == http.StatusTooManyRequests
 }
