@@ -65,7 +65,8 @@ func (pr *probe) run(ctx context.Context, cfg *config.Config) (string, error) {
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		return fail(exitBadInput, "check the credentials")
 	case status == 0:
-		return fail(exitFailure, "check the address, or give --request if the lookup needs a field of one")
+		return fail(exitFailure, "check the address; give --request if the lookup needs a field of one; "+
+			"for a refund or a capture, which needs the database, probe its payment's kind")
 	case status == http.StatusTooManyRequests || status >= http.StatusInternalServerError:
 		return fail(exitFailure, "try again later")
 	default:

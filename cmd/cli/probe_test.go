@@ -9,6 +9,7 @@ import (
 
 	"github.com/sekali-go/sekali/adapters/midtrans/midtransfake"
 	"github.com/sekali-go/sekali/adapters/rest/restfake"
+	"github.com/sekali-go/sekali/adapters/stripe/stripefake"
 	"github.com/sekali-go/sekali/internal/testdb"
 )
 
@@ -63,5 +64,9 @@ func TestAProbeWorksForOtherAdapters(t *testing.T) {
 	f.extend("  refund: {adapter: midtrans-refund, retention: 720h, secret: SB-wrong, base_url: %q}", url)
 	f.sekali(exitOK, "config", "check", "--probe", "right").says("is absent")
 	f.sekali(exitBadInput, "config", "check", "--probe", "wrong").says("check the credentials")
-	f.sekali(exitBadInput, "config", "check", "--probe", "refund")
+	f.sekali(exitFailure, "config", "check", "--probe", "refund").says("probe its payment's kind")
+
+	url = f.host(stripefake.New(stripefake.Config{}))
+	f.extend("  card: {adapter: stripe-payment, retention: 720h, secret: sk_test_x, base_url: %q}", url)
+	f.sekali(exitOK, "config", "check", "--probe", "card").says("is absent")
 }

@@ -16,9 +16,9 @@ import (
 	"github.com/sekali-go/sekali/internal/testdb"
 )
 
-// bank is the API that docs/rest.md describes by hand. A transfer's amount decides
+// docsBank is the API that docs/rest.md describes by hand. A transfer's amount decides
 // what goes wrong with it.
-type bank struct {
+type docsBank struct {
 	mu sync.Mutex
 	// token is the only one that is accepted.
 	token     int
@@ -52,7 +52,7 @@ const (
 
 var version4 = regexp.MustCompile(`^[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}$`)
 
-func (b *bank) handler() http.Handler {
+func (b *docsBank) handler() http.Handler {
 	mux := http.NewServeMux()
 	route := func(pattern string, answer func(*http.Request) (int, any)) {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
@@ -100,7 +100,7 @@ func refusal(code string) (int, any) {
 	return http.StatusBadRequest, map[string]any{"error": map[string]string{"code": code}}
 }
 
-func (b *bank) create(r *http.Request) (int, any) {
+func (b *docsBank) create(r *http.Request) (int, any) {
 	var request struct {
 		Amount   struct{ Value int }
 		Currency string
@@ -138,8 +138,8 @@ func (b *bank) create(r *http.Request) (int, any) {
 }
 
 // useBank configures the kind "transfer" with the text of the docs.
-func (f *fixture) useBank() *bank {
-	b := &bank{transfers: map[string]*transfer{}, paid: map[int]int{}}
+func (f *fixture) useBank() *docsBank {
+	b := &docsBank{transfers: map[string]*transfer{}, paid: map[int]int{}}
 	page, err := os.ReadFile("../../docs/rest.md")
 	must(f, err)
 	_, kind, _ := strings.Cut(string(page), "kinds:\n  transfer:\n")
