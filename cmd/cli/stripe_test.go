@@ -115,6 +115,7 @@ func TestServeCapturesAndVoidsStripeHolds(t *testing.T) {
 		s.cancelFromDashboard(voided.ID)
 		s.hears("voided", "cancelled")
 		s.post(402, "capture", "too late", `{"payment":"voided"}`)
+		s.post(402, "card", "no such card", `{"amount":2500,"currency":"usd","payment_method":"pm_missing"}`).has("resource_missing (payment_method)")
 		s.end("charged 2000, refunded 300, refunded 1700")
 		want(f, "the steps of the order", len(f.list("--subject", "order:stay")), 4)
 		want(f, "the flag of a hold that was captured in part", f.show(stay.ID).Review, "")
