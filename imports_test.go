@@ -46,6 +46,8 @@ func packages(t *testing.T, pattern string) (list []goPackage) {
 // directory above it. Other internal packages belong to whoever links them.
 var layers = [][]string{
 	{"operation", "migrations"},
+	{"internal/fingerprint", "internal/notes"},
+	{"internal/rules"},
 	{"engine"},
 	{"reconciler"},
 	{"adapters", "internal/testdb"},
@@ -80,27 +82,33 @@ func TestImportsPointInward(t *testing.T) {
 	}
 }
 
-func TestOperationImportsNothingThatDoesIO(t *testing.T) {
+// pure holds the rules and all that they import.
+var pure = []string{"operation", "internal/fingerprint", "internal/rules"}
+
+func TestTheRulesImportNothingThatDoesIO(t *testing.T) {
 	// Of fmt, io, time and uuid it may use only what formats, parses and compares.
 	allowed := strings.Fields(`
-		bytes cmp crypto/hmac crypto/sha256 encoding/base64 encoding/binary encoding/hex encoding/json errors fmt
+		bytes cmp crypto/hmac crypto/sha256 encoding/base32 encoding/base64 encoding/binary encoding/hex encoding/json errors fmt
 		hash io iter maps math math/bits net/url slices sort strconv strings sync time unicode unicode/utf8
 		github.com/go-json-experiment/json github.com/go-json-experiment/json/jsontext github.com/google/uuid`)
-	for _, p := range packages(t, "./operation/...") {
+	for _, dir := range pure {
+		p := packages(t, "./"+dir)[0]
 		for _, imported := range p.Imports {
-			if !slices.Contains(allowed, imported) {
+			if !slices.Contains(allowed, imported) && !slices.Contains(pure, strings.TrimPrefix(imported, module)) {
 				t.Errorf("%s imports %s, which is not known to be free of I/O", p.ImportPath, imported)
 			}
 		}
 	}
 }
 
-func TestOperationReadsNoClockAndPrintsNothing(t *testing.T) {
+func TestTheRulesReadNoClockAndPrintNothing(t *testing.T) {
 	impure := regexp.MustCompile(`\b(time\.(Now|Since|Until|Sleep|After|AfterFunc|Tick|New\w+|LoadLocation)|uuid\.New\w*|fmt\.(Print|Scan)\w*)\b`)
-	tree := os.DirFS("operation")
-	for _, name := range files(t, tree, ".go") {
-		if use := impure.Find(read(t, tree, name)); use != nil && !strings.HasSuffix(name, "_test.go") {
-			t.Errorf("operation/%s uses %s", name, use)
+	for _, dir := range pure {
+		tree := os.DirFS(dir)
+		for _, name := range files(t, tree, ".go") {
+			if use := impure.Find(read(t, tree, name)); use != nil && !strings.HasSuffix(name, "_test.go") {
+				t.Errorf("%s/%s uses %s", dir, name, use)
+			}
 		}
 	}
 }

@@ -34,15 +34,25 @@ func TestHandleIsStoredBeforeTheCall(t *testing.T) {
 
 func TestRequestsThatPrepareRefusesLeaveTheBreakerClosed(t *testing.T) {
 	eachStore(t, func(t *testing.T, f *fixture) {
-		refuse := func(context.Context) (string, error) { return "", operation.ErrInvalid }
+		refusal := operation.ErrInvalid
+		refuse := func(context.Context) (string, error) { return "", refusal }
 		charge := f.register(chargeKind{Provider: preparingProvider{f.provider, refuse}, Breaker: engine.Breaker{Failures: 1}})
+		for _, name := range []string{"a", "b", "a"} {
+			_, err := charge.Do(t.Context(), key(name), payment{Amount: 5})
+			if wantErr(t, err, operation.ErrDeclined); !strings.Contains(err.Error(), "a changed request needs a new key") {
+				t.Fatal(err)
+			}
+		}
+		refusal = operation.ErrNoEffect // Not yet.
 		for range 3 {
-			_, err := charge.Do(t.Context(), key("k"), payment{Amount: 5})
-			if wantErr(t, err, operation.ErrNoEffect); errors.Is(err, operation.ErrUnavailable) || operation.Retryable(err) {
+			_, err := charge.Do(t.Context(), key("later"), payment{Amount: 5})
+			if wantErr(t, err, operation.ErrNoEffect); errors.Is(err, operation.ErrUnavailable) || !operation.Retryable(err) {
 				t.Fatal(err)
 			}
 		}
 		f.wantLedger(0, 0)
+		refusal = nil
+		appPay(t, charge, key("later"), nil)
 	})
 }
 

@@ -132,28 +132,35 @@ func TestRetryAfterIsRespectedAndUsesNoAttempt(t *testing.T) {
 }
 
 func TestSubmittedCallThatIsNeverFoundIsFlaggedAndNotSentAgain(t *testing.T) {
-	for name, kind := range map[string]func(*fixture) chargeKind{
-		"presumed": func(*fixture) chargeKind { return chargeKind{AbsentAfter: time.Minute} },
-		"closed":   func(f *fixture) chargeKind { return chargeKind{Provider: f.provider.WithCancel()} },
-	} {
-		t.Run(name, func(t *testing.T) {
-			eachStore(t, func(t *testing.T, f *fixture) {
-				charge := f.register(kind(f))
-				f.provider.Script(enginetest.LoseRequest)
-				appSubmit(t, charge, key("k"), nil)
-				for range 5 {
-					f.Drain()
-					f.Advance(12 * time.Hour)
-				}
-				if r := f.wantStatus(key("k"), operation.StatusNoEffect); r.Review != operation.Overdue {
-					t.Errorf("review = %q, want overdue", r.Review)
-				}
-				f.wantLedger(1, 0)
-				appPay(t, charge, key("k"), nil)
-				f.wantLedger(2, 1)
-			})
-		})
-	}
+	eachStore(t, func(t *testing.T, f *fixture) {
+		charge := f.register(chargeKind{AbsentAfter: time.Minute})
+		f.provider.Script(enginetest.LoseRequest)
+		appSubmit(t, charge, key("k"), nil)
+		for range 5 {
+			f.Drain()
+			f.Advance(12 * time.Hour)
+		}
+		if r := f.wantStatus(key("k"), operation.StatusNoEffect); r.Review != operation.Overdue {
+			t.Errorf("review = %q, want overdue", r.Review)
+		}
+		f.wantLedger(1, 0)
+		appPay(t, charge, key("k"), nil)
+		f.wantLedger(2, 1)
+	})
+}
+
+func TestSubmittedCallThatIsProvedClosedIsQueuedAgain(t *testing.T) {
+	eachStore(t, func(t *testing.T, f *fixture) {
+		charge := f.register(chargeKind{Provider: f.provider.WithCancel()})
+		f.provider.Script(enginetest.LoseRequest)
+		appSubmit(t, charge, key("k"), nil)
+		for range 3 {
+			f.Drain()
+			f.Advance(time.Minute)
+		}
+		wantSame(t, "review", f.wantStatus(key("k"), operation.StatusCommitted).Review, "")
+		f.wantLedger(2, 1)
+	})
 }
 
 func TestQueuedRequestThatLostAMemberIsFlaggedAndNotSent(t *testing.T) {

@@ -77,23 +77,25 @@ func TestAbsenceIsNeverPresumedOnceTheProviderHadTheCall(t *testing.T) {
 		"a lookup in flight said so":   started(t, presumes).lookup(op.Pending).call(op.Unknown),
 		"an earlier attempt succeeded": earlier.retry().call(op.Unknown).do(late),
 	} {
-		s.after(day).lookup(op.Absent)
+		s.after(day).lookup(op.Absent).after(time.Hour).lookup(op.Absent)
 		equal(t, name, s.Status.State(), op.StateCallingExternal)
 		equal(t, name, s.Review, op.Conflict)
 	}
 }
 
 func TestALookupMayLagBehindACallButNotBehindALookup(t *testing.T) {
-	started(t, presumes).call(op.Pending).after(timeout + absentAfter).lookup(op.Absent).flagged("").
-		after(instant).lookup(op.Absent).flagged(op.Conflict)
+	s := started(t, presumes).call(op.Pending).after(timeout + absentAfter).lookup(op.Absent)
+	equal(t, "missed", s.Notes.MissedAt, never)
+	equal(t, "missed", s.after(instant).lookup(op.Absent).Notes.MissedAt, s.now)
 
-	s := lost(t, presumes)
+	s = lost(t, presumes)
 	stale := s.finding(op.FromLookup, op.Absent)
-	s.after(time.Second).lookup(op.Pending).do(stale).flagged("").lookup(op.Absent).flagged(op.Conflict)
+	equal(t, "missed", s.after(time.Second).lookup(op.Pending).do(stale).Notes.MissedAt, never)
+	equal(t, "missed", s.lookup(op.Absent).Notes.MissedAt, s.now)
 }
 
 func TestNothingInTheBackgroundRetriesAnAbsentCall(t *testing.T) {
-	proved := submitted(t, closes).start().after(timeout).lookup(op.Absent).close(op.Closed)
+	proved := submitted(t, closes).start().status(500, op.Unknown).after(timeout).lookup(op.Absent).close(op.Closed)
 	for _, s := range []*story{proved, submitted(t, presumes).start().presume()} {
 		s.is(op.StatusNoEffect).flagged(op.Overdue).refuses(rules.Start{Owner: 9, Background: true}, op.ErrRefused)
 		equal(t, "dispatch", s.DispatchAt, never)
@@ -163,7 +165,7 @@ func TestARetryLooksUpFirstAndKeepsTheReference(t *testing.T) {
 	first := rules.TargetOf(s.Record)
 
 	elsewhere := s.finding(op.FromLookup, op.Absent)
-	elsewhere.Target.Owner = 99
+	elsewhere.Target.Attempt = 99
 	for _, f := range []rules.Finding{s.finding(op.FromLookup, op.Unknown), s.finding(op.FromCancel, op.Absent), elsewhere} {
 		s.refuses(rules.Start{Owner: 9, After: &f}, op.ErrUnresolved)
 	}

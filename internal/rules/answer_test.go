@@ -20,7 +20,7 @@ func TestWhatASecondCallerDoesAndHears(t *testing.T) {
 		{"queued", rules.ActionStart, op.ErrUnresolved},
 		{"preparing", rules.ActionAnswer, op.ErrInProgress},
 		{"in-flight", rules.ActionAnswer, op.ErrInProgress},
-		{"unknown", rules.ActionCheck, op.ErrUnresolved},
+		{"unknown", rules.ActionCheckThenRepeat, op.ErrUnresolved},
 		{"pending", rules.ActionCheck, op.ErrPending},
 		{"committed", rules.ActionAnswer, nil},
 		{"declined", rules.ActionAnswer, op.ErrDeclined},

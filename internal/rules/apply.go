@@ -161,7 +161,9 @@ func (s state) failOrRequeue(safe bool, retryAfter time.Duration) {
 }
 
 // explain stores the reason for the status, which is then not an operator's.
-func (s state) explain(reason string) { s.Notes.Reason, s.Notes.ByOperator = op.Printable(reason), false }
+func (s state) explain(reason string) {
+	s.Notes.Reason, s.Notes.ByOperator = op.Printable(reason), false
+}
 
 func (s state) resetBackoff() {
 	s.Notes.Checks, s.Notes.BackoffUntil = 0, time.Time{}

@@ -20,25 +20,30 @@ import (
 //
 // The preparing and in-flight records are within their deadline, and the others
 // are past it. The queued one was submitted and waits for its second attempt.
-// The presumed one is no-effect without proof. All want a hook when they settle.
+// The presumed one is no-effect without proof. All want a hook when they settle, and
+// their provider de-duplicates. The search finds a success under the next reference.
 const transitions = `
 event              queued     preparing  in-flight  unknown    pending    committed  declined   cancelled  no-effect  presumed
 
 call:unknown       .          .          unknown    .          .          .          .          .          .          .
 call:succeeded     committed! committed! committed  committed  committed  .          .!         .!         committed! committed
-call:declined      .          .          declined   declined   declined   .!         .          .          .          unknown
+call:declined      .          declined   declined   declined   declined   .!         .          .          .          unknown
 call:pending       .          .          pending    pending    .          .          .          .          .          pending
 call:no-effect     .          no-effect  no-effect  no-effect  .!         .!         .          .          .          .
 call:closed        .          .          unknown    .          .          .          .          .          .          .
 call:absent        .          .          unknown    .          .          .          .          .          .          .
+call:rejected      .          declined   declined   declined   declined   .!         .          .          .          unknown
+call:reversed      committed! committed! committed! committed! committed! .!         .!         .!         committed! committed!
 
 lookup:unknown     .          .          .          .          .          .          .          .          .          .
 lookup:succeeded   committed! committed! committed  committed  committed  .          .!         .!         committed! committed
 lookup:declined    .          .          .          declined   declined   .!         .          .          .          declined
-lookup:pending     .!         .          .          pending    .          .          .!         .!         .!         pending
+lookup:pending     .!         .          .          pending    .          .!         .!         .!         .!         pending
 lookup:no-effect   .          .          .          .          .          .          .          .          .          .
 lookup:closed      .          .          .          .          .          .          .          .          .          .
-lookup:absent      .          .          .          .          .!         .          .          .          .          .
+lookup:absent      .          .          .          .          .          .          .          .          .          .
+lookup:rejected    .          .          .          .          .          .          .          .          .          .
+lookup:reversed    committed! committed! committed! committed! committed! .!         .!         .!         committed! committed!
 
 cancel:unknown     .          .          .          .          .          .          .          .          .          .
 cancel:succeeded   committed! committed! committed  committed  committed  .          .!         .!         committed! committed
@@ -47,6 +52,8 @@ cancel:pending     .          .          .          .          .          .     
 cancel:no-effect   .          .          .          .          .          .          .          .          .          .
 cancel:closed      .          .          .          no-effect  no-effect  .!         .          .          .          .
 cancel:absent      .          .          .          .          .          .          .          .          .          .
+cancel:rejected    .          .          .          .          .          .          .          .          .          .
+cancel:reversed    committed! committed! committed! committed! committed! .!         .!         .!         committed! committed!
 
 Start              in-flight  x          x          x          x          x          x          x          in-flight  x
 Start:looked-up    in-flight  x          x          x          x          x          x          x          in-flight  in-flight
@@ -59,6 +66,12 @@ Submit             x          .          .          .          .          x     
 Cancel             cancelled  cancelled  .          .          .          .          .          .          cancelled  .
 Hint               .          .          .          .          .          .          .          .          .          .
 Undecodable        .!         .!         .!         .!         .!         .!         .!         .!         .!         .!
+Repeat             x          x          x          in-flight  x          x          x          x          x          x
+Repeat:background  x          x          x          x          x          x          x          x          x          x
+Retry              .          x          x          .          x          x          x          x          queued     queued
+Withdraw           x          queued     queued     x          x          x          x          x          x          x
+Withdraw:stranger  x          x          x          x          x          x          x          x          x          x
+Search             committed  .          .          committed  committed  .          .          .          committed  committed
 
 Resolve:committed  committed  x          x          committed  committed  .          committed  committed  committed  committed
 Resolve:declined   declined   x          x          declined   declined   declined   .          declined   declined   declined
@@ -77,26 +90,26 @@ func situation(t *testing.T, name string) *story {
 	var s *story
 	switch name {
 	case "preparing":
-		return started(t, hooked, prepares).is(op.StatusPreparing)
+		return started(t, hooked, resends, prepares).is(op.StatusPreparing)
 	case "in-flight":
-		return started(t, hooked).is(op.StatusInFlight)
+		return started(t, hooked, resends).is(op.StatusInFlight)
 	case "presumed":
-		return presumed(t, hooked).after(time.Minute)
+		return presumed(t, hooked, resends).after(time.Minute)
 	case "queued":
-		s = submitted(t, hooked).start().call(op.NoEffect)
+		s = submitted(t, hooked, resends).start().call(op.NoEffect)
 	case "cancelled":
-		s = started(t, hooked).call(op.NoEffect).do(rules.Cancel{})
+		s = started(t, hooked, resends).call(op.NoEffect).do(rules.Cancel{})
 	case "committed":
-		s = started(t, hooked).call(op.Succeeded)
+		s = started(t, hooked, resends).call(op.Succeeded)
 	default:
-		s = started(t, hooked).call(verdictNamed(t, name))
+		s = started(t, hooked, resends).call(verdictNamed(t, name))
 	}
 	return s.after(time.Minute).is(op.Status(name))
 }
 
 var (
 	sources  = []op.Source{op.FromCall, op.FromLookup, op.FromCancel}
-	verdicts = []op.Verdict{op.Unknown, op.Succeeded, op.Declined, op.Pending, op.NoEffect, op.Closed, op.Absent}
+	verdicts = []op.Verdict{op.Unknown, op.Succeeded, op.Declined, op.Pending, op.NoEffect, op.Closed, op.Absent, op.Rejected, op.Reversed}
 )
 
 func verdictNamed(t *testing.T, name string) op.Verdict {
@@ -134,6 +147,16 @@ func happen(t *testing.T, s *story, event string) error {
 		return s.try(rules.Hint{})
 	case "Undecodable":
 		return s.try(rules.Undecodable{})
+	case "Repeat":
+		repeat := s.repeating()
+		repeat.Background = variant == "background"
+		return s.try(repeat)
+	case "Retry":
+		return s.try(rules.Retry{Reason: "the outage is over"})
+	case "Withdraw":
+		return s.try(rules.Withdraw{Owner: owner})
+	case "Search":
+		return s.try(s.searching(calls{{0, s.Notes.Retired + 1}: {Verdict: op.Succeeded}}))
 	case "Resolve":
 		return s.try(s.resolution(op.Status(variant), op.Unknown))
 	case "HookRan":
@@ -219,7 +242,9 @@ func declared(t *testing.T, pattern string) (names []string) {
 	t.Helper()
 	files, err := filepath.Glob("*.go")
 	matches(t, err, nil)
-	for _, file := range files {
+	words, err := filepath.Glob("../../operation/*.go")
+	matches(t, err, nil)
+	for _, file := range append(files, words...) {
 		source, err := os.ReadFile(file)
 		matches(t, err, nil)
 		for _, match := range regexp.MustCompile(pattern).FindAllSubmatch(source, -1) {

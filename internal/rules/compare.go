@@ -114,7 +114,7 @@ var errReversed = errors.New("it took effect, and the money has come back")
 
 // oweRechecks adds the kind's lookups after a success, less those that are past.
 func (s state) oweRechecks() {
-	if s.Status != op.StatusCommitted || !s.findable() || s.Notes.Redacted {
+	if s.Status != op.StatusCommitted || s.Attempt == 0 || !s.findable() || s.Notes.Redacted {
 		return
 	}
 	for _, after := range s.p.Recheck {

@@ -209,7 +209,9 @@ func (s state) read(f Finding) op.Verdict {
 // refusedAsDuplicate reports whether a send got nowhere while the provider is
 // known to hold a call under the same reference. That contradicts nothing.
 func (s state) refusedAsDuplicate(f Finding) bool {
-	return (s.Notes.Presumed || f.StatusOnly) && f.Source == op.FromCall && isRefusal(f.Verdict) &&
+	// What Prepare made, such as a payment page, can be paid with no call at all.
+	prepared := s.Notes.Handle != "" && f.Verdict == op.NoEffect
+	return (s.Notes.Presumed || f.StatusOnly || prepared) && f.Source == op.FromCall && isRefusal(f.Verdict) &&
 		(s.Status == op.StatusCommitted || !s.Notes.VisibleAt.IsZero())
 }
 

@@ -31,7 +31,7 @@ func TestAVerdictForAnEarlierAttemptNeverChangesTheState(t *testing.T) {
 			late.ProviderID = "ch_old"
 			s.start().call(op.Unknown).after(time.Minute).do(late).is(op.StatusUnknown).result("")
 			equal(t, "provider id", s.ProviderID, "")
-			if verdict == op.Succeeded || verdict == op.Pending && source != op.FromCancel {
+			if verdict == op.Succeeded || verdict == op.Reversed || verdict == op.Pending && source != op.FromCancel {
 				s.flagged(op.Conflict).remembers(string(source) + ": " + verdict.String() + ", for an earlier attempt")
 			} else {
 				s.flagged("")
@@ -85,7 +85,8 @@ func TestPendingDetailsAreKept(t *testing.T) {
 	for _, c := range []struct{ later, want string }{
 		{``, first},
 		{`null`, first},
-		{`{"expires":"0001-01-01T00:00:00Z","next":{"bank":"","va":null},"step":0}`, first},
+		{`{"expires":"0001-01-01T00:00:00Z","next":{"bank":"","va":null}}`, first},
+		{`{"step":0,"open":false}`, `{"expires":"2026-01-02T00:00:00Z","next":{"bank":"x","va":"8801"},"open":false,"step":0}`},
 		{`{"next":{"bank":"y"},"step":2}`, `{"expires":"2026-01-02T00:00:00Z","next":{"bank":"y","va":"8801"},"step":2}`},
 	} {
 		s := started(t)
@@ -100,6 +101,9 @@ func TestAHintMakesASettledRecordDueAndTheLookupDecides(t *testing.T) {
 	s := started(t).call(op.Declined).after(time.Minute).do(rules.Hint{}).flagged("")
 	equal(t, "check", s.CheckAt, s.now)
 	s.reconcile(op.Unknown).reconcile(op.Declined)
+	for range 4 { // The provider's lookup may be behind its webhook.
+		s.reconcile(op.Declined)
+	}
 	equal(t, "check", s.CheckAt, never)
 }
 

@@ -71,7 +71,7 @@ type walk struct {
 
 func newWalk(t *rapid.T) *walk {
 	var options []option
-	for _, o := range []option{prepares, closes, presumes, presumes, hooked, reviewed, retains(time.Minute), exclusive} {
+	for _, o := range []option{prepares, closes, presumes, presumes, hooked, reviewed, retains(time.Minute), exclusive, resends, rechecks} {
 		if pick(t, false, true) {
 			options = append(options, o)
 		}
@@ -89,13 +89,17 @@ func (w *walk) events() []rules.Event {
 	t := w.rt
 	w.after(pick(t, 0, instant, time.Second, time.Second, timeout, timeout+absentAfter+instant, time.Hour, day, 8*day))
 	var event rules.Event
-	switch pick(t, "absent", "start", "unclear", "finding", "finding", "late", "time", "prepared", "resolve", "other") {
+	switch pick(t, "absent", "start", "unclear", "finding", "finding", "late", "time", "prepared", "resolve", "repeat", "other") {
 	case "absent":
 		event = w.finding(op.FromLookup, op.Absent)
 	case "start":
 		found, start := w.finding(op.FromLookup, op.Absent), w.attempt()
 		start.After, start.Background = pick(t, &found, &found, nil), pick(t, false, false, true)
 		event = start
+	case "repeat":
+		repeat := w.repeating()
+		repeat.Background = pick(t, false, true)
+		event = pick[rules.Event](t, repeat, repeat, rules.Retry{Reason: "why not"})
 	case "unclear":
 		return []rules.Event{w.finding(op.FromCall, op.Unknown), w.draw(op.FromLookup)}
 	case "finding":
@@ -126,6 +130,8 @@ func (w *walk) draw(source op.Source) rules.Finding {
 		f.Mismatch = pick(t, "", "", "", "", "amount")
 	}
 	f.ProviderID, f.Reason = pick(t, "", "ch_1", "ch_2"), pick(t, "", "busy\xff\n")
+	f.HTTPStatus, f.StatusOnly, f.Hold = pick(t, 0, 0, 0, 400, 429, 500, 503), pick(t, false, false, true), pick(t, false, false, true)
+	f.Returned, f.Repeat = pick(t, false, true), w.Notes.Repeat.Count > 0
 	f.RetryAfter = pick(t, 0, 0, time.Minute+time.Nanosecond)
 	w.made = append(w.made, f)
 	return f
@@ -160,13 +166,14 @@ func (w *walk) step(events ...rules.Event) {
 }
 
 func (w *walk) checkChange(before *op.Record, events []rules.Event) {
-	var evidence bool
+	var evidence, refused bool
 	for _, event := range events {
 		switch e := event.(type) {
 		case rules.Resolve:
 			return
 		case rules.Finding:
-			evidence = evidence || e.Target.Owner == before.Owner && w.canEnd(e, before)
+			evidence = evidence || e.Target.Attempt == before.Attempt && w.canEnd(e, before)
+			refused = refused || e.Source == op.FromCall && e.Verdict == op.NoEffect
 		}
 	}
 	answer := func(r *op.Record) string {
@@ -177,7 +184,14 @@ func (w *walk) checkChange(before *op.Record, events []rules.Event) {
 	w.require(w.Version == before.Version+1, "the version did not rise by one")
 	w.require(!before.Status.Settled() || answer(w.Record) == answer(before), "a settled answer changed")
 	w.require(!sent || evidence || w.Status.State() == op.StateCallingExternal, "a call ended without evidence")
-	w.require(before.Review != op.Conflict || w.Review == op.Conflict, "a conflict cleared itself")
+	w.require(before.Review != op.Conflict || w.Review == op.Conflict ||
+		before.Notes.Cause == op.CauseMissing || before.Notes.Cause == op.CausePendingAgain, "a conflict cleared itself")
+	w.require(before.ReversedAt.IsZero() || w.ReversedAt.Equal(before.ReversedAt), "a reversal was undone")
+	w.require(!sent || !refused || before.Notes.Repeat.Count == 0 || w.Status.State() == op.StateCallingExternal, "a refusal ended a repeated call")
+	if w.Attempt == before.Attempt && w.Owner != before.Owner {
+		n := before.Notes
+		w.require(w.policy.ResendWithin > 0 && !n.CancelAsked && n.VisibleAt.IsZero() && before.Review != op.Conflict, "a barred repeat was written")
+	}
 	w.require(w.Reference() == before.Reference() || w.Attempt > before.Attempt && !before.Notes.Presumed, "the reference changed")
 	if w.Attempt > before.Attempt {
 		w.require(!sent && !before.Notes.CancelAsked && before.Review != op.Conflict, "a barred attempt started")
@@ -187,15 +201,19 @@ func (w *walk) checkChange(before *op.Record, events []rules.Event) {
 // canEnd reports whether f is evidence that can end the call that r holds.
 func (w *walk) canEnd(f rules.Finding, r *op.Record) bool {
 	switch fmt.Sprintf("%s:%s", f.Source, f.Verdict) {
-	case "call:succeeded", "cancel:succeeded", "call:declined", "lookup:declined", "call:no-effect", "cancel:closed":
+	case "call:succeeded", "cancel:succeeded", "call:declined", "lookup:declined", "call:no-effect", "cancel:closed",
+		"call:rejected", "call:reversed", "lookup:reversed", "cancel:reversed":
 		return true
 	case "lookup:succeeded":
 		return f.Mismatch == ""
 	case "lookup:absent":
-		return r.Notes.HeldDecline != "" ||
+		turnedAway := r.Notes.CallStatus == 429 && !f.StartedAt.Before(r.Deadline)
+		return r.Notes.HeldDecline != "" || r.Notes.HeldNoEffect || turnedAway ||
 			w.policy.AbsentAfter > 0 && f.StartedAt.After(r.Deadline.Add(absentAfter)) && r.Status != op.StatusPending
 	}
-	return false
+	// Any other lookup has no answer.
+	held := r.Notes.HeldDecline == op.FromLookup || r.Notes.HeldNoEffect
+	return f.Source == op.FromLookup && held && (r.Notes.CallStatus == 429 || r.Notes.CallStatus == 503)
 }
 
 func (w *walk) checkRecord() {
@@ -205,7 +223,7 @@ func (w *walk) checkRecord() {
 	w.require(w.Status.State() != op.StateCallingExternal && !rechecks || !w.CheckAt.IsZero(), "a check is owed but never due")
 	w.require(w.Status != op.StatusPreparing || !w.CheckAt.IsZero(), "a preparation is never due")
 	w.require(w.Status != op.StatusQueued || !w.DispatchAt.IsZero() || w.Review == op.Conflict, "a queued call is never due")
-	w.require(w.Status == op.StatusQueued || w.DispatchAt.IsZero(), "a call that is not queued is due for dispatch")
+	w.require(w.Status == op.StatusQueued || n.Repeat.Asked || w.DispatchAt.IsZero(), "a call that is not queued is due for dispatch")
 	w.require(hooks == !w.HookAt.IsZero(), "a hook is owed but not due, or due but not owed")
 	w.require(w.Status.Settled() || !n.CancelAsked || !w.CheckAt.IsZero() || flagged, "a cancel is stranded")
 	w.require(w.Status != op.StatusNoEffect || !n.Submitted || !w.CheckAt.IsZero() || flagged, "a submitted call is stranded")
@@ -222,7 +240,7 @@ func (w *walk) checkRecord() {
 	loaded, err := notes.Decode([]byte(w.notes()))
 	matches(w.t, err, nil)
 	w.require(reflect.DeepEqual(loaded, n), "the notes do not survive being stored")
-	for _, t := range append(topLevelTimes(w.Record), &n.Since, &n.VisibleAt, &n.CheckedAt, &n.BackoffUntil, &n.HintedAt) {
+	for _, t := range append(topLevelTimes(w.Record), &n.Since, &n.VisibleAt, &n.CheckedAt, &n.BackoffUntil, &n.HintedAt, &n.MissedAt, &n.Repeat.NotBefore) {
 		w.require(t.Equal(t.Truncate(time.Microsecond)), "a time is finer than a store keeps")
 	}
 }

@@ -97,7 +97,7 @@ func TestProgressClearsOverdue(t *testing.T) {
 }
 
 func TestAnOverdueFlagNamesWhatIsLateNow(t *testing.T) {
-	s := submitted(t).start().after(time.Hour).tick().flagged(op.Overdue).close(op.Closed).flagged(op.Overdue)
+	s := submitted(t).start().status(500, op.Unknown).after(time.Hour).tick().because(op.CauseUnresolved).close(op.Closed).flagged(op.Overdue)
 	if !strings.Contains(s.Notes.ReviewReason, "retry it or cancel it") {
 		t.Errorf("reason = %q", s.Notes.ReviewReason)
 	}

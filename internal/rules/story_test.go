@@ -52,6 +52,8 @@ func forever(s *story)  { s.claim.Retention = op.Forever }
 func exclusive(s *story) {
 	s.claim.Subject, s.claim.Exclusive, s.claim.Retention = "order:42", true, op.Forever
 }
+func resends(s *story)   { s.policy.ResendWithin = day }
+func noAbsent(s *story)  { s.policy.NoAbsent = true }
 func noRequest(s *story) { s.claim.Request = nil }
 
 func cancelAfter(d time.Duration) option { return func(s *story) { s.policy.CancelAfter = d } }
@@ -167,7 +169,7 @@ func (s *story) finding(source op.Source, verdict op.Verdict) rules.Finding {
 	if source != op.FromCall {
 		f.StartedAt = s.now
 	}
-	if verdict == op.Succeeded || verdict == op.Declined || verdict == op.Pending {
+	if verdict == op.Succeeded || verdict == op.Declined || verdict == op.Pending || verdict == op.Reversed {
 		f.Result = []byte(`{"` + string(source) + `":"` + verdict.String() + `"}`)
 	}
 	return f
@@ -201,7 +203,7 @@ func (s *story) reconcile(v op.Verdict) *story {
 // resolution returns an operator's word, given after a lookup that says found.
 func (s *story) resolution(status op.Status, found op.Verdict) rules.Resolve {
 	e := rules.Resolve{
-		Resolution: op.Resolution{Version: s.Version, Status: status, Reason: "the statement shows it"},
+		Resolution: op.Resolution{Version: s.Version, Status: status, Reason: "the statement shows it", WithoutLookup: true},
 		Lookup:     s.finding(op.FromLookup, found),
 	}
 	if status == op.StatusCommitted {
@@ -225,6 +227,26 @@ func (s *story) flagged(want op.Review) *story {
 	s.t.Helper()
 	equal(s.t, "review ("+s.Notes.ReviewReason+")", s.Review, want)
 	return s
+}
+
+func (s *story) because(want op.Cause) *story {
+	s.t.Helper()
+	equal(s.t, "cause ("+s.Notes.ReviewReason+")", s.Notes.Cause, want)
+	return s
+}
+
+// hears applies a verdict with the details that change gives it.
+func (s *story) hears(source op.Source, v op.Verdict, change func(*rules.Finding)) *story {
+	s.t.Helper()
+	f := s.finding(source, v)
+	change(&f)
+	return s.do(f)
+}
+
+// status gives the call an answer that rests on an HTTP status alone.
+func (s *story) status(code int, v op.Verdict) *story {
+	s.t.Helper()
+	return s.hears(op.FromCall, v, func(f *rules.Finding) { f.HTTPStatus, f.StatusOnly = code, v != op.Unknown })
 }
 
 func (s *story) answers(want error) *story {
