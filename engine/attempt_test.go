@@ -45,7 +45,7 @@ func TestRequestsThatPrepareRefusesLeaveTheBreakerClosed(t *testing.T) {
 		}
 		refusal = operation.ErrNoEffect // Not yet.
 		for range 3 {
-			_, err := charge.Do(t.Context(), key("later"), payment{Amount: 5})
+			_, err := charge.Do(t.Context(), key("later"), payment{Amount: 500})
 			if wantErr(t, err, operation.ErrNoEffect); errors.Is(err, operation.ErrUnavailable) || !operation.Retryable(err) {
 				t.Fatal(err)
 			}
