@@ -145,6 +145,23 @@ func TestPostOnDyingConnectionIsSentOnce(t *testing.T) {
 	}
 }
 
+func TestPostWithNoBodyAndNoKeyHasALengthAndIsSentOnce(t *testing.T) {
+	client, d := patient(t, sendonce.Config{}), newDropper(t)
+	d.warm(t, client, 5)
+	_, err := send(t.Context(), client, http.MethodPost, d.URL+"/drop", nil)
+	if wantMaybeSent(t, err); d.copies.Load() != 1 {
+		t.Errorf("sent %d copies, want 1", d.copies.Load())
+	}
+	strict := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Content-Length") != "0" {
+			w.WriteHeader(http.StatusLengthRequired)
+		}
+	})
+	if status, err := send(t.Context(), client, http.MethodPost, strict.URL, nil); status != http.StatusOK {
+		t.Errorf("a server that needs a length answered %d, %v", status, err)
+	}
+}
+
 func TestGetSurvivesDyingConnection(t *testing.T) {
 	var requests atomic.Int32
 	server := serve(t, func(http.ResponseWriter, *http.Request) {
