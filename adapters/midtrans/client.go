@@ -167,6 +167,9 @@ func (c *Client) call(ctx context.Context, scope, path, reference string, body [
 }
 
 func (c *Client) status(ctx context.Context, scope, id string) answer {
+	if id == "" { // A key that is cancelled after the database forgot it has no request.
+		return notSent(errors.New("no request names the payment"))
+	}
 	return c.exchange(ctx, scope, outgoing{method: http.MethodGet, url: c.baseURL + pathOf(id, "status")}).fromCore()
 }
 

@@ -51,11 +51,15 @@ func newFixture(t *testing.T, cfg midtransfake.Config) *fixture {
 	f.fake = midtransfake.New(cfg)
 	f.client = clientOf(t, f.fake)
 	f.env = enginetest.New(f.t, enginetest.Config{Engine: engine.Config{Logger: slog.New(slog.DiscardHandler)}})
+	f.registerKinds()
+	return f
+}
+
+func (f *fixture) registerKinds() {
 	f.charges = register(f, "charge", midtrans.Charges(f.client))
 	f.pages = register(f, "page", midtrans.Snap(f.client))
 	f.captures = register(f, "capture", midtrans.Captures(f.client))
 	f.refunds = register(f, "refund", midtrans.Refunds(f.client))
-	return f
 }
 
 func register[Req, Res any](f *fixture, name string, provider engine.Provider[Req, Res], changes ...func(*engine.Kind[Req, Res])) *engine.Handle[Req, Res] {

@@ -26,7 +26,7 @@ func orderOf[Req any](client *Client, attempt engine.Attempt[Req], p price) orde
 	return order{client: client, scope: attempt.Key.Scope, id: attempt.Reference, transactionID: attempt.ProviderID, price: p}
 }
 
-// price is the amount that was asked for.
+// price is the amount that was asked for, or zero if the order's request is not at hand.
 type price struct {
 	rupiah int64
 	// orLess allows a partial capture.
@@ -133,7 +133,7 @@ func (o order) read(a answer) (out engine.Outcome[Charge]) {
 		out = says[Charge](a, verdict, "its transaction_status or fraud_status is not known")
 	case rupiah(charge.GrossAmount) == 0:
 		out = says[Charge](a, operation.Unknown, "the answer has no gross_amount in whole rupiah")
-	case verdict == operation.Declined && o.id != "" && o.price.match(charge) != nil:
+	case verdict == operation.Declined && o.price.rupiah != 0 && o.price.match(charge) != nil:
 		// It may be another's use of the order_id. The engine matches no decline.
 		out = says[Charge](a, operation.Unknown, "the transaction's amount or currency differs")
 	default:

@@ -65,14 +65,10 @@ func (p *RefundProvider) Call(ctx context.Context, attempt engine.Attempt[Refund
 		return p.foundOr(ctx, attempt, says[Refund](a, operation.Pending, "Midtrans has the refund_key already")), nil
 	case ours && a.code == 202 && a.status != "" && a.httpStatus/100 == 2:
 		return refund.outcome(a, operation.Declined, ""), nil
-	case a.refuses(412):
-		return p.wrongState(ctx, attempt, a), nil
 	case a.refuses(400, 413), a.refuses(414) && a.mentions("amount") && !a.mentions("insufficient", "balance"):
 		return refusal[Refund](a, operation.Rejected, ""), nil
-	case a.refuses(414):
-		return notYet(a, "the merchant's balance may be too low"), nil
-	case a.refuses(418):
-		return notYet(a, "the payment's provider takes no refund at this time"), nil
+	case a.refuses(412, 414, 418):
+		return p.explain(ctx, attempt, a), nil
 	case a.neverLeft(), a.refuses(401, 404, 429):
 		return says[Refund](a, operation.NoEffect, ""), nil
 	}
@@ -80,13 +76,6 @@ func (p *RefundProvider) Call(ctx context.Context, attempt engine.Attempt[Refund
 }
 
 const unconfirmed = "the bank has not confirmed it yet"
-
-// notYet is a refusal that may pass later. Midtrans wants the same refund_key then.
-func notYet(a answer, why string) engine.Outcome[Refund] {
-	out := refusal[Refund](a, operation.NoEffect, why)
-	out.KeepReference = true
-	return out
-}
 
 // foundOr returns what the charge's status says of a refund that Midtrans holds,
 // or held if the status does not list it yet.
@@ -97,17 +86,26 @@ func (p *RefundProvider) foundOr(ctx context.Context, attempt engine.Attempt[Ref
 	return held
 }
 
-// wrongState explains a 412 by the charge's status.
-func (p *RefundProvider) wrongState(ctx context.Context, attempt engine.Attempt[RefundRequest], refused answer) engine.Outcome[Refund] {
+// mayPassLater says why a refund with such a code can be tried again.
+var mayPassLater = map[int]string{
+	412: "the payment may not have settled yet",
+	414: "the merchant's balance may be too low",
+	418: "the payment's provider takes no refund at this time",
+}
+
+// explain reads the charge's status to tell what one of those codes means.
+func (p *RefundProvider) explain(ctx context.Context, attempt engine.Attempt[RefundRequest], a answer) engine.Outcome[Refund] {
 	found, status := p.lookUp(ctx, attempt)
-	switch {
-	case took(found.Verdict):
+	if took(found.Verdict) {
 		return found
-	case slices.Contains([]string{"", "pending", "authorize", "capture"}, status):
-		return notYet(refused, "the charge may not have settled yet")
 	}
-	out := refusal[Refund](refused, operation.Rejected, "")
-	out.StatusOnly = false // That was the lookup. After a chargeback, no other would say more.
+	out := refusal[Refund](a, operation.NoEffect, mayPassLater[a.code])
+	if a.code == 412 && !slices.Contains([]string{"", "pending", "authorize", "capture"}, status) {
+		out = refusal[Refund](a, operation.Rejected, "the payment cannot be refunded")
+	}
+	// Midtrans wants a retry under the same refund_key. A status that was read needs
+	// no second look, which after a chargeback would never say more.
+	out.KeepReference, out.StatusOnly = true, status == ""
 	return out
 }
 

@@ -164,7 +164,11 @@ func (p *SnapProvider) FindByReference(ctx context.Context, attempt engine.Attem
 	if !dated {
 		chosen = now
 	}
-	found := page{Expires: chosen.Add(attempt.Request.pageLifetime()).UTC()}
+	lifetime := attempt.Request.pageLifetime()
+	if attempt.Request.price().rupiah == 0 { // A key that is cancelled after the database forgot it has no request.
+		lifetime = maxPageLifetime
+	}
+	found := page{Expires: chosen.Add(lifetime).UTC()}
 	if out.Verdict == operation.Declined && !found.expired(now) {
 		out = stillOpen(attempt, out)
 	}

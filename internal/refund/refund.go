@@ -98,6 +98,8 @@ func (p *Provider[Req, Res]) refusal(r Request[Req], payment *operation.Record) 
 		return never("it is " + string(payment.Status))
 	case !committed && (!p.adapter.Captures || payment.Status != operation.StatusPending):
 		return notYet("it is " + string(payment.Status))
+	case !committed && !payment.Notes.Hold:
+		return notYet("it is pending, and not a hold")
 	case !committed && payment.Notes.CancelAsked:
 		return notYet("it is being cancelled")
 	case payment.ProviderID == "":
