@@ -84,9 +84,11 @@ func (s *shop) cancelFromDashboard(id string) {
 			form.Set(field[1], field[2])
 		}
 		a, err := s.dashboard.try(http.MethodPost, path, form.Encode(), "Content-Type", "application/x-www-form-urlencoded")
-		if must(s.f, err); a.status != http.StatusConflict {
-			want(s.f, "the form's status", a.status, http.StatusOK)
+		if a.status == http.StatusOK {
 			return
+		}
+		if a.status != http.StatusConflict {
+			s.f.Fatalf("the cancel form got %d, %v; the log:\n%s", a.status, err, s.command)
 		}
 	}
 	s.f.Fatal("the dashboard never took the cancel")
