@@ -2,6 +2,9 @@ package midtrans
 
 import (
 	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -53,6 +56,8 @@ type page struct {
 	URL   string `json:"redirect_url,omitempty"`
 	// Expires is on Midtrans's clock.
 	Expires time.Time `json:"expires"`
+	// Account tells whether the server key is still the one that made the page.
+	Account string `json:"account,omitempty"`
 }
 
 func pageOf(attempt engine.Attempt[SnapRequest]) (p page) {
@@ -85,7 +90,7 @@ func (p *SnapProvider) Prepare(ctx context.Context, attempt engine.Attempt[SnapR
 	switch {
 	case a.flaw != nil:
 	case a.httpStatus/100 == 2 && made.Token != "" && made.URL != "":
-		opened.Token, opened.URL = made.Token, made.URL
+		opened.Token, opened.URL, opened.Account = made.Token, made.URL, p.account(ctx, attempt)
 		return opened.handle(), nil
 	case a.httpStatus/100 == 4 && a.mentions("order_id"):
 		return opened.handle(), nil // An earlier page has the order, and is followed in place of a new one.
@@ -100,6 +105,14 @@ func (p *SnapProvider) Prepare(ctx context.Context, attempt engine.Attempt[SnapR
 		}
 	}
 	return "", noPage(reason)
+}
+
+// account returns a mark of the attempt's server key that gives nothing of it away.
+func (p *SnapProvider) account(ctx context.Context, attempt engine.Attempt[SnapRequest]) string {
+	key, _ := p.client.serverKey(ctx, attempt.Key.Scope) // Without a key the mark differs, which closes nothing.
+	mac := hmac.New(sha256.New, []byte(key))
+	mac.Write([]byte(attempt.Reference))
+	return hex.EncodeToString(mac.Sum(nil)[:8])
 }
 
 // noPage is a failure to make a page. The next attempt keeps the order_id, as if
@@ -224,6 +237,8 @@ func (p *SnapProvider) closePage(ctx context.Context, attempt engine.Attempt[Sna
 	case said.CanceledAt != "", a.mentions("already cancel"):
 		return true, a
 	}
-	// A token that is not found may have been replaced by one that still works.
-	return len(said.Errors) > 0 && page.expired(a.date), a
+	// A page that has expired, or that a late request has replaced, is gone. Another
+	// account would not find it either, though it may be open or paid.
+	gone := a.mentions("not found") || len(said.Errors) > 0 && page.expired(a.date)
+	return gone && page.Account == p.account(ctx, attempt), a
 }

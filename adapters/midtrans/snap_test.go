@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -164,6 +165,33 @@ func TestALostPageIsMadeAgainUnderItsOrder(t *testing.T) {
 	}
 }
 
+func TestAPageThatALateRequestReplacedCanBeCancelled(t *testing.T) {
+	f := newFixture(t, midtransfake.Config{})
+	f.fake.FailCalls(midtransfake.Hold)
+	_, err := f.pages.Do(t.Context(), key("pay"), page())
+	wantError(t, err, operation.ErrNoEffect)
+	handedOut := f.open("pay", page())
+	f.fake.Release()
+	_, err = f.pages.Cancel(t.Context(), key("pay"))
+	must(t, err)
+	if f.fake.Choose(handedOut.Token, "gopay") == nil {
+		t.Error("the page that was handed out can still be paid")
+	}
+}
+
+func TestAnotherAccountNeverClosesAPage(t *testing.T) {
+	f := newFixture(t, midtransfake.Config{})
+	attempt := snapAttempt{Reference: f.open("pay", page()).OrderID, Request: page(), Handle: f.record("pay").Notes.Handle}
+	must(t, f.fake.Pay(attempt.Reference))
+	later := func() time.Time { return time.Now().Add(48 * time.Hour) }
+	other, err := midtrans.NewClient(midtrans.Config{
+		BaseURL: serve(t, midtransfake.New(midtransfake.Config{ServerKey: "other", Now: later})), ServerKey: "other",
+	})
+	must(t, err)
+	out, err := midtrans.Snap(other).Cancel(t.Context(), attempt)
+	wantVerdict(t, "Cancel", out, err, unknown)
+}
+
 func TestAPageForAnOrderThatIsPaidIsNeverRefused(t *testing.T) {
 	for name, wording := range map[string]string{"by its wording": "order_id", "by status": "it"} {
 		f := newFixture(t, midtransfake.Config{})
@@ -221,13 +249,19 @@ func TestEachAnswerToAPagesCancelHasItsVerdict(t *testing.T) {
 	refusal := func(status int, message string) canned {
 		return canned{http: status, body: `{"error_messages":["` + message + `"]}`}
 	}
+	expiryYear := regexp.MustCompile(`"expires":"\d+`)
+	attempt := snapAttempt{Reference: "ref", Request: page()}
+	var err error
+	attempt.Handle, err = midtrans.Snap(clientOf(t, midtransfake.New(midtransfake.Config{}))).Prepare(t.Context(), attempt)
+	must(t, err)
 	for name, row := range map[string]struct {
 		answer        canned
 		open, expired operation.Verdict
 	}{
 		"cancelled":   {canned{http: 200, body: `{"canceled_at":"2025-06-03T13:09:39Z"}`}, closed, closed},
 		"already":     {refusal(409, "token already canceled"), closed, closed},
-		"not found":   {refusal(404, "token not found"), unknown, closed},
+		"not found":   {refusal(404, "token not found"), closed, closed},
+		"other words": {refusal(400, "token has expired"), unknown, closed},
 		"in progress": {refusal(400, "Transaction is on progress"), unknown, unknown},
 		"401":         {refusal(401, "Access denied"), unknown, unknown},
 		"500":         {refusal(500, "token already canceled"), unknown, unknown},
@@ -235,7 +269,7 @@ func TestEachAnswerToAPagesCancelHasItsVerdict(t *testing.T) {
 	} {
 		inBothStyles(t, name, map[string]canned{"cancel": row.answer, "expire": bare(404), "status": bare(404)}, func(t *testing.T, client *midtrans.Client) {
 			for year, want := range map[string]operation.Verdict{"2999": row.open, "1999": row.expired} {
-				attempt := snapAttempt{Reference: "ref", Request: page(), Handle: `{"token":"t","expires":"` + year + `-01-01T00:00:00Z"}`}
+				attempt.Handle = expiryYear.ReplaceAllString(attempt.Handle, `"expires":"`+year)
 				out, err := midtrans.Snap(client).Cancel(t.Context(), attempt)
 				wantVerdict(t, "Cancel of a page until "+year, out, err, want)
 			}
