@@ -5,12 +5,15 @@ import (
 	"hash/maphash"
 	"slices"
 	"strings"
+
+	"github.com/sekali-go/sekali/internal/rules"
 )
 
 // search visits the states of one cast, breadth first, so the first broken
 // promise that it meets has a shortest trace.
 type search struct {
-	*rules
+	*memo
+	troubles  trouble
 	seed      maphash.Seed
 	recovered map[shared]bool
 
@@ -31,8 +34,8 @@ type link struct{ from, move int32 }
 
 // explore returns how many states it reached, and a trace if one breaks a promise.
 func explore(c cast, p provider) (states int, trace string) {
-	s := &search{rules: newRules(c, p), seed: maphash.MakeSeed(), recovered: map[shared]bool{}}
-	start := c.world()
+	s := &search{memo: newMemo(c, p), troubles: c.troubles, seed: maphash.MakeSeed(), recovered: map[shared]bool{}}
+	start := c.world(s.policyIn(rules.Recovery{}))
 	links, visited := []link{{}}, map[uint64]struct{}{}
 	var level, next []world
 	level = append(level, start)
@@ -129,6 +132,8 @@ func (s *search) fault(what string) bool {
 	s.tell("FAULT:", what)
 	return true
 }
+
+func (s *search) allows(t trouble) bool { return s.troubles&t != 0 }
 
 func (s *search) tell(words ...string) {
 	if s.telling {
