@@ -73,6 +73,7 @@ func newAttempt[Req any](r *operation.Record, target rules.Target, request any) 
 	return Attempt[Req]{
 		Key: r.Key, Subject: r.Subject, Request: as[Req](request),
 		Reference: target.Reference, Handle: target.Handle, ProviderID: target.ProviderID, Closed: target.Closed,
+		Refusals: r.Notes.Refusals,
 	}
 }
 

@@ -129,6 +129,10 @@ type Attempt[Req any] struct {
 	Handle string
 	// ProviderID is the provider's own id, once an outcome has named it.
 	ProviderID string
+	// Refusals counts the earlier calls under this reference that were answered with
+	// an HTTP status and [Outcome.KeepReference]. Add it to the idempotency key of a
+	// provider that replays its refusals.
+	Refusals int
 	// Closed says that the attempt is known to have ended unpaid. It helps a Lookup
 	// that cannot ask whether a payment page is still open.
 	Closed bool

@@ -40,6 +40,8 @@ type Notes struct {
 
 	// Retired counts the references given up after a proved no-effect.
 	Retired int `json:"retired,omitzero"`
+	// Refusals counts the refused calls after which the reference was kept.
+	Refusals int `json:"refusals,omitzero"`
 	// GenerationsBack is set when the record took over a forgotten call that was
 	// made in an earlier generation. See [Record.Generation].
 	GenerationsBack int64 `json:"generations_back,omitzero"`

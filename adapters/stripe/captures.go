@@ -89,7 +89,7 @@ func (p *CaptureProvider) capture(ctx context.Context, attempt engine.Attempt[Ca
 		return notSent[Payment](err)
 	}
 	form.Set("metadata["+CaptureKey+"]", attempt.Reference)
-	intent, err := a.intent(ctx, id, post("/capture", form, attempt.Reference+"-capture"))
+	intent, err := a.intent(ctx, id, post("/capture", form, callKey(attempt, "capture")))
 	switch r, refused := errors.AsType[*refusal](err); {
 	case refused && r.needsApproval():
 		return awaitingApproval(r, attempt.Request.stub(&r.Problem))
@@ -121,7 +121,7 @@ func refusedCapture(ctx context.Context, a api, attempt engine.Attempt[CaptureRe
 	switch {
 	case err != nil:
 	case r.mayPassLater(), intent.Status == "requires_action", intent.Status == "requires_confirmation":
-		o.Verdict = operation.NoEffect
+		o.Verdict, o.KeepReference = operation.NoEffect, true
 	default:
 		intent.LastPaymentError = &r.Problem
 		o.Verdict, o.Value = operation.Rejected, intent

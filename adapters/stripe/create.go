@@ -3,6 +3,7 @@ package stripe
 import (
 	"context"
 	"errors"
+	"strconv"
 	"net/url"
 
 	"github.com/sekali-go/sekali/engine"
@@ -34,7 +35,7 @@ func create[Res movement[Res]](ctx context.Context, a api, r request, stub func(
 	case refused.needsApproval():
 		return awaitingApproval(refused, stub(&refused.Problem))
 	case refused.mayPassLater():
-		o.Verdict = operation.NoEffect
+		o.Verdict, o.KeepReference = operation.NoEffect, true
 	case refused.invalid(), refused.cardError():
 		// Stripe does not say that every 400 did nothing, so one that names no cause is looked up.
 		o.Verdict, o.Value, o.StatusOnly = operation.Rejected, stub(&refused.Problem), refused.Code == "" && refused.Param == ""
@@ -70,4 +71,14 @@ func follow[Res movement[Res]](ctx context.Context, a api, path string, query ur
 		return unknown[Res](err)
 	}
 	return found.outcome()
+}
+
+// callKey returns the idempotency key of a call. Stripe replays a refusal under its
+// key, so each one takes a new key. The reference stays, since a refusal leaves no
+// trace that would lead a search on to the next.
+func callKey[Req any](attempt engine.Attempt[Req], step string) string {
+	if attempt.Refusals == 0 {
+		return attempt.Reference + "-" + step
+	}
+	return attempt.Reference + "-" + step + "-" + strconv.Itoa(attempt.Refusals)
 }

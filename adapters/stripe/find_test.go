@@ -127,6 +127,18 @@ func TestRetriesAfterARestorePayNothingTwice(t *testing.T) {
 	s.wantLedger("charged 2500", "charged 2500", "paid-out 900", "charged 2000", "refunded 500", "transferred 700", "charged 2500")
 }
 
+func TestATransferThatPassedAfterRefusalsIsFoundAfterARestore(t *testing.T) {
+	s := newShop(t, shopConfig{})
+	for range 3 {
+		s.fake.Refuse(stripefake.CreateTransfer, 400, "balance_insufficient")
+		do(s, s.transfer, "k", share, operation.ErrNoEffect)
+	}
+	id := do(s, s.transfer, "k", share, nil).ID
+	s.pass(25 * time.Hour)
+	s.forget()
+	equal(t, "the transfer", do(s, s.transfer, "k", share, nil).ID, id)
+}
+
 func TestForgottenPageIsHandedOutAgainAndCanBeCancelled(t *testing.T) {
 	s := newShop(t, shopConfig{})
 	id := s.page("k", basket())

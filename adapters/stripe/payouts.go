@@ -130,7 +130,7 @@ func (p *PayoutProvider) Call(ctx context.Context, attempt engine.Attempt[Payout
 		return notSent[Payout](err), nil
 	}
 	label(form, "metadata", attempt)
-	return create(ctx, p.api(attempt), post(payoutsPath, form, attempt.Reference+"-payout"), attempt.Request.stub), nil
+	return create(ctx, p.api(attempt), post(payoutsPath, form, callKey(attempt, "payout")), attempt.Request.stub), nil
 }
 
 // Lookup retrieves the payout, or reads the account's payouts for the reference.

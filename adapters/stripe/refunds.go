@@ -37,7 +37,7 @@ func (p *RefundProvider) Call(ctx context.Context, attempt engine.Attempt[Refund
 		return notSent[Refund](err), nil
 	}
 	label(form, "metadata", attempt)
-	return create(ctx, p.client.forScope(attempt.Key.Scope), post(refundsPath, form, attempt.Reference+"-refund"), attempt.Request.stub), nil
+	return create(ctx, p.client.forScope(attempt.Key.Scope), post(refundsPath, form, callKey(attempt, "refund")), attempt.Request.stub), nil
 }
 
 // Lookup reads every page of the payment's refunds, for the reference in their metadata.

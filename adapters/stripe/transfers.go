@@ -120,7 +120,7 @@ func (p *TransferProvider) Call(ctx context.Context, attempt engine.Attempt[Tran
 		return notSent[Transfer](err), nil
 	}
 	label(form, "metadata", attempt)
-	return create(ctx, p.client.forScope(attempt.Key.Scope), post(transfersPath, form, attempt.Reference+"-transfer"), attempt.Request.stub), nil
+	return create(ctx, p.client.forScope(attempt.Key.Scope), post(transfersPath, form, callKey(attempt, "transfer")), attempt.Request.stub), nil
 }
 
 // Lookup retrieves the transfer, or reads those of its group or its destination for the reference.

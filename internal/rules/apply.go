@@ -137,6 +137,9 @@ func (s state) neverSent(f Finding) {
 	// a provider that keeps turning calls away must not use them up.
 	keep := f.KeepReference || n.Retired > 0 && refusedUnread(n.CallStatus)
 	n.Proved = !n.Presumed && !keep
+	if f.KeepReference && f.HTTPStatus != 0 {
+		n.Refusals++
+	}
 	s.failOrRequeue(!n.Presumed || n.TurnedAway, f.RetryAfter)
 }
 

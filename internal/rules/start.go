@@ -39,7 +39,7 @@ func (e Start) apply(s state) error {
 		return fmt.Errorf("%w: the last call was never found, and no lookup has ruled it out now", op.ErrUnresolved)
 	}
 	if n.Proved {
-		n.Retired++
+		n.Retired, n.Refusals = n.Retired+1, 0
 	}
 	s.beginAttempt(op.StatusInFlight)
 	s.Owner, s.Deadline, s.Request = e.Owner, s.now.Add(s.p.Timeout), e.Request
