@@ -258,6 +258,8 @@ func TestAResolvedConflictStaysResolved(t *testing.T) {
 	each(t, func(f *fixture) {
 		f.openBank(shortDeadline)
 		id := f.run(exitUnsettled, habitLine(1, "short")).Lines[0].ID
+		f.sekali(exitOK, "ops", "show", id).says("review conflict (mismatch): ")
+		f.sekali(exitOK, "ops", "list", "--json").says(`"review_cause":"mismatch"`)
 		f.passDeadlines()
 		f.sekali(exitOK, "ops", "resolve", id, "--version", fmt.Sprint(f.show(id).Version), "--as", "committed", "--result", "{}", "--reason", "the rest came by hand")
 		f.sekali(exitOK, f.confirmed("check", "--kind", "charge")...)

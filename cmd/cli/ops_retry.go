@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 
 	"github.com/spf13/cobra"
 
@@ -31,6 +32,10 @@ This command sends nothing. The dispatcher of "sekali serve" does, or the next
 	})
 	return p.orOnMany(cmd, bulk{verb: "retry", final: true,
 		act: func(ctx context.Context, s selection, r *operation.Record) (*operation.Record, error) {
-			return s.engine.Retry(ctx, r.ID, operation.Retry{Version: r.Version, Reason: reason})
+			after, err := s.engine.Retry(ctx, r.ID, operation.Retry{Version: r.Version, Reason: reason})
+			if errors.Is(err, operation.ErrRefused) && after != nil && after.Status.Settled() && !r.Status.Settled() {
+				return after, nil // Its lookup has settled it, which is all that a retry is for.
+			}
+			return after, err
 		}})
 }

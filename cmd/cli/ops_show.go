@@ -28,16 +28,17 @@ its hooks, what happens next and when, and its timeline.`,
 type listed struct {
 	view.Operation
 	// KeyPath tells a derived key from the one it came from.
-	KeyPath      *string `json:"key_path"`
-	Version      int64   `json:"version"`
-	Reason       *string `json:"reason"`
-	ReviewReason *string `json:"review_reason"`
+	KeyPath      *string          `json:"key_path"`
+	Version      int64            `json:"version"`
+	Reason       *string          `json:"reason"`
+	ReviewCause  *operation.Cause `json:"review_cause"`
+	ReviewReason *string          `json:"review_reason"`
 }
 
 func newListed(r *operation.Record) listed {
 	return listed{
 		Operation: view.Of(r), KeyPath: view.Text(r.Key.Path), Version: r.Version,
-		Reason: view.Text(r.Notes.Reason), ReviewReason: view.Text(r.Notes.ReviewReason),
+		Reason: view.Text(r.Notes.Reason), ReviewCause: view.Text(r.Notes.Cause), ReviewReason: view.Text(r.Notes.ReviewReason),
 	}
 }
 
@@ -76,12 +77,13 @@ func (p *program) printStory(r *operation.Record, now time.Time, payloads bool) 
 		t.row("reversed", explained(stamp(r.ReversedAt), r.Notes.ReversalReason))
 	}
 	if r.Review != "" {
-		t.row("review", explained(string(r.Review), r.Notes.ReviewReason))
+		t.row("review", explained(fmt.Sprintf("%s (%s)", r.Review, r.Notes.Cause), r.Notes.ReviewReason))
 	}
 	if err := r.Unreadable(); err != nil {
 		t.row("payloads", err)
 	}
 	t.row("attempts", r.Attempt)
+	t.optional("repeats", r.Notes.Repeat.Count)
 	t.row("version", r.Version)
 	if e := s.LastError; e != nil {
 		t.row("last error", explained(e.Event+" at "+stamp(e.At), e.Reason))

@@ -101,11 +101,13 @@ func TestRetryOfManyQueuesOnlyWhatHadNoEffect(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, testdb.SQLite(t))
 	f.configure(shortDeadline)
-	f.fake.FailCalls(restfake.DropRequest, restfake.RateLimit)
-	f.run(exitUnsettled, payments(2), "--wait", "0", "--attempts", "1", "--concurrency", "1")
+	f.fake.FailCalls(restfake.DropRequest, restfake.RateLimit, restfake.Hold)
+	f.run(exitUnsettled, payments(3), "--wait", "0", "--attempts", "1", "--concurrency", "1")
+	f.fake.Release()
 	f.passDeadlines()
-	f.sekali(exitRefused, f.confirmed("retry", "--kind", "charge", "--reason", "r")...).says("pay-1 refused", "charge queued 1", "could not retry 1 of 2")
+	f.sekali(exitRefused, f.confirmed("retry", "--kind", "charge", "--reason", "r")...).
+		says("pay-1 refused", "charge queued 1 charge unknown 1 charge committed 1", "could not retry 1 of 3")
 	f.dispatch()
 	want(f, "state", f.list()["pay-2"].State, "committed")
-	f.wantLedger(3, 1)
+	f.wantLedger(4, 2)
 }

@@ -47,7 +47,7 @@ func (p *program) printSummary(s batch.Summary, e *engine.Engine) error {
 	}
 	t.optional("replayed, with no call", s.Replayed)
 	t.optional("redacted, so not compared", s.Redacted)
-	t.optional("repeated lines skipped", s.Repeats)
+	t.optional("duplicate lines skipped", s.Duplicates)
 	t.optional("settled but flagged", s.Flagged)
 	if s.Stopped != nil {
 		t.row("stopped early", s.Stopped)

@@ -24,7 +24,7 @@ import (
 const (
 	// lineSlack is what a line may have beyond its request.
 	lineSlack = 64 << 10
-	// maxLines bounds the memory that finding repeated keys takes.
+	// maxLines bounds the memory that finding duplicate keys takes.
 	maxLines = 20_000_000
 	// maxProblems is how many bad lines end a check.
 	maxProblems = 20
@@ -55,8 +55,8 @@ type Input struct {
 // File is a private copy of the lines that passed the check, so that what is
 // sent is what was checked, whatever becomes of the original.
 type File struct {
-	// Operations counts the distinct keys, and Repeats the lines that repeat one.
-	Operations, Repeats int
+	// Operations counts the distinct keys, and Duplicates the further lines with one of them.
+	Operations, Duplicates int
 
 	kind    Kind
 	scope   string
@@ -65,7 +65,7 @@ type File struct {
 	// lines is the number of the last line.
 	lines int32
 	uses  firstUses
-	// spool has the original's line numbers, and a blank line for each repeat.
+	// spool has the original's line numbers, and a blank line for each duplicate.
 	spool *os.File
 }
 
@@ -132,7 +132,7 @@ func (f *File) fill(in Input) error {
 				f.Operations++
 				_, _ = out.Write(text) // Flush reports its error.
 			default:
-				f.Repeats++
+				f.Duplicates++
 			}
 		}
 		_ = out.WriteByte('\n')

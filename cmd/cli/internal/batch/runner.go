@@ -75,7 +75,7 @@ type Runner struct {
 
 // NewRunner returns a runner for a checked file.
 func NewRunner(file *File, results *Results, config Config) *Runner {
-	return &Runner{file: file, results: results, config: config, counts: Counts{Operations: file.Operations, Repeats: file.Repeats}}
+	return &Runner{file: file, results: results, config: config, counts: Counts{Operations: file.Operations, Duplicates: file.Duplicates}}
 }
 
 // Run performs the lines. Once ctx ends it starts no call, and returns when the

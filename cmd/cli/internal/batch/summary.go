@@ -8,9 +8,9 @@ import (
 
 // Counts counts a file's lines.
 type Counts struct {
-	// Operations counts the distinct keys, and Repeats the lines that repeat one.
+	// Operations counts the distinct keys, and Duplicates the further lines with one of them.
 	Operations int `json:"operations"`
-	Repeats    int `json:"repeats"`
+	Duplicates int `json:"repeats"`
 
 	Committed int `json:"committed"`
 	Declined  int `json:"declined"`
