@@ -181,7 +181,7 @@ func TestRunAgreesWithAProviderThatHasEveryHabit(t *testing.T) {
 
 		f.run(exitUnsettled, file, "--wait", "0")
 		ops := f.list()
-		for i, row := range f.rows(resultsName)[1:] {
+		for i, row := range f.rows()[1:] {
 			n, habit := i+1, habits[(i+1)%len(habits)]
 			got := fmt.Sprint(row[2], " ", ops[row[1]].Review, " ", b.ledger(n))
 			switch habit {

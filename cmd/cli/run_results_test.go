@@ -20,9 +20,9 @@ func (f *fixture) read(name string) string {
 	return f.readFile(filepath.Join(f.dir, name))
 }
 
-func (f *fixture) rows(name string) [][]string {
+func (f *fixture) rows() [][]string {
 	f.Helper()
-	rows, err := csv.NewReader(strings.NewReader(f.read(name))).ReadAll()
+	rows, err := csv.NewReader(strings.NewReader(f.read(resultsName))).ReadAll()
 	must(f, err)
 	return rows
 }
@@ -31,7 +31,7 @@ func (f *fixture) rows(name string) [][]string {
 func (f *fixture) results() string {
 	f.Helper()
 	var all []string
-	for _, row := range f.rows(resultsName)[1:] {
+	for _, row := range f.rows()[1:] {
 		all = append(all, strings.Join(row[:3], ":"))
 	}
 	return strings.Join(all, " ")
@@ -61,7 +61,7 @@ func TestTheResultsHaveEachLineInOrder(t *testing.T) {
 		for range 2 {
 			f.run(exitUnsettled, file, "--wait", "0")
 			want(f, "results", f.results(), "1:pay-1:pending 3:pay-2:declined 4:pay-3:committed")
-			rows, paid := f.rows(resultsName), f.list()["pay-3"]
+			rows, paid := f.rows(), f.list()["pay-3"]
 			want(f, "header", strings.Join(rows[0][:7], " "), "line key status reason provider_id reference amount")
 			want(f, "reason", rows[1][3], "pending at the provider")
 			want(f, "paid", strings.Join(rows[3][3:10], " "), fmt.Sprintf(" %s %s 3 %s charge shop", paid.ProviderID, paid.Reference, paid.ID))
@@ -76,7 +76,7 @@ func TestTheKindSaysWhereTheAmountIs(t *testing.T) {
 	f := newFixture(t, testdb.SQLite(t))
 	f.configure("amount_field: total.value")
 	f.run(exitOK, `{"key":"a","request":{"amount":1,"total":{"value":"12.50"}}}`+"\n"+payment(2, "paid"))
-	rows := f.rows(resultsName)
+	rows := f.rows()
 	want(f, "amounts", rows[1][6]+","+rows[2][6], "12.50,")
 }
 
@@ -89,7 +89,7 @@ func TestNoCellOfTheResultsStartsAFormula(t *testing.T) {
 	}
 	for range 2 {
 		f.run(exitOK, file, "--scope", "=shop")
-		for i, row := range f.rows(resultsName)[1:] {
+		for i, row := range f.rows()[1:] {
 			want(f, "cells", [3]string{row[1], row[6], row[9]}, [3]string{"'" + keys[i], "'-5", "'=shop"})
 		}
 	}
@@ -165,7 +165,7 @@ func TestAnEditedFileKeepsWhatIsKnown(t *testing.T) {
 		f.run(exitOK, payments(3))
 		f.run(exitUnsettled, payment(4, "paid")+payment(3, "paid")+payment(1, "declined"))
 		want(f, "results", f.results(), "1:pay-4:committed 2:pay-3:committed 3:pay-1:mismatch")
-		want(f, "the stored operation's reference", f.rows(resultsName)[3][5], f.list()["pay-1"].Reference)
+		want(f, "the stored operation's reference", f.rows()[3][5], f.list()["pay-1"].Reference)
 		f.run(exitOK, payments(4))
 		want(f, "results", f.results(), "1:pay-1:committed 2:pay-2:committed 3:pay-3:committed 4:pay-4:committed")
 		f.wantLedger(4, 4)

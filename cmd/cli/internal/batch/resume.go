@@ -33,7 +33,7 @@ func OpenResults(ctx context.Context, file *File, config ResultsConfig) (*Result
 func (r *Results) checkEarlierRun(ctx context.Context, path string) error {
 	unreadable := func(err error) error {
 		return &BadFileError{fmt.Errorf("%s cannot be read as the results of an earlier run: %w\n"+
-			"If it is no such file, or to send the lines anew on purpose, name another with --results.", path, err)}
+			"If it is no such file, or to send the lines anew on purpose, name another with --results", path, err)}
 	}
 	switch info, err := os.Stat(path); {
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENAMETOOLONG):
@@ -78,7 +78,7 @@ func (r *Results) isResults(file *os.File) bool { return file.Name() == r.config
 
 func unaccounted(path, cause string) error {
 	return &BadFileError{fmt.Errorf("%s shows an earlier run that this database cannot account for: %s\n"+
-		"To send the lines anew on purpose, delete that file or name another with --results.", path, cause)}
+		"To send the lines anew on purpose, delete that file or name another with --results", path, cause)}
 }
 
 // otherRun says how a row's run differs from this one, or nothing if it does not.
@@ -86,11 +86,11 @@ func (r *Results) otherRun(old row) string {
 	switch inInput := r.file.numberOf(old.id) > 0; { // An ID stands for the installation and the scope.
 	case !inInput && old.installation != r.config.Installation:
 		return fmt.Sprintf("it used another database, the installation %.64s\n"+
-			`To resume it, use that database. If that is lost, pin it with "installation:" in the config and run "sekali recover".`, old.installation)
+			`To resume it, use that database. If that is lost, pin it with "installation:" in the config and run "sekali recover"`, old.installation)
 	case !inInput && old.scope != r.file.scope:
-		return fmt.Sprintf("its scope was %.255q, and under %q the same keys are new\nTo resume it, give the same --scope.", old.scope, r.file.scope)
+		return fmt.Sprintf("its scope was %.255q, and under %q the same keys are new\nTo resume it, give the same --scope", old.scope, r.file.scope)
 	case !r.config.IsKind(old.kind):
-		return fmt.Sprintf("its kind was %.255q, and not %q\nTo resume it, give the same kind.", old.kind, r.config.KindName)
+		return fmt.Sprintf("its kind was %.255q, and not %q\nTo resume it, give the same kind", old.kind, r.config.KindName)
 	}
 	return ""
 }
@@ -113,7 +113,7 @@ func (r *Results) checkRecords(ctx context.Context, path string, rows []row) err
 			return unaccounted(path, fmt.Sprintf("the key %.255q on line %d has expired, since the kind's retention has passed", old.key, number))
 		case old.lostFrom(record) && !r.config.LooksFirst:
 			return unaccounted(path, fmt.Sprintf("the key %.255q on line %d was %.20s, and the database has lost that, as after a restore\n"+
-				`To resume it, run "sekali recover": each key is then looked up before it is sent. That needs a kind with a lookup by reference.`,
+				`To resume it, run "sekali recover": each key is then looked up before it is sent. That needs a kind with a lookup by reference`,
 				old.key, number, old.status))
 		case record != nil && !record.ExpiresAt.IsZero():
 			r.expiries[number] = record.ExpiresAt.Unix()
