@@ -3,7 +3,6 @@ package engine
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -11,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sekali-go/sekali/engine/internal/group"
+	"github.com/sekali-go/sekali/internal/notes"
 	"github.com/sekali-go/sekali/internal/rules"
 	"github.com/sekali-go/sekali/operation"
 )
@@ -239,9 +239,9 @@ func (k *kind) update(s snapshot, timeout time.Duration, events ...rules.Event) 
 
 // isWrite reports whether the stored record is what a write of r would have left.
 func (s snapshot) isWrite(r *operation.Record) bool {
-	// A store keeps the notes as JSON, so only that form comes back the same.
-	stored, _ := json.Marshal(s.Notes)
-	written, _ := json.Marshal(r.Notes)
+	// Only the stored form of the notes comes back the same.
+	stored, _ := notes.Encode(&s.Notes)
+	written, _ := notes.Encode(&r.Notes)
 	return s.Version == r.Version && s.Owner == r.Owner && s.Status == r.Status && s.Review == r.Review && s.Deadline.Equal(r.Deadline) &&
 		s.ProviderID == r.ProviderID && bytes.Equal(s.Result, r.Result) && bytes.Equal(stored, written)
 }

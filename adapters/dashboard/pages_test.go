@@ -202,6 +202,9 @@ func TestAReversalIsShownAndCanBeSearchedFor(t *testing.T) {
 		f.provider.Finish(r.Key, operation.Reversed)
 		f.open(r).lacks("reversed").follow("Check now").submit(200).says("money has come back since", "the money came back", "Needs a person")
 		f.get(200, "search?status=reversed").says("returned", "committed reversed").lacks("kept")
+		f.db.Advance(time.Minute)
+		f.open(r).says("resolve it as committed", "Flag conflict (reversed)").follow("Resolve").submit(200, "as", "committed", "reason", "booked").
+			submit(200, "step", "confirm").says("money has come back since").lacks("Needs a person")
 	})
 }
 

@@ -151,7 +151,11 @@ func timeline(r *operation.Record) []Event {
 		return Event{At: at.UTC(), Attempt: attempt, Source: FromEngine, Event: what, Times: 1}
 	}
 	events := []Event{event(r.CreatedAt, 0, "created")}
+	queuedLater := func(e operation.Entry) bool {
+		return e.Event == operation.EventRetryAsked || e.Event == operation.EventSubmitted
+	}
 	switch {
+	case r.Notes.Submitted && slices.ContainsFunc(r.Notes.History, queuedLater): // How it began is not stored.
 	case r.Notes.Submitted: // When its first attempt started is not stored.
 		events[0].Event = "created and queued"
 	case r.Attempt > 0:

@@ -118,3 +118,8 @@ func TestACancelIsToldWithWhoAskedForIt(t *testing.T) {
 	pending.policy.Closes = true
 	pending.hears(call, operation.Pending, "").tells("next [lookup]").then(rules.Cancel{}).tells("next [close]")
 }
+
+func TestARetryDoesNotMakeADirectCallLookQueuedFromTheStart(t *testing.T) {
+	begin(t, 0, rules.Start{Owner: 1}).hears(call, operation.NoEffect, "refused").then(rules.Retry{Reason: "it is up again"}).
+		tells("[engine:created×1 ", "operator:retry asked", "next [call")
+}

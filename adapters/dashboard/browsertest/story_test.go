@@ -145,5 +145,36 @@ func TestHostileTextStaysTextOnAPhoneInTheDark(t *testing.T) {
 	b.tabTo("Provider id").paste("id"+markup).enter(422).says("not valid JSON", "\n"+markup)
 	b.eval(`document.getElementById("result").value = '{"Status": "</pre><img src=x>"}'`)
 	b.tabTo("Continue").enter(200).says("reason"+markup, "id"+markup, "</pre><img src=x>")
+	b.tabTo("Resolve as declined").enter(409).tabTo("Resolve it even if").press(" ")
 	b.tabTo("Resolve as declined").enter(200).says("resolved as declined", "reason"+markup, "id"+markup)
+}
+
+func TestAnUnpaidResolutionARetryAndAReversalByKeyboard(t *testing.T) {
+	t.Parallel()
+	b := newBrowser(t, 800, "light")
+	s := newShop(b, "charge")
+	key := operation.Key{Scope: "customer-7", Name: "pay-7f3a"}
+	s.provider.Script(enginetest.LoseRequest)
+	s.provider.FailLookups(errors.New("HTTP 503"))
+	lost, _ := s.charge.Do(t.Context(), key, payment{})
+	s.Advance(time.Minute)
+	page := s.url + "operation?id=" + lost.Record.ID.String()
+
+	b.open(401, page).paste(token).enter(200).tabTo("Resolve").enter(200)
+	b.tabTo("Committed").press(" " + kb.ArrowUp).tabTo("Reason").paste("not on the statement").tabTo("Continue").enter(200)
+	b.tabTo("Resolve as no-effect").enter(409).says("Not resolved")
+	b.tabTo("Resolve it even if").press(" ").tabTo("Resolve as no-effect").enter(200).says("Resolved on your word alone")
+
+	s.provider.FailLookups(nil)
+	b.tabTo("Retry").enter(200).tabTo("Reason").paste("the outage is over").enter(200).says("Retry asked for")
+	s.Drain()
+	if calls, effects := len(s.provider.Ledger()), s.provider.Effects(); calls != 2 || effects != 1 {
+		t.Errorf("%d calls had %d effects", calls, effects)
+	}
+
+	s.provider.Finish(key, operation.Reversed)
+	_, err := s.Engine.Recover(t.Context(), 0)
+	b.must(err)
+	b.open(200, page).says("In recovery")
+	b.tabTo("Check now").enter(200).tabTo("Ask the provider").enter(200).says("money has come back")
 }
