@@ -8,6 +8,7 @@ import (
 
 	"github.com/sekali-go/sekali/adapters/postgres"
 	"github.com/sekali-go/sekali/adapters/storetest"
+	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/internal/testdb"
 )
 
@@ -65,6 +66,16 @@ func TestAnUpgradeRewritesNoRowAndLetsCallsPassWhileItWaits(t *testing.T) {
 	if after := column(t, pool, file)[0]; after != before {
 		t.Error("the table was rewritten")
 	}
+}
+
+func TestFirstReleasesDumpRestoredOverTodaysTablesStartsRecovery(t *testing.T) {
+	t.Parallel()
+	db := testdb.WholePostgres(t)
+	firstRelease(t, db)
+	restore := db.Dump(t)
+	storetest.WantRecovery(t, db.Open(t), "")
+	restore(db.Source, "--clean", "--single-transaction")
+	storetest.WantRecovery(t, db.Open(t), engine.RecoveryRestored)
 }
 
 func TestAnUpgradeWorksOnADistributedTable(t *testing.T) {

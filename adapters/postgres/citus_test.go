@@ -212,10 +212,10 @@ func TestLeaseAndPurgeTakeTheOldestOfAllBuckets(t *testing.T) {
 func TestIdleLeaseDoesNotVisitBuckets(t *testing.T) {
 	t.Parallel()
 	_, source := distributed(t)
-	var trips atomic.Int64
+	var updates atomic.Int64
 	proxy := newProxy(t, source, func(kind byte, body []byte) []byte {
 		if kind == 'C' && strings.HasPrefix(string(body), "UPDATE") {
-			trips.Add(1)
+			updates.Add(1)
 		}
 		return body
 	})
@@ -225,8 +225,8 @@ func TestIdleLeaseDoesNotVisitBuckets(t *testing.T) {
 		_, _, err := store.Lease(t.Context(), engine.Lease{Work: engine.WorkCheck, Kind: "charge", For: time.Hour, Limit: 9})
 		must(t, err)
 	}
-	if trips.Load() != 1 {
-		t.Errorf("%d updates were sent for one bucket with work", trips.Load())
+	if updates.Load() != 1 {
+		t.Errorf("%d updates were sent for one bucket with work", updates.Load())
 	}
 }
 

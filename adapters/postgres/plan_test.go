@@ -135,7 +135,7 @@ func TestStatementsProbeIndexesWhateverTheTablesSize(t *testing.T) {
 			}
 		}
 	}
-	tend := func(size string) {
+	leaseOrPurge := func(size string) {
 		exercise(size)
 		for _, work := range []engine.Work{engine.WorkCheck, engine.WorkDispatch, engine.WorkHook} {
 			_, _, err := store.Lease(ctx, engine.Lease{Work: work, Kind: "charge", For: time.Hour, Limit: 5})
@@ -145,11 +145,11 @@ func TestStatementsProbeIndexesWhateverTheTablesSize(t *testing.T) {
 		check(size, "Purge", err)
 	}
 
-	tend("empty")
+	leaseOrPurge("empty")
 	testdb.Exec(t, plain, grow)
-	tend("grown")
+	leaseOrPurge("grown")
 	testdb.Exec(t, plain, "ANALYZE sekali_operations")
-	tend("large")
+	leaseOrPurge("large")
 
 	for _, filter := range []engine.Filter{
 		{Limit: 10}, {Limit: 10, After: operation.ID{0xf0}}, {Limit: 10, Scope: "shop", After: storetest.Record(store, "").ID},

@@ -215,14 +215,22 @@ func (c checked) Save(ctx context.Context, old, next string) (saved bool, err er
 	if err := c.store.send(ctx, c.conn, query(mayUpdate, &direct, &allowed)); err != nil {
 		return false, err
 	}
-	save := query("SELECT sekali_set_recovery($1, $2) IS TRUE AND "+durable, &saved)
-	if direct {
-		save.sql = "UPDATE sekali_schema SET recovery = $2 WHERE recovery = $1 RETURNING " + durable
-	} else if !allowed {
+	if !direct && !allowed {
 		return false, errors.New("only a role that may update sekali_operations can start or end a recovery")
 	}
-	save.args = []any{old, next}
-	err = c.store.send(ctx, c.conn, statement{sql: setIsolation}, save)
+	var stored string
+	save := query("SELECT sekali_set_recovery($1, $2) IS TRUE AND "+durable, &saved)
+	if save.args = []any{old, next}; direct {
+		save.sql = "UPDATE sekali_schema SET recovery = $2 WHERE recovery = $1 RETURNING " + durable
+	}
+	err = c.store.send(ctx, c.conn, statement{sql: setIsolation}, save, query("SELECT recovery FROM sekali_schema", &stored))
+	if err == nil && stored == old {
+		// The function names its schema, which may have been renamed since.
+		err = errors.New("the write had no effect")
+	}
+	if err != nil && !direct {
+		err = fmt.Errorf("storing a recovery with sekali_set_recovery: %w; grant this role UPDATE (recovery) on sekali_schema", err)
+	}
 	if unconfirmed := checkReplicated(c.conn.PgConn()); err == nil {
 		err = unconfirmed
 	}

@@ -152,6 +152,19 @@ func TestOnlyARoleThatWritesOperationsChangesRecovery(t *testing.T) {
 	storetest.AwaitRecovery(t, owner, true)
 }
 
+func TestRoleInARenamedSchemaIsToldWhatToGrant(t *testing.T) {
+	t.Parallel()
+	source := testdb.WholePostgres(t).Source
+	open(t, source, postgres.Config{Schema: "first"})
+	testdb.Exec(t, source, "ALTER SCHEMA first RENAME TO second")
+	source = with(t, source, "search_path", "second")
+	must(t, open(t, source, postgres.Config{}).SetRecovery(t.Context(), time.Hour))
+	err := open(t, asApplication(t, source, readAndWrite), postgres.Config{}).SetRecovery(t.Context(), 0)
+	if err == nil || !strings.Contains(err.Error(), "grant this role UPDATE") {
+		t.Errorf("SetRecovery gave %v", err)
+	}
+}
+
 func TestProbeThatTheServerRefusesIsSkipped(t *testing.T) {
 	t.Parallel()
 	source := testdb.WholePostgres(t).Source

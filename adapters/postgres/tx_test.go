@@ -104,9 +104,9 @@ func hooks(run func(exec func(sql string) error) error) map[string]hook {
 	}
 }
 
-var errCleared = errors.New("the debt was cleared already")
+var errDone = errors.New("the hook was done already")
 
-// runHook runs h as the engine does, with w as the write that clears its debt.
+// runHook runs h as the engine does, with w as the write that marks it as done.
 func runHook(t *testing.T, h hook, store engine.Store, w engine.Write) (err error) {
 	must(t, h.Fits(store))
 	defer func() {
@@ -117,7 +117,7 @@ func runHook(t *testing.T, h hook, store engine.Store, w engine.Write) (err erro
 	return h.Run(t.Context(), store, settled{}, func(rows engine.Rows) error {
 		made, _, err := rows.Write(t.Context(), []engine.Write{w})
 		if err == nil && !made[0] {
-			return errCleared
+			return errDone
 		}
 		return err
 	})
@@ -135,7 +135,7 @@ func TestHookAndItsDebtCommitTogether(t *testing.T) {
 	}) {
 		testdb.Exec(t, source, "DELETE FROM paid")
 		must(t, insert(t.Context(), store, name))
-		debt := update(get(t, store, name))
+		done := update(get(t, store, name))
 		check := func(what string, err error, fails bool, runs int) {
 			t.Helper()
 			paid, version := value[int](t, source, "SELECT count(*) FROM paid"), get(t, store, name).Version
@@ -150,12 +150,12 @@ func TestHookAndItsDebtCommitTogether(t *testing.T) {
 			"failed commit": func(exec func(string) error) error { return exec("INSERT INTO paid VALUES (1)") },
 		} {
 			then = failure
-			check(what, runHook(t, h, store, debt), true, 0)
+			check(what, runHook(t, h, store, done), true, 0)
 		}
 		then = func(func(string) error) error { return nil }
-		check("success", runHook(t, h, store, debt), false, 1)
-		then = func(func(string) error) error { t.Error("the hook ran again"); return errCleared }
-		check("repeat", runHook(t, h, store, debt), true, 1)
+		check("success", runHook(t, h, store, done), false, 1)
+		then = func(func(string) error) error { t.Error("the hook ran again"); return errDone }
+		check("repeat", runHook(t, h, store, done), true, 1)
 	}
 }
 

@@ -208,7 +208,7 @@ func TestHookAndItsDebtCommitTogether(t *testing.T) {
 	t.Parallel()
 	store := withOrders(t, newPath(t))
 	must(t, insert(t.Context(), store, "a"))
-	debt := update(get(t, store, "a"))
+	done := update(get(t, store, "a"))
 	var failure error
 	hook := sqlite.Hook(func(ctx context.Context, tx *sql.Tx, _ engine.Settled[string, string]) error {
 		if store.CanWrite(ctx) == nil {
@@ -218,16 +218,16 @@ func TestHookAndItsDebtCommitTogether(t *testing.T) {
 		return errors.Join(err, failure)
 	})
 	must(t, hook.Fits(store))
-	errHook, errCleared := errors.New("no"), errors.New("the debt was cleared already")
+	errHook, errDone := errors.New("no"), errors.New("the hook was done already")
 	for _, c := range []struct {
 		failure, want error
 		runs          int
-	}{{errHook, errHook, 0}, {nil, nil, 1}, {nil, errCleared, 1}} {
+	}{{errHook, errHook, 0}, {nil, nil, 1}, {nil, errDone, 1}} {
 		failure = c.failure
 		err := hook.Run(t.Context(), store, engine.Settled[string, string]{}, func(rows engine.Rows) error {
-			made, _, err := rows.Write(t.Context(), []engine.Write{debt})
+			made, _, err := rows.Write(t.Context(), []engine.Write{done})
 			if err == nil && !made[0] {
-				return errCleared
+				return errDone
 			}
 			return err
 		})

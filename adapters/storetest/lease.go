@@ -176,9 +176,9 @@ func concurrentPurgesCountEachRecordOnce(f *fixture) {
 	}
 }
 
-// during starts tend on another store while an open transaction has made w. It
-// commits when tend has ended or seems to wait, since a store may do either.
-func (f *fixture) during(w engine.Write, tend func(engine.Store) error) {
+// during starts work on another store while an open transaction has made w. It
+// commits when work has ended or seems to wait, since a store may do either.
+func (f *fixture) during(w engine.Write, work func(engine.Store) error) {
 	f.Helper()
 	other, ended := f.db.Open(f), make(chan struct{})
 	var err error
@@ -186,7 +186,7 @@ func (f *fixture) during(w engine.Write, tend func(engine.Store) error) {
 		f.applyIn(ctx, rows, w)
 		go func() {
 			defer close(ended)
-			err = tend(other)
+			err = work(other)
 		}()
 		select {
 		case <-ended:

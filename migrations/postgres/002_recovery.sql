@@ -12,8 +12,13 @@ DO $do$
 DECLARE
     home regnamespace := (SELECT relnamespace FROM pg_class WHERE oid = 'sekali_schema'::regclass);
 BEGIN
+    -- If the function is here already, an older dump was restored over this version's
+    -- tables. An identity that fits no database makes the next store start a recovery.
+    IF to_regproc(home || '.sekali_set_recovery') IS NOT NULL THEN
+        UPDATE sekali_schema SET recovery = '{"identity":{"table":"replaced"}}';
+    END IF;
     EXECUTE format(
-        'CREATE FUNCTION %s.sekali_set_recovery(old_text text, new_text text) RETURNS boolean
+        'CREATE OR REPLACE FUNCTION %s.sekali_set_recovery(old_text text, new_text text) RETURNS boolean
          LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS %L',
         home, format(
         $$UPDATE %s.sekali_schema SET recovery = new_text

@@ -113,7 +113,7 @@ var mutations = []mutation{
 		pkg:  "internal/interleave", test: interleavings + "two-reconcilers/plain",
 	},
 	{
-		name: "clear a hook's debt outside its transaction",
+		name: "mark a hook as done outside its transaction",
 		file: "adapters/internal/table/tx.go",
 		old:  "if err := markDone(rows); err != nil {",
 		new:  "if err := markDone(nil); err != nil {",
@@ -160,6 +160,57 @@ var mutations = []mutation{
 			"\tWHERE o.bucket = expired.bucket AND o.id = expired.id AND (o.` + expired + `) IS TRUE",
 		new: ") DELETE FROM sekali_operations o USING expired WHERE o.bucket = expired.bucket AND o.id = expired.id",
 		pkg: "adapters/postgres", test: storeContract + "PurgeLeavesARecordMadeActiveMeanwhile",
+	},
+
+	// A database that has forgotten is noticed.
+	{
+		name: "trust a database with another identity",
+		file: "adapters/internal/recovery/state.go",
+		old:  `cause = means`,
+		new:  `_ = means`,
+		pkg:  "adapters/postgres", test: "TestRestoreStartsRecovery",
+	},
+	{
+		name: "trust a database that lacks an acknowledged write",
+		file: "adapters/internal/recovery/receipt.go",
+		old:  `versions[i] < r.Version &&`,
+		new:  `versions[i] < 0 &&`,
+		pkg:  "adapters/sqlite", test: "TestRestoreStartsRecoveryAtTheNextOpen",
+	},
+	{
+		name: "trust a table that was replaced under a connection",
+		file: "adapters/postgres/write.go",
+		old:  `if stamp.Valid {`,
+		new:  `if false {`,
+		pkg:  "adapters/postgres", test: "TestRestoreStartsRecovery",
+	},
+	{
+		name: "trust a new connection unchecked",
+		file: "adapters/postgres/recovery.go",
+		old:  `if !s.checks.ready.Load() {`,
+		new:  `if true {`,
+		pkg:  "adapters/postgres", test: "TestMissedWriteStartsRecovery",
+	},
+	{
+		name: "trust a deleted SQLite file",
+		file: "adapters/sqlite/tx.go",
+		old:  `err = s.verifyFiles()`,
+		new:  `_ = s.verifyFiles()`,
+		pkg:  "adapters/sqlite", test: "TestFileThatIsDeletedOrReplacedStopsTheStore",
+	},
+	{
+		name: "trust a second installation in another schema",
+		file: "adapters/postgres/migrate.go",
+		old:  `case len(holders) == 0,`,
+		new:  `case len(holders) >= 0,`,
+		pkg:  "adapters/postgres", test: "TestSecondInstallationNeedsItsSchemaNamed",
+	},
+	{
+		name: "trust a database that is not the pinned one",
+		file: "adapters/internal/table/schema.go",
+		old:  `|| m.Pin == schema.Installation`,
+		new:  `|| schema.Version >= 0`,
+		pkg:  "adapters/postgres", test: "TestPinRefusesAnotherDatabaseUntilAnEmptyOneAdoptsIt",
 	},
 
 	// PostgreSQL's surroundings.
