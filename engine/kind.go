@@ -284,9 +284,9 @@ func checkLostAnswers(p *rules.Policy, atMostOnce bool) error {
 	case p.ResendWithin != 0 && p.ResendWithin/2 <= p.Timeout:
 		return fmt.Errorf("ResendWithin has to be over twice the Timeout of %s, since a repeat ends in the window's first half", p.Timeout)
 	case len(p.Recheck) > 0 && p.NoLookup && !p.Follows:
-		return errors.New("Recheck needs a provider with a lookup")
+		return errors.New("its Recheck needs a provider with a lookup")
 	case len(p.Recheck) > maxRechecks || slices.ContainsFunc(p.Recheck, func(d time.Duration) bool { return d <= 0 || d > longest }):
-		return fmt.Errorf("Recheck takes up to %d times, each above zero and under 100 years", maxRechecks)
+		return fmt.Errorf("its Recheck takes up to %d times, each above zero and under 100 years", maxRechecks)
 	case form != "" && form != operation.ReferenceUUID && form != operation.ReferenceShort:
 		return fmt.Errorf("its provider asks for the unknown form of reference %q", form)
 	}

@@ -3,8 +3,8 @@ package stripe
 import (
 	"context"
 	"errors"
-	"strconv"
 	"net/url"
+	"strconv"
 
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/operation"

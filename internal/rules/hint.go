@@ -43,7 +43,7 @@ func (h Hint) apply(s state) error { //nolint:unparam // Event has this signatur
 // hint makes a lookup due, and reports whether there can be one.
 func (s state) hint() bool {
 	// A send that is running may yet name the provider's id.
-	if s.Notes.Redacted || !s.findable() && !(s.p.Follows && s.owned()) {
+	if s.Notes.Redacted || !s.findable() && (!s.p.Follows || !s.owned()) {
 		return false
 	}
 	s.Notes.HintedAt, s.Notes.Checks = s.afterLastLookup(), 0
