@@ -42,7 +42,7 @@ func (k *kind) cancelKey(ctx context.Context, key operation.Key) answer {
 		return answer{err: err}
 	}
 	s, err = k.cancel(ctx, s, rules.Cancel{})
-	return answer{snapshot: k.runDueHooks(ctx, s), err: err}
+	return answer{snapshot: k.runDueHooks(ctx, s), madeHere: made && s.Status == operation.StatusCancelled, err: err}
 }
 
 // Cancel is [Handle.Cancel] for an operation that exists, of any registered kind.

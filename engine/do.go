@@ -70,7 +70,7 @@ func (k *kind) do(ctx context.Context, c *claim) answer {
 			refusal = k.probeByLookup(ctx, permit, c.Key, c.value)
 		}
 		if refusal != nil && (loaded || s.Record != nil) {
-			return refuse(s, refusal)
+			return k.refuse(s, refusal)
 		}
 		if refusal != nil {
 			loaded = true
@@ -105,9 +105,12 @@ func (k *kind) reserve(c *claim) (snapshot, error) {
 }
 
 // refuse answers from the record if there is one.
-func refuse(s snapshot, refusal error) answer {
+func (k *kind) refuse(s snapshot, refusal error) answer {
 	if s.Record == nil {
 		return answer{err: refusal}
+	}
+	if rules.MustLookFirst(s.Record, k.policy()) {
+		return answer{snapshot: s, err: rules.ErrNotSearched} // The refusal would say that it had no effect.
 	}
 	if s.Status == operation.StatusNoEffect {
 		return answer{snapshot: s, err: fmt.Errorf("%w; not tried again: %w", s.answer(), refusal)}

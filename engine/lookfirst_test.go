@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"context"
+	"errors"
 	"testing"
 	"time"
 
@@ -113,4 +114,27 @@ func TestAClaimThatRevealsARestoreIsNotSent(t *testing.T) {
 		appPay(t, other.register(chargeKind{}), key("k"), nil)
 		f.wantLedger(1, 1)
 	})
+}
+
+func TestARestoredNoEffectIsNotBelievedWhileTheBreakerIsOpen(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, enginetest.Config{})
+	charge := f.register(chargeKind{Breaker: engine.Breaker{Failures: 2, Cooldown: time.Hour}})
+	f.provider.Script(enginetest.Refuse)
+	backup := appPay(t, charge, key("k"), operation.ErrNoEffect).Record
+	appPay(t, charge, key("k"), nil)
+	for _, name := range []string{"a", "b"} {
+		f.provider.Script(enginetest.Refuse)
+		appPay(t, charge, key(name), operation.ErrNoEffect)
+	}
+	f.restore(key("k"), backup)
+	f.recover()
+
+	f.provider.FailLookups(errApp)
+	_, err := charge.Do(t.Context(), key("k"), payment{Amount: 500})
+	wantErr(t, err, operation.ErrUnresolved)
+	wantSame(t, "it is said to have had no effect", errors.Is(err, operation.ErrNoEffect), false)
+	f.provider.FailLookups(nil)
+	appPay(t, charge, key("k"), nil)
+	f.wantLedger(4, 1)
 }

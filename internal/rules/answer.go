@@ -93,7 +93,7 @@ func Answer(r *op.Record, now time.Time) error {
 	case r.Notes.CancelAsked:
 		return because(op.ErrUnresolved, "it is being cancelled")
 	case AwaitsCaller(r):
-		return errNotSearched
+		return ErrNotSearched
 	case r.Status == op.StatusQueued:
 		return because(op.ErrUnresolved, "queued")
 	case r.Status == op.StatusNoEffect:

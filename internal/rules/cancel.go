@@ -53,6 +53,8 @@ func (s state) finishCancel() {
 		return
 	case s.mustLookFirst():
 		return
+	case s.Version == 0 && s.p.LooksFirst:
+		return // Storing it may be what shows that the database has lost the key.
 	case s.Status.State() == op.StateClaimed:
 		n.Proved = !n.Presumed
 		s.Status = op.StatusNoEffect

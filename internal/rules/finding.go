@@ -47,8 +47,11 @@ func (s state) reference(retired int) string {
 	return s.ReferenceAt(s.Generation(s.CreatedAt)-s.Notes.GenerationsBack, retired)
 }
 
-// isCurrent reports whether t is a send of the latest attempt.
-func (s state) isCurrent(t Target) bool { return s.Attempt > 0 && t.Attempt == s.Attempt }
+// isCurrent reports whether t is a send of the latest attempt. After a restore, an
+// attempt can have the number of a forgotten one that had another reference.
+func (s state) isCurrent(t Target) bool {
+	return s.Attempt > 0 && t.Attempt == s.Attempt && (t.Owner == s.Owner || t.Reference == s.Reference())
+}
 
 // followsSend reports whether a lookup began after the latest send had ended.
 func (s state) followsSend(f Finding) bool { return f.Target.Owner == s.Owner && !f.DuringSend }
@@ -110,6 +113,7 @@ func (f Finding) apply(s state) error { //nolint:unparam // Event has this signa
 		}
 		return nil
 	}
+	s.regainHandle(f.Target)
 	if f.Source == op.FromCall && !s.Status.Settled() {
 		s.noteSend(f)
 	}

@@ -26,7 +26,7 @@ func (e Repeat) apply(s state) error {
 	case !s.mayRepeat(e.Background):
 		return op.ErrRefused
 	case s.mustLookFirst():
-		return errNotSearched
+		return ErrNotSearched
 	case !s.p.NoLookup && (e.After == nil || !s.followsSend(*e.After) || !s.foundNothing(*e.After)):
 		return fmt.Errorf("%w: outcome unknown, and not repeated, since no lookup has ruled the call out now", op.ErrUnresolved)
 	}

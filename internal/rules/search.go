@@ -15,7 +15,8 @@ type Recovery struct {
 	Since, Until, Survived, TrustedSince time.Time
 }
 
-var errNotSearched = fmt.Errorf(
+// ErrNotSearched is the answer while a record has to wait for a [Search].
+var ErrNotSearched = fmt.Errorf(
 	"%w: the database may have forgotten this key, and the provider has not said yet whether it was paid; nothing was sent", op.ErrUnresolved)
 
 // MustLookFirst reports whether a [Search] has to come before the record is sent,
@@ -78,6 +79,18 @@ func (e Withdraw) apply(s state) error {
 	return nil
 }
 
+// regainHandle takes the word of an attempt's owner that it was prepared and sent, when
+// a restore has put the record back to before that.
+func (s state) regainHandle(t Target) {
+	if t.Handle == "" || s.Notes.Handle != "" || t.Owner != s.Owner || s.Status.Settled() {
+		return
+	}
+	s.Notes.Handle, s.Notes.Proved = t.Handle, false
+	if !s.sent() {
+		s.Status = op.StatusUnknown
+	}
+}
+
 // The bounds of a search.
 const (
 	// maxGenerations covers every use of a key that can have been unexpired.
@@ -130,7 +143,8 @@ func (e *Search) Next() (Target, bool) {
 // Add takes the lookup of the target that Next returned.
 func (e *Search) Add(f Finding) {
 	said := admit(op.FromLookup, f.Verdict)
-	if said == op.Unknown && f.Conflict == "" && !e.record.p.NoAbsent {
+	// A kind that cannot say absent goes on, unless records were lost and nobody answered.
+	if said == op.Unknown && f.Conflict == "" && (!e.record.p.NoAbsent || e.record.inRecovery() && f.Unanswered()) {
 		e.failure = &f
 		return
 	}
@@ -164,9 +178,9 @@ func (f find) rank(s state) int {
 	switch v := s.read(f.Finding); {
 	case v == op.Succeeded, f.Conflict != "":
 		return 3
-	case v == op.Pending:
+	case v == op.Pending, f.Open:
 		return 2
-	case f.back == maxGenerations-1, f.isOwn(s) && s.Notes.Proved, s.p.Closes && f.Verdict == op.Declined && !f.Open && !f.Denied:
+	case f.back == maxGenerations-1, f.isOwn(s) && s.Notes.Proved, s.p.Closes && f.Verdict == op.Declined && !f.Denied:
 		return 0 // It has expired, or it may be our own closing of an attempt.
 	}
 	return 1
@@ -184,7 +198,8 @@ func (e *Search) found(s state) *find {
 			best = &e.finds[i]
 		}
 	}
-	if best != nil && best.isOwn(s) && s.sent() {
+	// A later attempt can have kept the reference, and made its call under another handle.
+	if best != nil && best.isOwn(s) && s.sent() && (best.Handle == "" || best.Handle == s.Notes.Handle) {
 		return nil
 	}
 	return best

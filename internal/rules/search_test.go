@@ -185,6 +185,64 @@ func TestAnOpenCallThatSurvivedMayHaveHadALaterAttempt(t *testing.T) {
 	s.refuses(s.repeating(), op.ErrUnresolved)
 }
 
+func TestALaterAttemptMayHaveKeptTheReferenceUnderAnotherHandle(t *testing.T) {
+	sent := func() *story {
+		s := started(t, prepares)
+		return s.do(rules.Prepared{Owner: s.Owner, Handle: "pi_1"}).call(op.Unknown).restored(0)
+	}
+	equal(t, "attempt", sent().finds(calls{{0, 0}: waiting}).Attempt, 1)
+	s := sent().finds(calls{{0, 0}: {Verdict: op.Succeeded, Handle: "pi_2"}}).is(op.StatusCommitted).flagged("")
+	equal(t, "handle", s.Notes.Handle, "pi_2")
+}
+
+func TestAnOwnersAnswerBringsBackTheHandleThatARestoreLost(t *testing.T) {
+	for verdict, want := range map[op.Verdict]op.Status{op.Succeeded: op.StatusCommitted, op.Pending: op.StatusPending, op.Unknown: op.StatusUnknown} {
+		for _, wait := range []time.Duration{0, timeout} {
+			s := started(t, prepares)
+			backup := s.Record
+			answer := s.do(rules.Prepared{Owner: s.Owner, Handle: "pi_1"}).finding(op.FromCall, verdict)
+			s.Record = backup
+			equal(t, "handle", s.restored(0).after(wait).do(answer).is(want).flagged("").Notes.Handle, "pi_1")
+		}
+	}
+}
+
+func TestAVerdictOnAForgottenAttemptDoesNotEndOneWithItsNumber(t *testing.T) {
+	s := submitted(t, closes)
+	backup := s.Record
+	closed := s.start().after(timeout).lookup(op.Absent).finding(op.FromCancel, op.Closed)
+	s.Record = backup
+	s.restored(0).finds(calls{{0, 0}: refused}).start().call(op.Pending).do(closed).is(op.StatusPending)
+}
+
+func TestADeclineThatTheCustomerCanStillPayIsNeverPassedOver(t *testing.T) {
+	open := rules.Finding{Verdict: op.Declined, Open: true}
+	forgotten(t, retention, closes).finds(calls{{2, 0}: open}).because(op.CauseEarlierUse)
+	s := forgotten(t, 0, closes).finds(calls{{0, 0}: open, {0, 1}: {Verdict: op.Declined, Denied: true}}).is(op.StatusUnknown)
+	equal(t, "closing", s.Notes.Closing, true)
+}
+
+func TestInRecoveryALookupThatCannotSayAbsentStillHasToAnswer(t *testing.T) {
+	down := calls{{0, 0}: {Verdict: op.Unknown, HTTPStatus: 503}}
+	s := forgotten(t, 0, noAbsent).finds(down)
+	s.refuses(s.attempt(), op.ErrUnresolved).finds(calls{{0, 0}: {Verdict: op.Unknown, HTTPStatus: 404}}).start()
+
+	s = submitted(t, noAbsent) // A restart is no sign of a loss.
+	s.policy.LooksFirst, s.policy.Recovery = true, rules.Recovery{TrustedSince: s.after(time.Second).now}
+	s.finds(down).start()
+}
+
+func TestACancelThatRevealsARestoreLooksFirst(t *testing.T) {
+	stored := func() *story {
+		s := claimed(t, noRequest)
+		s.policy.LooksFirst = true
+		return s.do(rules.Cancel{}).answersCancel(op.ErrUnresolved)
+	}
+	stored().do(rules.Cancel{}).is(op.StatusCancelled)
+	stored().reconcile(op.Absent).is(op.StatusCancelled)
+	stored().restored(0).do(rules.Cancel{}).answersCancel(op.ErrUnresolved).finds(calls{{0, 0}: paid}).answersCancel(op.ErrCommitted)
+}
+
 func TestAnOperatorCannotCloseAKeyThatWasPaidAndForgotten(t *testing.T) {
 	s := submitted(t).restored(0)
 	e := s.resolution(op.StatusCancelled, op.Absent)

@@ -34,7 +34,7 @@ func (e Start) apply(s state) error {
 	case !s.open() || e.Background && !s.queued():
 		return op.ErrRefused
 	case s.mustLookFirst():
-		return errNotSearched
+		return ErrNotSearched
 	case n.Presumed && (e.After == nil || s.read(*e.After) != op.Absent || !s.isCurrent(e.After.Target)):
 		return fmt.Errorf("%w: the last call was never found, and no lookup has ruled it out now", op.ErrUnresolved)
 	}
