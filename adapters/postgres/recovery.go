@@ -123,11 +123,13 @@ type checked struct {
 
 func (s *Store) checked(conn *pgx.Conn) checked { return checked{s.checks, s, conn} }
 
+var selectVersion = "SELECT version FROM sekali_operations WHERE bucket = $1 AND id = $2 AND created_at = " + after(epoch, "$3::bigint")
+
 func (c checked) Versions(ctx context.Context, receipts []recovery.Receipt) ([]int64, error) {
 	versions, statements := make([]int64, len(receipts)), make([]statement, len(receipts))
 	for i, r := range receipts {
-		statements[i] = query("SELECT version FROM sekali_operations WHERE bucket = $1 AND id = $2", &versions[i])
-		statements[i].args = []any{int64(r.ID.Bucket()), driverID(r.ID)}
+		statements[i] = query(selectVersion, &versions[i])
+		statements[i].args = []any{int64(r.ID.Bucket()), driverID(r.ID), r.Created}
 	}
 	if len(receipts) == 0 {
 		return nil, nil

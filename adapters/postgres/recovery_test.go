@@ -18,16 +18,7 @@ import (
 	"github.com/sekali-go/sekali/operation"
 )
 
-var wantRecovery = storetest.WantRecovery
-
-func wantWrongDatabase(t *testing.T, err error, naming ...string) {
-	t.Helper()
-	for _, text := range naming {
-		if !errors.Is(err, engine.ErrWrongDatabase) || !strings.Contains(err.Error(), text) {
-			t.Fatalf("error = %v, want a wrong database with %q", err, text)
-		}
-	}
-}
+var wantRecovery, wantWrongDatabase = storetest.WantRecovery, storetest.WantWrongDatabase
 
 // asApplication returns the URL of a new role that has only the grants in docs/stores.md,
 // or only their SELECT.
@@ -74,21 +65,20 @@ func TestRestoreStartsRecovery(t *testing.T) {
 		}
 	})
 
-	// No connection is lost in either, so only the write itself can tell.
-	for cause, replace := range map[engine.RecoveryCause]func(){
-		engine.RecoveryRestored: func() { restore(db.Source, "--clean", "--single-transaction") },
-		engine.RecoveryLostWrite: func() {
+	// No connection is lost in either, so only the write itself can tell, and that is
+	// the retry of the very key that was lost.
+	for _, cause := range []engine.RecoveryCause{engine.RecoveryLostWrite, engine.RecoveryRestored} {
+		if cause == engine.RecoveryRestored {
+			restore(db.Source, "--clean", "--single-transaction")
+		} else {
 			testdb.Exec(t, db.Source, `CREATE TEMPORARY TABLE backup AS SELECT * FROM sekali_operations WHERE key = 'kept';
 				TRUNCATE sekali_operations; INSERT INTO sekali_operations SELECT * FROM backup`)
-		},
-	} {
-		replace()
+		}
 		must(t, insert(t.Context(), running, "lost"))
 		if r := wantRecovery(t, running, cause); !r.Survived.Equal(survivor.CreatedAt) || !r.TrustedSince.After(survivor.CreatedAt) {
 			t.Errorf("the recovery is %+v, and the newest survivor is from %v", r, survivor.CreatedAt)
 		}
 		must(t, running.SetRecovery(t.Context(), 0))
-		must(t, insert(t.Context(), running, "later"))
 	}
 
 	restore(db.Source, "--clean")

@@ -38,12 +38,14 @@ type header struct {
 
 // An entry is a header or a receipt, and a checksum that shows a torn one.
 const (
-	entryData = 32
+	entryData = 40
 	entrySize = entryData + crc32.Size
 )
 
-func writeEntry(file io.WriterAt, index int, data []byte) error {
-	_, err := file.WriteAt(binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE(data)), int64(index*entrySize))
+func writeEntry(file io.WriterAt, index int, value any) error {
+	entry := make([]byte, entryData, entrySize)
+	_, _ = binary.Encode(entry, binary.BigEndian, value) // Both types fit.
+	_, err := file.WriteAt(binary.BigEndian.AppendUint32(entry, crc32.ChecksumIEEE(entry)), int64(index*entrySize))
 	return err
 }
 
@@ -102,9 +104,9 @@ func (m *marker) claim(installation operation.Installation) error {
 	}
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	token := make([]byte, len(header{}.Token))
-	_, _ = rand.Read(token) // It never fails.
-	return errors.Join(m.file.Truncate(0), writeEntry(m.file, 0, append(installation[:], token...)), m.file.Sync())
+	h := header{Installation: installation}
+	_, _ = rand.Read(h.Token[:]) // It never fails.
+	return errors.Join(m.file.Truncate(0), writeEntry(m.file, 0, h), m.file.Sync())
 }
 
 // keep stores a commit's receipts. If that fails, the marker is only behind.
@@ -113,9 +115,7 @@ func (m *marker) keep(receipts recovery.Receipts) {
 	defer m.mu.RUnlock()
 	for slot, r := range receipts {
 		if r != (recovery.Receipt{}) {
-			data := append(make([]byte, 0, entrySize), r.ID[:]...)
-			data = binary.BigEndian.AppendUint64(data, uint64(r.Version))                        //nolint:gosec // The bits are kept.
-			_ = writeEntry(m.file, 1+slot, binary.BigEndian.AppendUint64(data, uint64(r.Until))) //nolint:gosec // The bits are kept.
+			_ = writeEntry(m.file, 1+slot, r)
 		}
 	}
 }

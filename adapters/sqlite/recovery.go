@@ -88,9 +88,13 @@ func (s *Store) readStamp(ctx context.Context, tx *sql.Tx) error {
 	if err := tx.StmtContext(ctx, s.stamp).QueryRowContext(ctx).Scan(&stamp); err != nil {
 		return classify(err)
 	}
-	s.monitor.Saw(stamp)
+	if s.monitor.Saw(stamp); s.monitor.InDoubt() {
+		return errInDoubt
+	}
 	return nil
 }
+
+var errInDoubt = errors.New("the database has to be checked first")
 
 // openFile is one of the files that the store's connections have open.
 type openFile struct {
@@ -127,8 +131,8 @@ type checked struct {
 func (c checked) Versions(ctx context.Context, receipts []recovery.Receipt) ([]int64, error) {
 	versions := make([]int64, len(receipts))
 	for i, r := range receipts {
-		err := table.Each(ctx, c.store.checker, "SELECT version FROM sekali_operations WHERE bucket = ?1 AND id = ?2",
-			[]any{int64(r.ID.Bucket()), driverID(r.ID)}, func(row table.Scanner) error { return row.Scan(&versions[i]) })
+		err := table.Each(ctx, c.store.checker, "SELECT version FROM sekali_operations WHERE bucket = ?1 AND id = ?2 AND created_at = ?3",
+			[]any{int64(r.ID.Bucket()), driverID(r.ID), r.Created}, func(row table.Scanner) error { return row.Scan(&versions[i]) })
 		if err != nil {
 			return nil, err
 		}

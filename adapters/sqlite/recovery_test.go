@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"strings"
 	"testing"
 	"time"
 
@@ -20,16 +19,7 @@ import (
 	"github.com/sekali-go/sekali/operation"
 )
 
-var wantRecovery = storetest.WantRecovery
-
-func wantWrongDatabase(t *testing.T, err error, naming ...string) {
-	t.Helper()
-	for _, text := range naming {
-		if !errors.Is(err, engine.ErrWrongDatabase) || !strings.Contains(err.Error(), text) {
-			t.Fatalf("error = %v, want a wrong database with %q", err, text)
-		}
-	}
-}
+var wantRecovery, wantWrongDatabase = storetest.WantRecovery, storetest.WantWrongDatabase
 
 func copyFile(t *testing.T, from, to string) {
 	t.Helper()
@@ -92,14 +82,15 @@ func TestRestoreThroughTheBackupAPIIsKnownWhenAWriteReturns(t *testing.T) {
 	must(t, err)
 	defer conn.Close()
 	must(t, conn.Raw(func(raw any) error {
-		restore, err := raw.(interface {
+		restorer, _ := raw.(interface {
 			NewRestore(string) (*driver.Backup, error)
-		}).NewRestore(backup)
+		})
+		restore, err := restorer.NewRestore(backup)
 		must(t, err)
 		_, err = restore.Step(-1)
 		return errors.Join(err, restore.Finish())
 	}))
-	must(t, insert(t.Context(), store, "new"))
+	must(t, insert(t.Context(), store, "lost"))
 	if r := wantRecovery(t, store, engine.RecoveryLostWrite); !r.Survived.Equal(survivor.CreatedAt) {
 		t.Errorf("the recovery is %+v, and the newest survivor is from %v", r, survivor.CreatedAt)
 	}
@@ -123,7 +114,7 @@ func TestRestartsAndAMarkerThatIsBehindStartNoRecovery(t *testing.T) {
 	must(t, store.Close())
 	data, err := os.ReadFile(earlier)
 	must(t, err)
-	data[len(data)-30]++
+	data[len(data)-25]++
 	must(t, os.WriteFile(path+"-marker", data, 0o600))
 	wantRecovery(t, open(t, path, sqlite.Config{}), "")
 }

@@ -3,6 +3,7 @@ package sqlite
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"time"
 
@@ -17,9 +18,6 @@ func (s *Store) Write(ctx context.Context, writes []engine.Write) (made []bool, 
 	if err := s.CanWrite(ctx); err != nil {
 		return nil, now, err
 	}
-	if err := s.checkIfInDoubt(ctx); err != nil {
-		return nil, now, fmt.Errorf("%w: %w", engine.ErrNotWritten, err)
-	}
 	rows, err := table.Rows(writes)
 	if err == nil {
 		err = s.prepare(ctx, rows)
@@ -30,15 +28,16 @@ func (s *Store) Write(ctx context.Context, writes []engine.Write) (made []bool, 
 	// Past the wait for the writer, the work is short and local. The driver would
 	// start a goroutine for each statement to watch a context that can end.
 	steady := context.WithoutCancel(ctx)
-	err = s.transact(ctx, steady, func(tx *sql.Tx) error {
-		if err := s.readStamp(steady, tx); err != nil {
-			return err
+	for err = errInDoubt; errors.Is(err, errInDoubt); {
+		if err := s.checkIfInDoubt(ctx); err != nil {
+			return nil, now, fmt.Errorf("%w: %w", engine.ErrNotWritten, err)
 		}
-		made, now, err = s.write(rows, s.execRow(steady, tx))
-		return err
-	})
-	if err == nil {
-		err = s.checkIfInDoubt(ctx)
+		err = s.transact(ctx, steady, func(tx *sql.Tx) (err error) {
+			if err = s.readStamp(steady, tx); err == nil {
+				made, now, err = s.write(rows, s.execRow(steady, tx))
+			}
+			return err
+		})
 	}
 	if err != nil {
 		return nil, now, err

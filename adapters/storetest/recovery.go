@@ -1,6 +1,8 @@
 package storetest
 
 import (
+	"errors"
+	"strings"
 	"testing"
 	"time"
 
@@ -31,6 +33,20 @@ func ordinaryWorkStartsNoRecovery(f *fixture) {
 	if opened.Active || !opened.Since.IsZero() || opened.TrustedSince.IsZero() || opened.TrustedSince.After(f.now()) {
 		f.Errorf("a new database has %+v", opened)
 	}
+	check := func(after string) {
+		f.must(f.store.SetRecovery(f.Context(), 0)) // It ends nothing, and reads the database.
+		if r := f.store.Recovery(); !r.Since.IsZero() {
+			f.Fatalf("after %s, the recovery is %+v", after, r)
+		}
+	}
+	f.db.Advance(day)
+	lone := f.add("lone")
+	check("an insert")
+	f.apply(change(lone), engine.Write{New: f.record("a")}, engine.Write{New: f.record("b")})
+	check("a batch")
+	f.apply(change(f.get(lone.ID)))
+	check("an update")
+
 	// The last record that this store wrote expires, and another store purges it.
 	f.add("purged", expiresIn(time.Hour))
 	f.db.Advance(2 * time.Hour)
@@ -38,12 +54,9 @@ func ordinaryWorkStartsNoRecovery(f *fixture) {
 	if purged, err := other.Purge(f.Context(), 1); err != nil || purged != 1 {
 		f.Fatalf("Purge = %d, %v", purged, err)
 	}
-	f.must(f.store.SetRecovery(f.Context(), 0)) // It ends nothing, and reads the database.
-	for _, store := range []engine.Store{f.store, other, f.db.Open(f)} {
-		if r := store.Recovery(); r.Active || !r.Since.IsZero() {
-			f.Errorf("after a purge, the recovery is %+v", r)
-		}
-	}
+	check("a purge")
+	WantRecovery(f, other, "")
+	WantRecovery(f, f.db.Open(f), "")
 }
 
 func recoveryIsStoredAndRunsOut(f *fixture) {
@@ -103,4 +116,14 @@ func WantRecovery(t testing.TB, store engine.Store, cause engine.RecoveryCause) 
 		t.Fatalf("the recovery is %+v, want the cause %q", r, cause)
 	}
 	return r
+}
+
+// WantWrongDatabase checks that err is [engine.ErrWrongDatabase], and holds each text.
+func WantWrongDatabase(t testing.TB, err error, naming ...string) {
+	t.Helper()
+	for _, text := range naming {
+		if !errors.Is(err, engine.ErrWrongDatabase) || !strings.Contains(err.Error(), text) {
+			t.Fatalf("error = %v, want a wrong database with %q", err, text)
+		}
+	}
 }

@@ -22,7 +22,8 @@ type Database interface {
 	// Receipts returns the latest receipts, and DropReceipts forgets them.
 	Receipts() Receipts
 	DropReceipts()
-	// Versions returns the version of each receipt's record, or zero if it is missing.
+	// Versions returns the version of each receipt's record, or zero if no record has
+	// its ID and time of creation.
 	Versions(ctx context.Context, receipts []Receipt) ([]int64, error)
 	Read(ctx context.Context) (Reading, error)
 	// Newest returns the latest time of creation that is not after limit. It may return

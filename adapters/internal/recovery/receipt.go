@@ -13,8 +13,9 @@ import (
 type Receipt struct {
 	ID      operation.ID
 	Version int64
-	// Until is the earliest time at which the record may expire, in Unix microseconds.
-	Until int64
+	// Created tells the record from one that a retry inserts in its place. Until is the
+	// earliest time at which it may expire. Both are in Unix microseconds.
+	Created, Until int64
 }
 
 // Slots is how many receipts are kept. A loss takes the latest writes, so one would do,
@@ -36,12 +37,12 @@ func ReceiptsOf(writes []engine.Write, made []bool, now time.Time) (receipts Rec
 		if w == nil {
 			continue
 		}
-		created := now
+		created := now.Add(w.New.CreatedAt.Sub(operation.Origin()))
 		if w.Old != nil {
 			created = w.Old.CreatedAt
 		}
 		// Another process may settle the record, which then expires no sooner than this.
-		receipts[slot] = Receipt{ID: w.New.ID, Version: w.New.Version, Until: created.Add(w.New.Retention).UnixMicro()}
+		receipts[slot] = Receipt{ID: w.New.ID, Version: w.New.Version, Created: created.UnixMicro(), Until: created.Add(w.New.Retention).UnixMicro()}
 	}
 	return receipts
 }
