@@ -22,7 +22,7 @@ func (k *kind) attempt(ctx context.Context, s snapshot, send *send, permit *limi
 	if called.NeedsLookup() || called.Mismatch != "" {
 		events = k.lookUpAnswer(context.WithoutCancel(ctx), s, called, send.value)
 	}
-	s, err := k.update(s, k.engine.config.WriteRetry, events...) // Commit 2.
+	s, err := k.recordCall(ctx, s, events)
 	if err != nil {
 		k.engine.log.Error("could not record a call; a reconciler will look it up",
 			"id", s.ID, "kind", k.name, "verdict", called.Verdict.String(), "error", err)

@@ -31,7 +31,7 @@ func (k *kind) cancelKey(ctx context.Context, key operation.Key) answer {
 		return answer{err: err}
 	}
 	tombstone.Owner = newToken() // Versions restart when a key expires, so only this tells its uses apart.
-	s, made, err := insert(waitOnLock{k.engine.records}, tombstone)
+	s, made, err := insert(waitOnLock{k.engine.records}, Write{New: tombstone})
 	if err != nil {
 		return answer{err: unresolved(err)}
 	}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/binary"
@@ -82,7 +83,7 @@ func (k *kind) do(ctx context.Context, c *claim) answer {
 
 		send := send{owner: newToken(), repeat: action.Repeats(), request: c.Request, value: c.value, after: found}
 		inserts, won := s.Record == nil, false
-		if s, won, err = k.start(s, &c.Claim, &send); won {
+		if s, won, err = k.start(s, c, &send); won {
 			isNew = inserts
 			return k.attempt(ctx, s, &send, permit)
 		}
@@ -100,7 +101,7 @@ func (k *kind) do(ctx context.Context, c *claim) answer {
 func (k *kind) reserve(c *claim) (snapshot, error) {
 	reserved, _ := rules.Apply(c.Record(), operation.Origin(), k.policy()) // With no events, nothing is refused.
 	reserved.Owner = newToken()
-	s, _, err := insert(waitOnLock{k.engine.records}, reserved)
+	s, _, err := insert(waitOnLock{k.engine.records}, Write{New: reserved, Statements: c.statements()})
 	return s, err
 }
 
@@ -152,7 +153,7 @@ func (k *kind) newClaim(key operation.Key, request any, opts []Option) (*claim, 
 	}
 	c.Claim = rules.Claim{Key: key, Kind: k.name, Subject: c.subject, Exclusive: c.exclusive, Retention: k.retention}
 	c.Hooks = k.hooksFor(key.Scope)
-	err := c.Validate()
+	err := cmp.Or(c.Validate(), c.checkStatements(k.engine.store.Store))
 	if err != nil {
 		return nil, err
 	}

@@ -90,14 +90,14 @@ func New(store Store, config Config) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	sealed := sealedStore{Store: store, keys: keys, log: cmp.Or(config.Logger, slog.Default())}
+	sealed := sealedStore{Store: store, rows: store, keys: keys, log: cmp.Or(config.Logger, slog.Default())}
 	e := &Engine{
-		store:   sealed,
-		config:  config,
-		log:     sealed.log,
-		records: newGroupIO(sealed),
-		kinds:   map[string]*kind{},
+		store:  sealed,
+		config: config,
+		log:    sealed.log,
+		kinds:  map[string]*kind{},
 	}
+	e.records = newGroupIO(e)
 	e.hookConnections = hookConnections(store)
 	e.hookSlots = semaphore.NewWeighted(e.hookConnections)
 	e.closing, e.close = context.WithCancel(context.Background())

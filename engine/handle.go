@@ -45,6 +45,7 @@ type options struct {
 	subject   string
 	exclusive bool
 	wait      bool
+	with      []Statements
 }
 
 // Subject ties the operation to others for search, as in "order:42". It is fixed

@@ -59,35 +59,75 @@ func (h atLeastOnce[Req, Res]) Run(ctx context.Context, _ Store, settled Settled
 	return markDone(nil)
 }
 
-// hook is a Hook with its types erased.
+// batchHook is a [Hook] that only queues statements, so that they can share the
+// verdict's group commit.
+type batchHook[Req, Res any] interface {
+	Statements(Settled[Req, Res]) (Statements, error)
+}
+
+// firstHook is a [Hook] that can share the verdict's transaction. RunFirst is Run,
+// but calls markDone after the function.
+type firstHook[Req, Res any] interface {
+	RunFirst(ctx context.Context, store Store, settled Settled[Req, Res], markDone func(Rows) error) error
+}
+
+// hook is a Hook with its types erased. Not every one has runFirst or queue.
 type hook struct {
 	name            string
 	which           operation.Hooks
 	needsConnection bool
-	run             func(ctx context.Context, r *operation.Record, markDone func(Rows) error) error
+	run, runFirst   hookRun
+	queue           func(*operation.Record) (Statements, error)
 }
+
+type hookRun func(ctx context.Context, r *operation.Record, markDone func(Rows) error) error
 
 func addHook[Req, Res any](k *kind, name string, which operation.Hooks, typed Hook[Req, Res]) error {
 	if typed == nil {
 		return nil
 	}
-	if err := typed.Fits(k.engine.store.Store); err != nil {
+	store := k.engine.store.Store
+	if err := typed.Fits(store); err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
+	erase := func(run func(context.Context, Store, Settled[Req, Res], func(Rows) error) error) hookRun {
+		return func(ctx context.Context, r *operation.Record, markDone func(Rows) error) error {
+			settled, err := decodeSettled[Req, Res](r)
+			// A request that no longer decodes is one of the things that OnReview reports.
+			if err != nil && which != operation.HookReview {
+				return err
+			}
+			return run(ctx, store, settled, markDone)
+		}
+	}
 	_, outside := typed.(atLeastOnce[Req, Res])
-	k.hooks = append(k.hooks, hook{name, which, !outside, func(ctx context.Context, r *operation.Record, markDone func(Rows) error) error {
-		request, requestFits := codec.Decode[Req](r.Request, false)
-		settled, valueFits := Settled[Req, Res]{Record: r, Request: request}, true
-		if len(r.Result) > 0 {
-			settled.Value, valueFits = codec.Decode[Res](r.Result, false)
+	h := hook{name: name, which: which, needsConnection: !outside, run: erase(typed.Run)}
+	if first, ok := typed.(firstHook[Req, Res]); ok {
+		h.runFirst = erase(first.RunFirst)
+	}
+	if batch, ok := typed.(batchHook[Req, Res]); ok {
+		h.queue = func(r *operation.Record) (Statements, error) {
+			settled, err := decodeSettled[Req, Res](r)
+			if err != nil {
+				return nil, err
+			}
+			return batch.Statements(settled)
 		}
-		// A request that no longer decodes is one of the things that OnReview reports.
-		if which != operation.HookReview && (!requestFits || !valueFits) {
-			return errors.New("the stored request or result no longer decodes")
-		}
-		return typed.Run(ctx, k.engine.store.Store, settled, markDone)
-	}})
+	}
+	k.hooks = append(k.hooks, h)
 	return nil
+}
+
+func decodeSettled[Req, Res any](r *operation.Record) (Settled[Req, Res], error) {
+	request, requestFits := codec.Decode[Req](r.Request, false)
+	settled, valueFits := Settled[Req, Res]{Record: r, Request: request}, true
+	if len(r.Result) > 0 {
+		settled.Value, valueFits = codec.Decode[Res](r.Result, false)
+	}
+	if !requestFits || !valueFits {
+		return settled, errors.New("the stored request or result no longer decodes")
+	}
+	return settled, nil
 }
 
 // hookConnections returns how many hooks can have a transaction at once.
@@ -133,9 +173,7 @@ func (k *kind) runHooks(ctx context.Context, s snapshot, skip operation.Hooks) (
 				}
 				break // Another process is running it.
 			}
-			k.engine.log.Error("hook failed and will be retried", "id", s.ID, "kind", k.name, "hook", h.name, "error", reason(failure))
-			s, _ = k.update(s, shortRetry, rules.HookFailed{Hook: h.which, Reason: reason(failure)}) // Unwritten, it only comes sooner.
-			err = failure
+			s, err = k.hookFailed(s, h, failure), failure
 			break
 		}
 	}
@@ -147,6 +185,13 @@ func (k *kind) runHooks(ctx context.Context, s snapshot, skip operation.Hooks) (
 		s.Record = &due
 	}
 	return s, ran, err
+}
+
+// hookFailed logs a failure, and puts the hook off.
+func (k *kind) hookFailed(s snapshot, h hook, failure error) snapshot {
+	k.engine.log.Error("hook failed and will be retried", "id", s.ID, "kind", k.name, "hook", h.name, "error", reason(failure))
+	s, _ = k.update(s, shortRetry, rules.HookFailed{Hook: h.which, Reason: reason(failure)}) // Unwritten, it only comes sooner.
+	return s
 }
 
 // canRunHook reports whether a record owes a hook that this process has.
@@ -197,23 +242,14 @@ func (k *kind) runHook(ctx context.Context, s snapshot, h hook) (snapshot, error
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), k.settings.Timeout)
 	defer cancel()
-	cleared, err := rules.Apply(s.Record, s.now(), k.policy(), rules.HookRan{Hook: h.which})
-	if err != nil {
-		return s, err
-	}
 	var after snapshot
-	err = k.safely(h.name, func() error {
-		return h.run(ctx, s.Record, func(rows Rows) error {
+	err := k.safely(h.name, func() error {
+		return h.run(ctx, s.Record, func(rows Rows) (err error) {
 			var via recordIO = k.engine.records
 			if rows != nil {
 				via = k.engine.txIO(ctx, rows)
 			}
-			asked := time.Now()
-			made, clock, err := via.write(Write{Old: s.Record, New: cleared})
-			after = newSnapshot(cleared, clock, asked)
-			if errors.Is(err, ErrLocked) || err == nil && !made {
-				return errHookRaced
-			}
+			after, err = k.markDone(via, s, s.Record, h, Write{})
 			return err
 		})
 	})
@@ -221,6 +257,20 @@ func (k *kind) runHook(ctx context.Context, s snapshot, h hook) (snapshot, error
 		return s, err
 	}
 	return after, nil
+}
+
+// markDone writes owing over from, with h marked as done. w gives the rest of the
+// write. It returns the new record even if that may not have been stored.
+func (k *kind) markDone(via writer, from snapshot, owing *operation.Record, h hook, w Write) (_ snapshot, err error) {
+	w.Old = from.Record
+	if w.New, err = rules.Apply(owing, from.now(), k.policy(), rules.HookRan{Hook: h.which}); err != nil {
+		return snapshot{}, err
+	}
+	after, made, err := timedWrite(via, w)
+	if errors.Is(err, ErrLocked) || err == nil && !made {
+		err = errHookRaced
+	}
+	return after, err
 }
 
 // Notifier tells someone outside the database about settlements, of any kind. It
@@ -248,7 +298,8 @@ func (k *kind) addNotifier() {
 		}
 		return markDone(nil)
 	}
-	k.hooks = append(k.hooks, hook{"Notify", operation.HookNotify, false, notify}, hook{"Notify", operation.HookNotifyReversed, false, notify})
+	k.hooks = append(k.hooks,
+		hook{name: "Notify", which: operation.HookNotify, run: notify}, hook{name: "Notify", which: operation.HookNotifyReversed, run: notify})
 }
 
 const notifications = operation.HookNotify | operation.HookNotifyReversed

@@ -355,9 +355,9 @@ func TestSlowHooksBlockNeitherWritesNorAnswers(t *testing.T) {
 		slow.await(hookConnections)
 
 		appPay(t, a.register(chargeKind{Name: "payout"}), key("other"), nil)
-		// A running hook has its record locked, which must not hide the answer.
+		// A running hook has its record locked or leased, which must not hide the answer.
 		elsewhere := a.another().register(chargeKind{OnSettled: a.hook(appNoteStatus)})
-		if appPay(t, elsewhere, key("k0"), nil).Hooked || !appSubmit(t, elsewhere, key("k0"), nil).Duplicate {
+		if appPay(t, elsewhere, key("k0"), nil, engine.WaitIfInProgress()).Hooked || !appSubmit(t, elsewhere, key("k0"), nil).Duplicate {
 			t.Error("a duplicate was told that the hook has run, or that it is the first")
 		}
 		appCancel(t, elsewhere, key("k0"), operation.ErrCommitted)

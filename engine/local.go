@@ -78,7 +78,7 @@ func (k *kind) runLocal(via recordIO, c *claim, work func() (any, error)) answer
 	if err != nil {
 		return answer{err: err}
 	}
-	s, made, err := insert(via, started)
+	s, made, err := insert(via, Write{New: started, Statements: c.statements()})
 	if err != nil {
 		return answer{err: err}
 	}
@@ -102,7 +102,7 @@ func (k *kind) runLocal(via recordIO, c *claim, work func() (any, error)) answer
 	}
 	committed, err := rules.Apply(s.Record, s.now(), k.policy(), done)
 	if err == nil {
-		s, made, err = replace(via, s.Record, committed)
+		s, made, err = timedWrite(via, Write{Old: s.Record, New: committed, Last: true})
 	}
 	if err == nil && !made {
 		err = errors.New("the work changed its own record")

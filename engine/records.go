@@ -41,43 +41,66 @@ func (s snapshot) answer() error { return rules.Answer(s.Record, s.now()) }
 // not passed the record's deadline.
 func (s snapshot) localDeadline() time.Time { return s.asked.Add(s.Deadline.Sub(s.clock)) }
 
+// writer makes single writes.
+type writer interface {
+	write(Write) (made bool, now time.Time, err error)
+}
+
 // recordIO is a way to single records: group commit, or a caller's transaction.
 type recordIO interface {
+	writer
 	get(operation.ID) (*operation.Record, time.Time, error)
-	write(Write) (made bool, now time.Time, err error)
 	list(Filter) ([]*operation.Record, time.Time, error)
 }
 
 // groupIO is the way to single records outside a caller's transaction.
 type groupIO struct {
-	store sealedStore
-	group *group.Group[Write]
+	engine *Engine
+	shared sharedCommit
 }
 
-func newGroupIO(store sealedStore) *groupIO {
-	ctx := context.Background()
+// sharedCommit writes in the group commit, or not at all.
+type sharedCommit struct{ *group.Group[Write] }
+
+func (c sharedCommit) write(w Write) (bool, time.Time, error) { return c.Write(w) }
+
+func newGroupIO(e *Engine) *groupIO {
+	ctx, store := context.Background(), e.store
 	distributed, _ := store.Store.(Distributed)
-	return &groupIO{store, group.New(group.Store[Write]{
-		Get:   func(ids []operation.ID) ([]*operation.Record, time.Time, error) { return store.Get(ctx, ids) },
-		Write: func(writes []Write) ([]bool, time.Time, error) { return store.Write(ctx, writes) },
-		Describe: func(w Write) (size int, insert bool) {
-			if w.New != nil {
-				size = len(w.New.Request) + len(w.New.Result)
-			}
-			return size, w.Old == nil
-		},
+	return &groupIO{e, sharedCommit{group.New(group.Store[Write]{
+		Get:            func(ids []operation.ID) ([]*operation.Record, time.Time, error) { return store.Get(ctx, ids) },
+		Write:          func(writes []Write) ([]bool, time.Time, error) { return store.Write(ctx, writes) },
+		Describe:       describeWrite,
 		AboutOneRecord: aboutOneRecord,
+		Blamed:         blamedWrite,
 		ErrLocked:      ErrLocked,
 		Distributed:    func() bool { return distributed != nil && distributed.Distributed() },
-	})}
+	})}}
 }
 
-func (g *groupIO) get(id operation.ID) (*operation.Record, time.Time, error) { return g.group.Get(id) }
+func describeWrite(w Write) group.Description {
+	d := group.Description{Insert: w.Old == nil, Statements: w.Statements != nil}
+	if w.New != nil {
+		d.Size = len(w.New.Request) + len(w.New.Result)
+	}
+	if d.Statements {
+		d.Size += w.Statements.Size()
+	}
+	return d
+}
 
-func (g *groupIO) write(w Write) (bool, time.Time, error) { return g.group.Write(w) }
+func (g *groupIO) get(id operation.ID) (*operation.Record, time.Time, error) { return g.shared.Get(id) }
+
+func (g *groupIO) write(w Write) (bool, time.Time, error) {
+	made, now, err := g.shared.write(w)
+	if _, left := blamedWrite(err); left {
+		return g.engine.writeAlone(w)
+	}
+	return made, now, err
+}
 
 func (g *groupIO) list(filter Filter) ([]*operation.Record, time.Time, error) {
-	return g.store.List(context.Background(), filter)
+	return g.engine.store.List(context.Background(), filter)
 }
 
 // load reads a record, which may be missing or expired.
@@ -96,35 +119,38 @@ func find(via recordIO, id operation.ID) (snapshot, error) {
 	return s, err
 }
 
+// timedWrite makes a write, and returns its new record whether that was stored or not.
+func timedWrite(via writer, w Write) (s snapshot, made bool, err error) {
+	asked := time.Now()
+	made, clock, err := via.write(w)
+	return newSnapshot(w.New, clock, asked), made, err
+}
+
 // replace writes next over old. If another writer came first, it returns what is
 // stored now.
 func replace(via recordIO, old, next *operation.Record) (s snapshot, made bool, err error) {
-	asked := time.Now()
-	made, clock, err := via.write(Write{Old: old, New: next})
-	if err != nil {
-		return s, false, err
+	switch s, made, err = timedWrite(via, Write{Old: old, New: next}); {
+	case err != nil:
+		return snapshot{}, false, err
+	case !made:
+		s, err = load(via, old.ID)
 	}
-	if made {
-		return newSnapshot(next, clock, asked), true, nil
-	}
-	s, err = load(via, old.ID)
-	return s, false, err
+	return s, made, err
 }
 
 // maxRounds bounds how often one caller starts over because others got in first.
 const maxRounds = 16
 
 // insert stores a new record, or returns the unexpired one that has its ID.
-func insert(via recordIO, record *operation.Record) (s snapshot, made bool, err error) {
+func insert(via recordIO, w Write) (s snapshot, made bool, err error) {
+	record := w.New
 	for range maxRounds {
-		asked := time.Now()
-		made, clock, err := via.write(Write{New: record})
-		if err != nil {
+		if s, made, err = timedWrite(via, w); err != nil {
 			return snapshot{}, false, err
 		}
 		if made {
-			moveTo(record, clock)
-			return newSnapshot(record, clock, asked), true, nil
+			moveTo(record, s.clock)
+			return s, true, nil
 		}
 		switch s, err = load(via, record.ID); {
 		case err != nil:
@@ -184,21 +210,43 @@ func aboutOneRecord(err error) bool {
 // timeout. With an error, it returns the latest record that it saw. If the events may
 // have been stored all the same, the error matches [operation.ErrUnresolved].
 func (k *kind) update(s snapshot, timeout time.Duration, events ...rules.Event) (snapshot, error) {
+	return k.write(change{from: s, events: events, timeout: timeout})
+}
+
+// change is the arguments of an update.
+type change struct {
+	from    snapshot
+	events  []rules.Event
+	timeout time.Duration
+	// next, if it is set, is what the events make of from. The first try writes it.
+	next *operation.Record
+	// unclear, if it is set, is an earlier write of the events that may have been made.
+	unclear *operation.Record
+}
+
+func (k *kind) write(c change) (snapshot, error) {
 	var (
-		retry = newRetry(timeout)
+		s, events = c.from, c.events
+		retry     = newRetry(c.timeout)
 		// unclear holds the writes over s that failed, and may have been made.
 		unclear []*operation.Record
 		// maybeStored says that an earlier one may have been, under a later writer's.
 		maybeStored bool
 	)
+	if c.unclear != nil {
+		unclear = append(unclear, c.unclear)
+	}
 	fail := func(err error) (snapshot, error) {
 		if maybeStored || unclear != nil {
 			err = unresolved(err)
 		}
 		return s, err
 	}
-	for lost := 0; ; {
-		next, err := rules.Apply(s.Record, s.now(), k.policy(), events...)
+	for lost := 0; ; c.next = nil {
+		next, err := c.next, error(nil)
+		if next == nil {
+			next, err = rules.Apply(s.Record, s.now(), k.policy(), events...)
+		}
 		if maybeStored && errors.Is(err, operation.ErrRefused) {
 			err = errOverwritten // The events' own effect may be what refuses them.
 		}
@@ -330,7 +378,7 @@ func (p *txIO) get(id operation.ID) (*operation.Record, time.Time, error) {
 
 func (p *txIO) write(w Write) (bool, time.Time, error) {
 	made, now, err := p.rows.Write(p.ctx, []Write{w})
-	return err == nil && made[0], now, err
+	return err == nil && made[0], now, statementsAsInvalid(err)
 }
 
 func (p *txIO) list(filter Filter) ([]*operation.Record, time.Time, error) {

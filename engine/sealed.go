@@ -37,6 +37,7 @@ func newKeyring(keys []EncryptionKey) (seal.Keyring, error) {
 // itself is for hooks and transactions, which need its type.
 type sealedStore struct {
 	Store
+	rows Rows // What Write writes to.
 	keys seal.Keyring
 	log  *slog.Logger
 }
@@ -52,7 +53,7 @@ func (s sealedStore) recoverInto(err *error) {
 
 func (s sealedStore) Write(ctx context.Context, writes []Write) (_ []bool, _ time.Time, err error) {
 	defer s.recoverInto(&err)
-	return sealedRows{s.Store, s.keys}.Write(ctx, writes)
+	return sealedRows{s.rows, s.keys}.Write(ctx, writes)
 }
 
 func (s sealedStore) Get(ctx context.Context, ids []operation.ID) (_ []*operation.Record, _ time.Time, err error) {
@@ -91,7 +92,7 @@ func (s sealedRows) Write(ctx context.Context, writes []Write) ([]bool, time.Tim
 	}
 	stored, sealed := make([]Write, len(writes)), make([]*operation.Sealed, len(writes))
 	for i, w := range writes {
-		if w.Old != nil {
+		if stored[i] = w; w.Old != nil {
 			stored[i].Old = seal.AsStored(w.Old, w.Old.Sealed)
 		}
 		if w.New == nil {

@@ -40,7 +40,7 @@ func (s *send) notSent(r *operation.Record, why string) rules.Finding {
 // start is commit 1: it writes the send over s, or as claim's new record. It
 // has won only if the store has acknowledged a write with its own token.
 // Otherwise it returns what is stored now.
-func (k *kind) start(s snapshot, claim *rules.Claim, send *send) (_ snapshot, won bool, err error) {
+func (k *kind) start(s snapshot, claim *claim, send *send) (_ snapshot, won bool, err error) {
 	if k.settings.ResendWithin > 0 {
 		// The provider has to get the same bytes each time, so they come from what is stored.
 		if send.repeat {
@@ -64,7 +64,7 @@ func (k *kind) start(s snapshot, claim *rules.Claim, send *send) (_ snapshot, wo
 	return s, won, err
 }
 
-func (k *kind) writeSend(s snapshot, claim *rules.Claim, send *send) (stored snapshot, won bool, err error) {
+func (k *kind) writeSend(s snapshot, claim *claim, send *send) (stored snapshot, won bool, err error) {
 	old, now := s.Record, s.now()
 	if old == nil {
 		old, now = claim.Record(), operation.Origin()
@@ -79,7 +79,7 @@ func (k *kind) writeSend(s snapshot, claim *rules.Claim, send *send) (stored sna
 	locked, failing := newRetry(lockedTimeout), newRetry(k.engine.config.WriteRetry)
 	for unclear := false; ; {
 		if s.Record == nil {
-			stored, won, err = insert(k.engine.records, next)
+			stored, won, err = insert(k.engine.records, Write{New: next, Statements: claim.statements()})
 		} else {
 			stored, won, err = replace(k.engine.records, s.Record, next)
 		}

@@ -71,6 +71,13 @@ type Rows interface {
 // [operation.ErrSubjectTaken].
 type Write struct {
 	Old, New *operation.Record
+	// Statements, if there are any, run in the same commit if and only if the write is
+	// made. Their failure is a [StatementsError].
+	Statements Statements
+	// Last says that the work in a savepoint or a hook's transaction ends if this write
+	// is made, so a store may end that in the same round trip. If it is an update that
+	// is not made, the work has to fail.
+	Last bool
 }
 
 // ID returns the ID of the record that is written.
@@ -147,6 +154,7 @@ type Tx interface {
 	// Savepoint runs work on store's rows inside the transaction. If work fails
 	// or panics, all that it did is undone and the transaction stays usable. A
 	// transaction on another database is refused with [operation.ErrInvalid].
+	// The savepoint may begin only when work first uses the rows.
 	Savepoint(ctx context.Context, store Store, work func(Rows) error) error
 }
 

@@ -143,7 +143,7 @@ func (k *kind) submit(via recordIO, c *claim) answer {
 			made bool
 		)
 		if invalid == nil {
-			s, made, err = insert(via, queued)
+			s, made, err = insert(via, Write{New: queued, Statements: c.statements(), Last: true})
 		} else if s, err = find(via, c.ID); errors.Is(err, operation.ErrNotFound) {
 			err = invalid
 		}

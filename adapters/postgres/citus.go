@@ -157,9 +157,9 @@ func (citus) gets(ids []operation.ID, read func(table.Scanner) error) (statement
 	sorted := slices.SortedFunc(slices.Values(ids), func(a, b operation.ID) int { return cmp.Compare(a.Bucket(), b.Bucket()) })
 	for part := range byBucket(sorted, func(id operation.ID) operation.ID { return id }) {
 		if bucket := int16(part[0].Bucket()); len(part) == 1 {
-			statements = append(statements, statement{getOneOnCitus, []any{bucket, driverID(part[0])}, read})
+			statements = append(statements, statement{sql: getOneOnCitus, args: []any{bucket, driverID(part[0])}, row: read})
 		} else {
-			statements = append(statements, statement{getBucket, append(keyArrays(part), bucket), read})
+			statements = append(statements, statement{sql: getBucket, args: append(keyArrays(part), bucket), row: read})
 		}
 	}
 	return statements
@@ -191,7 +191,8 @@ func (citus) leaseOrPurge(ctx context.Context, r rows, q dueQuery) (now time.Tim
 	// limit, finds no more rows, or exhausts a bucket.
 	for exhausted := []int16{}; left > 0; {
 		shares, found, asked := map[int16]int{}, 0, left
-		dueBuckets := statement{q.dueBuckets(citusDue), append(append([]any{asked, now.UnixMicro()}, q.args...), exhausted), func(row table.Scanner) error {
+		args := append(append([]any{asked, now.UnixMicro()}, q.args...), exhausted)
+		dueBuckets := statement{sql: q.dueBuckets(citusDue), args: args, row: func(row table.Scanner) error {
 			var bucket int16
 			err := row.Scan(&bucket)
 			shares[bucket]++

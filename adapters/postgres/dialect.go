@@ -36,7 +36,9 @@ type dialect interface {
 
 // rows reads and writes records, through the store's pools or in a transaction.
 type rows struct {
-	roundTrip    func(context.Context, purpose, ...statement) (time.Time, error)
+	roundTrip func(context.Context, purpose, ...statement) (time.Time, error)
+	// runPlan runs writes that bring statements, or that end their transaction's work.
+	runPlan      func(context.Context, *plan) (time.Time, error)
 	offset       func() time.Duration
 	installation operation.Installation
 	monitor      *recovery.Monitor

@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/sekali-go/sekali/adapters/internal/table"
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/operation"
 )
@@ -40,8 +41,28 @@ func sqlState(err error) string {
 	return ""
 }
 
+// The conditions that a statement can raise.
+const (
+	notMade       = "sekali.another_writer_came_first"
+	otherDatabase = "sekali.this_is_another_database"
+)
+
+// raise returns an expression that fails its statement. Plain SQL has no RAISE, so it
+// reads a parameter that does not exist, whose name then explains the server's log.
+func raise(condition string) string { return "current_setting('" + condition + "')" }
+
+func raised(err error, condition string) bool {
+	return sqlState(err) == "42704" && strings.Contains(err.Error(), condition)
+}
+
 // locked reports a lock timeout or a deadlock.
 func locked(err error) bool { return sqlState(err) == "55P03" || sqlState(err) == "40P01" }
+
+// blamed reports an error of the application's statements.
+func blamed(err error) bool {
+	_, ok := errors.AsType[*engine.StatementsError](err)
+	return ok
+}
 
 func demoted(err error) bool { return errors.Is(err, errStandby) || sqlState(err) == "25006" }
 
@@ -50,6 +71,10 @@ func demoted(err error) bool { return errors.Is(err, errStandby) || sqlState(err
 func classify(err error) error {
 	var proof error
 	switch code := sqlState(err); {
+	case blamed(err):
+		return err
+	case raised(err, otherDatabase):
+		return table.ErrOtherDatabase
 	case locked(err), code == "40001": // The second is a serialization failure.
 		proof = engine.ErrLocked
 	case code == "23505": // Inserts skip conflicts, so this is an update that retakes a subject.

@@ -62,6 +62,58 @@ func ExampleOpen() {
 	}
 }
 
+type order struct {
+	ID     string `json:"id"`
+	Amount int64  `json:"amount"`
+}
+
+// A checkout is two commits, which it shares with other checkouts. The first stores the
+// order with its charge, and the second the verdict with the order's status.
+func ExampleWith() {
+	ctx := context.Background()
+	store, err := postgres.Open(ctx, os.Getenv("DATABASE_URL"), postgres.Config{})
+	if err != nil {
+		panic(err)
+	}
+	defer store.Close()
+	eng, err := engine.New(store, engine.Config{})
+	if err != nil {
+		panic(err)
+	}
+	defer eng.Close(ctx)
+	provider := new(enginetest.Provider[order, string])
+
+	charge, err := engine.Register(eng, engine.Kind[order, string]{
+		Name: "charge", Provider: provider, Retention: operation.Forever,
+		OnSettled: postgres.BatchHook(func(b *pgx.Batch, s engine.Settled[order, string]) error {
+			b.Queue("UPDATE orders SET status = $1 WHERE id = $2", s.Record.Status, s.Request.ID)
+			return nil
+		}),
+	})
+	if err != nil {
+		panic(err)
+	}
+
+	key, request := operation.Key{Scope: "shop", Name: "pay-7f3a"}, order{ID: "42", Amount: 2500}
+	res, err := charge.Do(ctx, key, request, postgres.With(func(b *pgx.Batch) {
+		b.Queue("INSERT INTO orders (id, status) VALUES ($1, 'unpaid')", request.ID)
+	}))
+	if err != nil || !res.Hooked {
+		panic(err)
+	}
+}
+
+func TestTheCheckoutExampleStoresOneOrderHoweverOftenItRuns(t *testing.T) {
+	url := testdb.Postgres(t).Source
+	testdb.Exec(t, url, "CREATE TABLE orders (id text, status text)")
+	t.Setenv("DATABASE_URL", url)
+	ExampleWith()
+	ExampleWith()
+	if got := value[string](t, url, "SELECT string_agg(status, ', ') FROM orders"); got != "committed" {
+		t.Errorf("the orders are %q", got)
+	}
+}
+
 // An example cannot be skipped where there is no server, so a test runs it.
 func TestTheExampleCommitsAndTransactRollsBack(t *testing.T) {
 	url := testdb.Postgres(t).Source

@@ -20,7 +20,7 @@ func (s *Store) Explain(use func(engine.Store)) (plans string, err error) {
 	explaining := *s
 	explaining.rows.roundTrip = func(ctx context.Context, why purpose, statements ...statement) (now time.Time, _ error) {
 		for i, st := range statements {
-			statements[i] = statement{"EXPLAIN " + st.sql, st.args, func(row table.Scanner) error {
+			statements[i] = statement{sql: "EXPLAIN " + st.sql, args: st.args, row: func(row table.Scanner) error {
 				var line string
 				err := row.Scan(&line)
 				plans += line + "\n"

@@ -33,7 +33,7 @@ type dueTerms struct {
 }
 
 func (q dueQuery) statement(terms dueTerms, limit int, clock int64) statement {
-	return statement{q.sql(terms), slices.Concat([]any{limit, clock}, q.args, q.more), q.row}
+	return statement{sql: q.sql(terms), args: slices.Concat([]any{limit, clock}, q.args, q.more), row: q.row}
 }
 
 func (s *Store) leaseOrPurge(ctx context.Context, q dueQuery) (now time.Time, err error) {

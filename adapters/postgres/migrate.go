@@ -65,7 +65,7 @@ func (s *Store) migrator(ctx context.Context, config Config, setsSearchPath bool
 			Read:  func() (table.Schema, error) { return read(tx) },
 			Apply: func(script string) error { return applyIn(ctx, tx, config.Schema, script) },
 			Query: func(sql string, args []any, scan func(table.Scanner) error) error {
-				return s.send(ctx, tx, statement{sql, args, scan})
+				return s.send(ctx, tx, statement{sql: sql, args: args, row: scan})
 			},
 		})
 	}

@@ -62,6 +62,8 @@ type Store struct {
 	// schema is nil unless the settings name one.
 	schema *strings.Replacer
 
+	turns       *turns
+	sessions    *sessions
 	checks      *checks
 	stopPolling func()
 }
@@ -86,11 +88,11 @@ func open(ctx context.Context, url string, config Config) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{timeout: cmp.Or(config.Timeout, 10*time.Second), checks: new(checks), stopPolling: func() {}}
+	s := &Store{timeout: cmp.Or(config.Timeout, 10*time.Second), checks: new(checks), turns: new(turns), sessions: new(sessions), stopPolling: func() {}}
 	if s.schema, err = qualifier(config.Schema); err != nil {
 		return nil, err
 	}
-	s.rows = rows{roundTrip: s.roundTrip, offset: config.ClockOffset, onCitus: new(atomic.Bool), detectCitus: s.detectCitus}
+	s.rows = rows{roundTrip: s.roundTrip, runPlan: s.runPlan, offset: config.ClockOffset, onCitus: new(atomic.Bool), detectCitus: s.detectCitus}
 	s.pools = newPools(ctx, poolConfig, s.timeout, cmp.Or(config.HookConnections, 8), s.checkNewConnection)
 
 	schema, err := s.migrator(ctx, config, setsSearchPath(poolConfig)).Open()

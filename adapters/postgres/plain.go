@@ -55,9 +55,9 @@ var (
 
 func (plain) gets(ids []operation.ID, read func(table.Scanner) error) []statement {
 	if len(ids) == 1 {
-		return []statement{{getOne, []any{int64(ids[0].Bucket()), driverID(ids[0])}, read}}
+		return []statement{{sql: getOne, args: []any{int64(ids[0].Bucket()), driverID(ids[0])}, row: read}}
 	}
-	return []statement{{getMany, keyArrays(ids), read}}
+	return []statement{{sql: getMany, args: keyArrays(ids), row: read}}
 }
 
 func (plain) searchClock(_ context.Context, r rows) (string, time.Duration, error) {

@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -17,6 +18,8 @@ type statement struct {
 	sql  string
 	args []any
 	row  func(table.Scanner) error
+	// result takes the place of row for SQL that names none of the store's tables.
+	result func(pgx.BatchResults) error
 }
 
 // query returns a statement that scans its row into dest.
@@ -38,7 +41,16 @@ const (
 // roundTrip runs statements in one round trip and one transaction, and returns the
 // database's clock if it needed an opening statement. When it returns, the monitor has
 // checked the database if anything has put it in doubt.
-func (s *Store) roundTrip(ctx context.Context, why purpose, statements ...statement) (now time.Time, err error) {
+func (s *Store) roundTrip(ctx context.Context, why purpose, statements ...statement) (time.Time, error) {
+	return s.framed(ctx, why, statements, func(ctx context.Context, conn *pgx.Conn, framed []statement) error {
+		return s.send(ctx, conn, framed...)
+	})
+}
+
+// framed is roundTrip, for a send of the caller's own.
+func (s *Store) framed(
+	ctx context.Context, why purpose, statements []statement, send func(context.Context, *pgx.Conn, []statement) error,
+) (now time.Time, err error) {
 	d := s.dialect()
 	pool, timeout := s.reads, s.timeout
 	switch why {
@@ -48,38 +60,55 @@ func (s *Store) roundTrip(ctx context.Context, why purpose, statements ...statem
 		pool, timeout = s.searches, 6*timeout
 	case toGet, toLeaseOrPurge, toFind:
 	}
-	readOpening := func(row table.Scanner) error {
+	err = s.withConnection(ctx, pool, timeout, func(ctx context.Context, conn *pgx.Conn) error {
+		return s.checkedCommit(ctx, conn, func() error {
+			err := send(ctx, conn, d.frame(why, ownsSession(conn), s.readOpening(&now), statements))
+			if err == nil {
+				return nil
+			}
+			if conn.PgConn().TxStatus() != 'I' {
+				_, _ = conn.Exec(ctx, "ROLLBACK") // If this fails, the pool drops the connection.
+			}
+			return classify(err)
+		})
+	})
+	return now, err
+}
+
+// readOpening takes the row of an [opening].
+func (s *Store) readOpening(now *time.Time) func(table.Scanner) error {
+	return func(row table.Scanner) error {
 		var (
 			stamp   int64
 			started time.Time
 		)
-		if err := row.Scan(&now, &stamp, &started, nil); err != nil {
+		if err := row.Scan(now, &stamp, &started, nil); err != nil {
 			return err
 		}
 		s.sawServer(started)
 		s.monitor.Saw(stamp)
 		return nil
 	}
-	err = s.withConnection(ctx, pool, timeout, func(ctx context.Context, conn *pgx.Conn) error {
-		if err := s.checkIfInDoubt(ctx, conn); err != nil {
-			return fmt.Errorf("postgres: %w: %w", engine.ErrNotWritten, err)
-		}
-		err := s.send(ctx, conn, d.frame(why, ownsSession(conn), readOpening, statements)...)
-		if unconfirmed := checkReplicated(conn.PgConn()); err == nil {
-			err = unconfirmed
-		}
-		if err != nil {
-			if conn.PgConn().TxStatus() == 'E' {
-				_, _ = conn.Exec(ctx, "ROLLBACK") // If this fails, the pool drops the connection.
-			}
-			return classify(err)
-		}
-		if err := s.checkIfInDoubt(ctx, conn); err != nil {
-			return fmt.Errorf("postgres: %w", err) // The statements have been committed.
-		}
-		return nil
-	})
-	return now, err
+}
+
+// checkedCommit runs a whole transaction on one of the store's connections. It fails
+// unless the commit is durable, and the database has been checked for a loss.
+func (s *Store) checkedCommit(ctx context.Context, conn *pgx.Conn, transaction func() error) error {
+	if err := s.checkIfInDoubt(ctx, conn); err != nil {
+		return fmt.Errorf("postgres: %w: %w", engine.ErrNotWritten, err)
+	}
+	err := transaction()
+	unconfirmed := checkReplicated(conn.PgConn())
+	if err != nil {
+		return err
+	}
+	if unconfirmed == nil {
+		unconfirmed = s.checkIfInDoubt(ctx, conn)
+	}
+	if unconfirmed != nil {
+		return fmt.Errorf("postgres: %w", unconfirmed) // The statements have been committed.
+	}
+	return nil
 }
 
 // withConnection runs work on a connection of pool, and notes if the server was lost.
@@ -96,7 +125,7 @@ func (s *Store) withConnection(ctx context.Context, pool *pgxpool.Pool, timeout 
 	defer conn.Release()
 	err = work(bounded, conn.Conn())
 	// The connection's siblings are likely to be dead or demoted too.
-	if err != nil && (demoted(err) || conn.Conn().IsClosed() && ctx.Err() == nil) {
+	if err != nil && (demoted(err) || conn.Conn().IsClosed() && ctx.Err() == nil && !blamed(err)) {
 		s.monitor.Doubt()
 		s.reset()
 	}
@@ -120,7 +149,7 @@ func (s *Store) qualify(sql string) string {
 
 // send runs statements in one round trip.
 func (s *Store) send(ctx context.Context, conn sender, statements ...statement) error {
-	if len(statements) == 1 {
+	if len(statements) == 1 && statements[0].result == nil {
 		rows, err := conn.Query(ctx, s.qualify(statements[0].sql), statements[0].args...)
 		if err != nil {
 			return err
@@ -128,9 +157,28 @@ func (s *Store) send(ctx context.Context, conn sender, statements ...statement) 
 		defer rows.Close()
 		return table.EachRow(rows, statements[0].row)
 	}
-	batch := pgx.Batch{QueuedQueries: make([]*pgx.QueuedQuery, 0, len(statements))}
+	return conn.SendBatch(ctx, s.queue(new(pgx.Batch), statements)).Close()
+}
+
+func (s *Store) queue(batch *pgx.Batch, statements []statement) *pgx.Batch {
+	batch.QueuedQueries = slices.Grow(batch.QueuedQueries, len(statements))
 	for _, st := range statements {
-		batch.Queue(s.qualify(st.sql), st.args...).Query(func(rows pgx.Rows) error { return table.EachRow(rows, st.row) })
+		if st.result != nil {
+			batch.Queue(st.sql, st.args...).Fn = st.result
+		} else {
+			batch.Queue(s.qualify(st.sql), st.args...).Query(func(rows pgx.Rows) error { return table.EachRow(rows, st.row) })
+		}
 	}
-	return conn.SendBatch(ctx, &batch).Close()
+	return batch
+}
+
+// command returns a statement that calls done once the server has run it.
+func command(sql string, done func()) statement {
+	return statement{sql: sql, result: func(results pgx.BatchResults) error {
+		_, err := results.Exec()
+		if err == nil {
+			done()
+		}
+		return err
+	}}
 }

@@ -34,7 +34,7 @@ func (r rows) List(ctx context.Context, filter engine.Filter) (_ []*operation.Re
 		why = toFind
 	}
 	sql, args := q.List(filter)
-	if now, err = r.run(ctx, why, statement{sql, args, found.read}); err != nil {
+	if now, err = r.run(ctx, why, statement{sql: sql, args: args, row: found.read}); err != nil {
 		return nil, now, err
 	}
 	return found.records, now, nil
@@ -55,7 +55,7 @@ func (s *Store) Tally(ctx context.Context, filter engine.Filter, step time.Durat
 		return nil, time.Time{}, err
 	}
 	sql, args := q.Tally(filter, step)
-	now, err := s.run(ctx, toSearch, statement{sql: "SELECT " + set(true, settings...)}, statement{sql, args, tallies.Scan})
+	now, err := s.run(ctx, toSearch, statement{sql: "SELECT " + set(true, settings...)}, statement{sql: sql, args: args, row: tallies.Scan})
 	if err != nil {
 		return nil, now, err
 	}

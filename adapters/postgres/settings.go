@@ -25,7 +25,8 @@ var (
 	// A row that a user's transaction has locked must not hold up its batch.
 	lockTimeout = setting{"lock_timeout", "10ms"}
 	// noteUnreplicated has to hear warnings.
-	writeSettings = append([]setting{lockTimeout, {"client_min_messages", "warning"}}, probeSettings...)
+	hearWarnings  = setting{"client_min_messages", "warning"}
+	writeSettings = append([]setting{lockTimeout, hearWarnings}, probeSettings...)
 )
 
 // durable makes a transaction's commit wait for its flush, and is always true. It is

@@ -1,11 +1,9 @@
 package postgres
 
 import (
-	"bytes"
 	"context"
 	"database/sql"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -20,13 +18,7 @@ func Tx(tx pgx.Tx) engine.Tx {
 	if tx == nil {
 		return nil
 	}
-	return pgxSender(tx)
-}
-
-func pgxSender(tx pgx.Tx) transaction {
-	return func(ctx context.Context, s *Store, statements ...statement) error {
-		return s.send(ctx, tx, statements...)
-	}
+	return appTx{pgxTx{tx}}
 }
 
 // SQLTx lets the engine write in a database/sql transaction on the store's database.
@@ -34,91 +26,109 @@ func SQLTx(tx *sql.Tx) engine.Tx {
 	if tx == nil {
 		return nil
 	}
-	return sqlSender(tx)
+	return appTx{sqlTx{tx}}
 }
 
-func sqlSender(tx *sql.Tx) transaction {
-	return func(ctx context.Context, s *Store, statements ...statement) error {
-		for _, st := range statements {
-			if err := table.Each(ctx, tx, s.qualify(st.sql), st.args, st.row); err != nil {
-				return err
-			}
+// openTx is an open transaction of either driver.
+type openTx interface {
+	// send runs statements, in one round trip if the driver can.
+	send(context.Context, *Store, ...statement) error
+	// session returns the process id of a session that can, and otherwise zero.
+	session() uint32
+}
+
+type pgxTx struct{ tx pgx.Tx }
+
+func (t pgxTx) send(ctx context.Context, s *Store, statements ...statement) error {
+	return s.send(ctx, t.tx, statements...)
+}
+
+func (t pgxTx) session() uint32 {
+	if conn := t.tx.Conn(); conn != nil {
+		return conn.PgConn().PID()
+	}
+	return 0
+}
+
+type sqlTx struct{ tx *sql.Tx }
+
+func (t sqlTx) send(ctx context.Context, s *Store, statements ...statement) error {
+	for _, st := range statements {
+		if st.result == nil {
+			st.sql = s.qualify(st.sql)
 		}
-		return nil
+		if err := table.Each(ctx, t.tx, st.sql, st.args, st.row); err != nil {
+			return err
+		}
 	}
+	return nil
 }
 
-// transaction sends statements inside an open transaction.
-type transaction func(context.Context, *Store, ...statement) error
+func (sqlTx) session() uint32 { return 0 }
 
-func (send transaction) Savepoint(ctx context.Context, store engine.Store, work func(engine.Rows) error) error {
-	s, ok := store.(*Store)
-	if !ok {
-		return table.ErrOtherDatabase
-	}
-	if err := send.bounded(ctx, s, statement{sql: "SAVEPOINT sekali"}); err != nil {
-		return fmt.Errorf("postgres: %w", err)
-	}
-	release := statement{sql: "RELEASE SAVEPOINT sekali"}
-	return table.KeepOrUndo(
-		func() error {
-			if err := send.checkDatabase(ctx, s); err != nil {
-				return err
-			}
-			return work(send.rows(s))
-		},
-		func() error { return send.bounded(ctx, s, release) },
-		func() error {
-			ctx := context.WithoutCancel(ctx)
-			// Alone, because a failed transaction cannot prepare the statement after it.
-			if err := send.bounded(ctx, s, statement{sql: "ROLLBACK TO SAVEPOINT sekali"}); err != nil {
-				return err
-			}
-			return send.bounded(ctx, s, release)
-		})
+// txFrame is what a transaction puts around the store's round trips.
+type txFrame interface {
+	openTx
+	// before returns the statements that open one, and read the clock.
+	before(why purpose, now *time.Time) []statement
+	// ending returns the statement that ends the work after its last write, and whether
+	// the server must skip it if the write is not made. Without one, its sql is empty.
+	ending(last engine.Write) (end statement, ifMade bool)
 }
 
-// bounded sends statements under the store's deadline.
-func (send transaction) bounded(ctx context.Context, s *Store, statements ...statement) error {
-	ctx, cancel := context.WithTimeout(ctx, s.timeout)
-	defer cancel()
-	return send(ctx, s, statements...)
-}
-
-func (send transaction) checkDatabase(ctx context.Context, s *Store) error {
-	var installation []byte
-	err := send.bounded(ctx, s, query("SELECT installation FROM sekali_schema", &installation))
-	if sqlState(err) == "42P01" || err == nil && !bytes.Equal(installation, s.installation[:]) {
-		return table.ErrOtherDatabase
-	}
-	return err
-}
-
-// A write in a transaction shortens the lock timeout and then puts the caller's back.
+// A write in a transaction shortens the lock timeout, and then puts the caller's back.
 var (
-	openTxWrite  = `SELECT clock_timestamp(), concat(set_config('sekali.lock_timeout', current_setting('lock_timeout'), true), ` + set(true, lockTimeout) + `)`
-	closeTxWrite = `SELECT set_config('lock_timeout', current_setting('sekali.lock_timeout'), true)`
-	openTxRead   = `SELECT clock_timestamp(), ''`
+	borrowLockTimeout = `set_config('sekali.lock_timeout', current_setting('lock_timeout'), true), ` + set(true, lockTimeout)
+	returnLockTimeout = statement{sql: `SELECT set_config('lock_timeout', current_setting('sekali.lock_timeout'), true)`}
 )
 
-func (send transaction) rows(s *Store) rows {
-	r := s.rows
-	r.roundTrip = func(ctx context.Context, why purpose, statements ...statement) (now time.Time, err error) {
-		begin := query(openTxRead, &now, new(string))
-		statements = s.dialect().frameInTx(why, statements)
-		if why == toWrite {
-			begin.sql = openTxWrite
-			statements = append(statements, statement{sql: closeTxWrite})
+// txRows returns the rows inside a transaction.
+func (s *Store) txRows(tx txFrame) rows {
+	trip := func(ctx context.Context, why purpose, statements []statement, end statement) (now time.Time, err error) {
+		all := append(tx.before(why, &now), s.dialect().frameInTx(why, statements)...)
+		if why == toWrite && end.sql != commit {
+			all = append(all, returnLockTimeout)
 		}
-		if err := send.bounded(ctx, s, slices.Insert(statements, 0, begin)...); err != nil {
-			if sqlState(err) == "40001" { // Only a new transaction can get past it.
-				return now, fmt.Errorf("postgres: %w: %w", engine.ErrNotWritten, err)
-			}
+		if end.sql != "" {
+			all = append(all, end)
+		}
+		switch err := s.sendBounded(ctx, tx, all...); {
+		case err == nil:
+			return now, nil
+		case sqlState(err) == "40001": // Only a new transaction can get past it.
+			return now, fmt.Errorf("postgres: %w: %w", engine.ErrNotWritten, err)
+		default:
 			return now, classify(err)
 		}
-		return now, nil
+	}
+	r := s.rows
+	r.roundTrip = func(ctx context.Context, why purpose, statements ...statement) (time.Time, error) {
+		return trip(ctx, why, statements, statement{})
+	}
+	r.runPlan = func(ctx context.Context, p *plan) (time.Time, error) {
+		var end statement
+		if w := p.writes[0]; len(p.writes) == 1 && w.Statements == nil && !s.Distributed() {
+			var ifMade bool
+			if end, ifMade = tx.ending(w); ifMade {
+				p.statements[0] = orFail(p.statements[0], "true")
+			}
+		}
+		now, err := trip(ctx, toWrite, p.statements, end)
+		for i, w := range p.writes {
+			if q, ok := w.Statements.(*queued); ok && err == nil && p.made[i] {
+				err = judge(ctx, i, q.run(ctx, s, tx))
+			}
+		}
+		return now, err
 	}
 	return r
+}
+
+// sendBounded sends statements under the store's deadline.
+func (s *Store) sendBounded(ctx context.Context, tx openTx, statements ...statement) error {
+	ctx, cancel := context.WithTimeout(ctx, s.timeout)
+	defer cancel()
+	return tx.send(ctx, s, statements...)
 }
 
 // Transact returns a function that runs work in a transaction on the

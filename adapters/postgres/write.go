@@ -14,6 +14,22 @@ import (
 	"github.com/sekali-go/sekali/operation"
 )
 
+// plan is some writes, and the statements that make them.
+type plan struct {
+	writes     []engine.Write
+	statements []statement
+	// made is filled in as the statements' rows arrive.
+	made []bool
+}
+
+// orFail makes the statement of a lone write fail if the write is not made, so that the
+// server skips the rest of its round trip. If it is made, then is evaluated.
+func orFail(st statement, then string) statement {
+	st.sql = "WITH made (id, clock, stamp) AS (" + st.sql + ") SELECT id, clock, coalesce(stamp, " + raise(notMade) +
+		"::bigint) FROM (SELECT) AS one LEFT JOIN made ON true WHERE " + then + " IS NOT NULL"
+	return st
+}
+
 // Write implements [engine.Store].
 func (s *Store) Write(ctx context.Context, writes []engine.Write) ([]bool, time.Time, error) {
 	made, now, err := s.rows.Write(ctx, writes)
@@ -79,11 +95,16 @@ func (r rows) write(ctx context.Context, d dialect, writes []engine.Write) (made
 		}
 		for narrowest, part := range d.writes(byVerb) {
 			s, sql := statementFor(narrowest)
-			statements = append(statements, statement{sql, arguments(s, part, offset.Microseconds()), note})
+			statements = append(statements, statement{sql: sql, args: arguments(s, part, offset.Microseconds()), row: note})
 		}
 	}
-	opened, err := r.roundTrip(ctx, toWrite, statements...)
-	if err != nil {
+	var opened time.Time
+	if slices.ContainsFunc(writes, func(w engine.Write) bool { return w.Statements != nil || w.Last }) {
+		opened, err = r.runPlan(ctx, &plan{writes, statements, made})
+	} else {
+		opened, err = r.roundTrip(ctx, toWrite, statements...)
+	}
+	if err != nil && !raised(err, notMade) {
 		return nil, time.Time{}, err
 	}
 	if now.IsZero() {

@@ -168,6 +168,9 @@ func (t transaction) Write(ctx context.Context, writes []engine.Write) (made []b
 		made, now, err = t.store.write(rows, func(shape table.Shape, args []any) (sql.Result, error) {
 			return t.tx.ExecContext(ctx, writeStatement(shape), args...)
 		})
+		if err == nil {
+			err = runQueued(ctx, t.tx, writes, made)
+		}
 		return err
 	}
 	if len(writes) == 1 {

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"time"
 
+	codes "modernc.org/sqlite/lib"
+
 	"github.com/sekali-go/sekali/adapters/internal/recovery"
 	"github.com/sekali-go/sekali/adapters/internal/table"
 	"github.com/sekali-go/sekali/engine"
@@ -27,7 +29,7 @@ func (s *Store) Write(ctx context.Context, writes []engine.Write) (made []bool, 
 	}
 	// Past the wait for the writer, the work is short and local. The driver would
 	// start a goroutine for each statement to watch a context that can end.
-	steady := context.WithoutCancel(ctx)
+	steady, committing := context.WithoutCancel(ctx), false
 	for err = errInDoubt; errors.Is(err, errInDoubt); {
 		if err := s.checkIfInDoubt(ctx); err != nil {
 			return nil, now, fmt.Errorf("%w: %w", engine.ErrNotWritten, err)
@@ -36,8 +38,15 @@ func (s *Store) Write(ctx context.Context, writes []engine.Write) (made []bool, 
 			if err = s.readStamp(steady, tx); err == nil {
 				made, now, err = s.write(rows, s.execRow(steady, tx))
 			}
+			if err == nil {
+				err = runQueued(steady, tx, writes, made)
+			}
+			committing = err == nil
 			return err
 		})
+	}
+	if committing && primaryCode(err) == codes.SQLITE_CONSTRAINT { // Only the application's tables defer one.
+		err = &engine.StatementsError{Write: -1, Err: err}
 	}
 	if err != nil {
 		return nil, now, err

@@ -217,8 +217,8 @@ var mutations = []mutation{
 	{
 		name: "keep connections to a demoted server",
 		file: "adapters/postgres/roundtrip.go",
-		old:  "(demoted(err) || conn.Conn().IsClosed() && ctx.Err() == nil) {",
-		new:  "conn.Conn().IsClosed() && ctx.Err() == nil {",
+		old:  "demoted(err) || conn.Conn().IsClosed()",
+		new:  "conn.Conn().IsClosed()",
 		pkg:  "adapters/postgres", test: "TestReadOnlySessionsWriteNothingAndAreReplaced",
 	},
 	{

@@ -106,11 +106,16 @@ type hook[S engine.Store, T, Req, Res any] struct {
 }
 
 func (h hook[S, T, Req, Res]) Fits(store engine.Store) error {
-	if s, ok := store.(S); !ok {
-		return fmt.Errorf("the hook is made for a %T, and the engine has a %T", s, store)
-	}
 	if h.run == nil {
 		return errors.New("the hook's function is nil")
+	}
+	return Fits[S](store)
+}
+
+// Fits refuses a store that is not an S.
+func Fits[S engine.Store](store engine.Store) error {
+	if s, ok := store.(S); !ok {
+		return fmt.Errorf("it is made for a %T, and the engine has a %T", s, store)
 	}
 	return nil
 }

@@ -29,6 +29,8 @@ type row[W any] struct {
 	id    operation.ID
 	write W
 	size  int
+	// statements says that the write brings statements of the application's.
+	statements bool
 	// shareable says that one round trip can answer several such rows, as for reads and inserts.
 	shareable bool
 	// followers asked the same of the same ID, and share the answer. An insert

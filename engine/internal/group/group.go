@@ -14,6 +14,8 @@ import (
 const (
 	// splitWays is how many parts a batch is cut into to find a row that fails it.
 	splitWays = 4
+	// maxBlamed is how often a batch is written before all its writes with statements leave it.
+	maxBlamed = 3
 	// lockedMemory is how long a row that was found locked stays out of the batches.
 	lockedMemory = 2 * time.Second
 	// lockedWait is how long such a row waits to be written alone.
@@ -27,8 +29,11 @@ type Store[W Write] struct {
 	Get func([]operation.ID) ([]*operation.Record, time.Time, error)
 	// Write makes writes in one commit, and reports for each whether it did.
 	Write func([]W) (made []bool, now time.Time, err error)
-	// Describe returns the bytes of a write, and whether it is an insert.
-	Describe func(W) (size int, insert bool)
+	// Describe says what the group has to know of a write.
+	Describe func(W) Description
+	// Blamed returns the index of the write whose statements caused an error, with none
+	// made, or -1 if that can be any write which has statements.
+	Blamed func(error) (index int, ok bool)
 	// AboutOneRecord reports whether one write can have caused a batch's error,
 	// with none made.
 	AboutOneRecord func(error) bool
@@ -36,6 +41,14 @@ type Store[W Write] struct {
 	ErrLocked error
 	// Distributed reports whether each batch has to keep to one bucket.
 	Distributed func() bool
+}
+
+// Description is a write's size in bytes, and its sort.
+type Description struct {
+	Size   int
+	Insert bool
+	// Statements says that it brings statements of the application's.
+	Statements bool
 }
 
 // Write is a change to one record.
@@ -80,8 +93,8 @@ func (g *Group[W]) read(batch []*row[W]) {
 
 // Write reports whether w was made, and returns the store's clock.
 func (g *Group[W]) Write(w W) (bool, time.Time, error) {
-	r := &row[W]{id: w.ID(), write: w}
-	r.size, r.shareable = g.store.Describe(w)
+	d := g.store.Describe(w)
+	r := &row[W]{id: w.ID(), write: w, size: d.Size, statements: d.Statements, shareable: d.Insert && !d.Statements}
 	if _, locked := g.locked.Load(r.id); locked {
 		return g.writeLocked(w)
 	}
@@ -107,7 +120,7 @@ func (g *Group[W]) writeLocked(w W) (bool, time.Time, error) {
 // commit writes a batch. If one row fails it, the search for that row goes on
 // in the background, so that the next batch need not wait.
 func (g *Group[W]) commit(batch []*row[W]) {
-	if g.try(batch) {
+	if batch = g.try(batch); batch == nil {
 		return
 	}
 	go func() {
@@ -120,22 +133,43 @@ func (g *Group[W]) commit(batch []*row[W]) {
 
 func (g *Group[W]) split(batch []*row[W]) {
 	for part := range slices.Chunk(batch, (len(batch)+splitWays-1)/splitWays) {
-		if !g.try(part) {
+		if part = g.try(part); part != nil {
 			g.split(part)
 		}
 	}
 }
 
-// try writes a batch, and reports whether its rows have their answers.
-func (g *Group[W]) try(batch []*row[W]) bool {
-	writes := make([]W, len(batch))
-	for i, r := range batch {
-		writes[i] = r.write
+// try writes a batch, and returns the rows that still have no answer. A row whose
+// statements fail the batch gets that error, and the others are written without it.
+func (g *Group[W]) try(batch []*row[W]) (unanswered []*row[W]) {
+	for tries := 1; len(batch) > 0; tries++ {
+		writes := make([]W, len(batch))
+		for i, r := range batch {
+			writes[i] = r.write
+		}
+		made, now, err := g.store.Write(writes)
+		blamed, ok := g.store.Blamed(err)
+		if !ok && len(batch) > 1 && g.store.AboutOneRecord(err) {
+			return batch
+		} else if !ok {
+			g.answer(batch, made, now, err)
+			break
+		}
+		var leaving, staying []*row[W]
+		for i, r := range batch {
+			if i == blamed || r.statements && (blamed < 0 || tries >= maxBlamed) {
+				leaving = append(leaving, r)
+			} else {
+				staying = append(staying, r)
+			}
+		}
+		g.writes.finish(leaving, now, err)
+		batch = staying
 	}
-	made, now, err := g.store.Write(writes)
-	if len(batch) > 1 && g.store.AboutOneRecord(err) {
-		return false
-	}
+	return nil
+}
+
+func (g *Group[W]) answer(batch []*row[W], made []bool, now time.Time, err error) {
 	if id := batch[0].id; errors.Is(err, g.store.ErrLocked) {
 		g.locked.Store(id, nil)
 		time.AfterFunc(lockedMemory, func() { g.locked.Delete(id) })
@@ -144,5 +178,4 @@ func (g *Group[W]) try(batch []*row[W]) bool {
 		r.made = err == nil && made[i]
 	}
 	g.writes.finish(batch, now, err)
-	return true
 }
