@@ -3,9 +3,7 @@
 package main
 
 import (
-	"context"
 	"encoding/json"
-	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -154,30 +152,4 @@ func (f midtransFake) movements() map[string]int {
 		}
 	}
 	return moved
-}
-
-const holdPrefix = "hold-"
-
-// hold authorizes an amount, and returns the transaction's id.
-func (f midtransFake) hold(amount int64) string {
-	r := httptest.NewRequestWithContext(context.Background(), http.MethodPost, "/v2/charge", strings.NewReader(fmt.Sprintf(
-		`{"transaction_details":{"order_id":"%s%d","gross_amount":%[2]d},"payment_type":"credit_card","credit_card":{"token_id":%q,"type":"authorize"}}`,
-		holdPrefix, amount, midtransfake.CardAccepted)))
-	r.SetBasicAuth(midtransfake.ServerKey, "")
-	r.Header.Set("Content-Type", "application/json")
-	answer := httptest.NewRecorder()
-	f.ServeHTTP(answer, r)
-	var made struct {
-		ID string `json:"transaction_id"`
-	}
-	_ = json.Unmarshal(answer.Body.Bytes(), &made) // Without an id, its capture is refused and the run fails.
-	return made.ID
-}
-
-// choose acts as a page's customer, and reports whether the page took that.
-func (f midtransFake) choose(token string, fate plan.Fate) bool {
-	if fate == plan.Pends {
-		return f.Choose(token, midtransfake.CardDenied) == nil && f.Choose(token, "bca_va") == nil
-	}
-	return f.Choose(token, midtransfake.CardAccepted) == nil
 }

@@ -22,74 +22,14 @@ import (
 	"github.com/sekali-go/sekali/internal/crashtest/plan"
 )
 
-// The faults of the wire, which meet any request.
-const (
-	lostRequest = "lost request"
-	lateRequest = "late request"
-	heldRequest = "request held back by a script"
-	lostAnswer  = "lost answer"
-	lateAnswer  = "late answer"
-	cutAnswer   = "garbled answer: cut short"
-	notJSON     = "garbled answer: not JSON"
-)
-
-// The faults of a provider, which meet only calls.
-const (
-	errorBefore = "500 before charging"
-	errorAfter  = "500 after charging"
-	rateLimit   = "429"
-	// badToken meets only REST calls, whose kinds do not list it.
-	badToken = "401"
-)
-
-// What is counted without being dealt.
-const (
-	laggingLookup = "lagging lookup"
-	otherFault    = "lookup, prepare or cancel that met one of these"
-)
-
-// nativeFaults are those that the fakes make themselves.
-var nativeFaults = map[string]struct {
-	name   string
-	status int
-}{
-	errorBefore: {"error-before", http.StatusInternalServerError},
-	errorAfter:  {"error-after", http.StatusInternalServerError},
-	rateLimit:   {"rate-limit", http.StatusTooManyRequests},
-}
-
-// deck deals faults in a shuffled order, so that each comes in every round.
-type deck struct {
-	random *rand.Rand
-	cards  []string
-	dealt  int
-}
-
-func newDeck(random *rand.Rand, faults map[string]int) *deck {
-	d := &deck{random: random}
-	for _, fault := range slices.Sorted(maps.Keys(faults)) {
-		d.cards = append(d.cards, slices.Repeat([]string{fault}, faults[fault])...)
-	}
-	d.cards = append(d.cards, make([]string, 200-len(d.cards))...)
-	return d
-}
-
-func (d *deck) deal() string {
-	if d.dealt%len(d.cards) == 0 {
-		d.random.Shuffle(len(d.cards), func(i, j int) { d.cards[i], d.cards[j] = d.cards[j], d.cards[i] })
-	}
-	d.dealt++
-	return d.cards[(d.dealt-1)%len(d.cards)]
-}
-
 // tap stands in front of the fakes. It notes every call that arrives, and deals the faults.
 type tap struct {
-	mu            sync.Mutex
-	now           time.Time // The fakes' clock, which stands still during a request.
-	fakes         map[string]fake
-	midtrans      midtransFake
-	calls, others *deck
-	payments      map[int64]plan.Payment
+	mu                    sync.Mutex
+	now                   time.Time // The fakes' clock, which stands still during a request.
+	fakes                 map[string]fake
+	midtrans              midtransFake
+	calls, tokens, others *deck
+	payments              map[int64]plan.Payment
 	// arrived counts each payment's calls, and held delivers the one that a script holds back.
 	arrived map[int64]int
 	held    map[int64]func()
@@ -104,8 +44,9 @@ func newTap(load plan.Load) *tap {
 	t := &tap{
 		calls: newDeck(random, map[string]int{
 			lostRequest: 1, lateRequest: 2, lostAnswer: 6, lateAnswer: 2, cutAnswer: 2, notJSON: 2,
-			errorBefore: 1, errorAfter: 2, rateLimit: 2, badToken: 2,
+			errorBefore: 1, errorAfter: 2, rateLimit: 2,
 		}),
+		tokens:   newDeck(random, map[string]int{badToken: 3}),
 		others:   newDeck(random, map[string]int{lostRequest: 2, lateRequest: 1, lostAnswer: 2, lateAnswer: 1, cutAnswer: 2, notJSON: 2}),
 		lines:    map[string]*plan.Line{},
 		faults:   map[string]int{laggingLookup: 0, otherFault: 0},
@@ -114,7 +55,7 @@ func newTap(load plan.Load) *tap {
 	for _, p := range load.List() {
 		t.payments[p.Amount] = p
 	}
-	for _, fault := range t.calls.cards {
+	for _, fault := range slices.Concat(t.calls.cards, t.tokens.cards) {
 		t.faults[fault] = 0
 	}
 	delete(t.faults, "")
@@ -146,33 +87,6 @@ func (t *tap) routes() http.Handler {
 	mux.HandleFunc("POST /holds", t.serveHolds)
 	mux.HandleFunc("POST /visit", t.serveVisit)
 	return mux
-}
-
-// serveHolds makes a hold for each capture, and answers with their ids by amount.
-func (t *tap) serveHolds(w http.ResponseWriter, _ *http.Request) {
-	holds := map[int64]string{}
-	t.locked(func() {
-		for amount, p := range t.payments {
-			if p.Kind == plan.Capture {
-				holds[amount] = t.midtrans.hold(amount)
-			}
-		}
-	})
-	_ = json.NewEncoder(w).Encode(holds)
-}
-
-// serveVisit pays on a page, unless its customer has done so already.
-func (t *tap) serveVisit(_ http.ResponseWriter, r *http.Request) {
-	var visit plan.Visit
-	if json.NewDecoder(r.Body).Decode(&visit) != nil {
-		return
-	}
-	t.locked(func() {
-		if len(t.line(visit.Reference).Calls) == 0 && t.midtrans.choose(visit.Token, t.payments[visit.Amount].Fate) {
-			t.note(charge{reference: visit.Reference, amount: visit.Amount}, "").ActedAt = t.now
-			t.later(customerDelay, func() { t.midtrans.complete(visit.Reference) })
-		}
-	})
 }
 
 func (t *tap) locked(work func()) {
@@ -263,32 +177,6 @@ func (t *tap) receive(f fake, r *http.Request, body []byte, answer *httptest.Res
 	default:
 		deliver(answer)
 	}
-	return fault
-}
-
-// faultFor follows the payment's script, if it has one, and otherwise deals from the deck.
-func (t *tap) faultFor(c charge) string {
-	t.arrived[c.amount]++
-	switch script, n := t.payments[c.amount].Script, t.arrived[c.amount]; {
-	case t.healed:
-		return ""
-	case script == "":
-	case n == 1 && script == plan.WindowEnds:
-		return lostAnswer
-	case n == 1 && script == plan.CallLost:
-		return lostRequest
-	case n == 1:
-		return heldRequest
-	case n == 2 && script == plan.RepeatRefused:
-		return badToken
-	default:
-		return ""
-	}
-	fault := t.calls.deal()
-	if fault == "" || fault == badToken && c.sender.Request == nil {
-		return ""
-	}
-	t.faults[fault]++
 	return fault
 }
 
