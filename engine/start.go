@@ -33,7 +33,7 @@ func (s *send) event() rules.Event {
 func (s *send) notSent(r *operation.Record, why string) rules.Finding {
 	return rules.Finding{
 		Target: rules.TargetOf(r), Source: operation.FromCall, Verdict: operation.NoEffect, Reason: "not sent: " + why,
-		Repeat: s.repeat, KeepReference: r.Status != operation.StatusPreparing,
+		Unsent: true, Repeat: s.repeat, KeepReference: r.Status != operation.StatusPreparing,
 	}
 }
 

@@ -48,9 +48,10 @@ func (s state) compare(f Finding) {
 }
 
 // doubtPending handles a pending verdict for an attempt that has ended. One that
-// is older than the end may only be stale, so a fresh lookup decides.
+// is older than the end, or was asked for without knowing of it, may only be stale, so
+// a fresh lookup decides.
 func (s state) doubtPending(f Finding, ended time.Time, cause op.Cause) {
-	if f.StartedAt.After(ended) {
+	if f.StartedAt.After(ended) && f.Target.Closed == TargetOf(s.Record).Closed {
 		s.conflict(f, cause, "it is "+string(s.Status)+", but the provider says pending")
 		return
 	}

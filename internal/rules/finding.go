@@ -73,6 +73,8 @@ type Finding struct {
 	DuringSend bool
 	// Repeat marks the answer to a repeat.
 	Repeat bool
+	// Unsent marks an owner's word that it has not made its call.
+	Unsent bool
 	// Failed marks a step that ended in an error, or did not end in time.
 	Failed bool
 	// Mismatch says how what was found differs from the request.
@@ -198,6 +200,8 @@ func (s state) read(f Finding) op.Verdict {
 		return op.Unknown
 	case s.repeated(f) && isRefusal(v) && (v != op.Declined || f.StatusOnly):
 		return op.Unknown // That one send did nothing says nothing of the others.
+	case f.Unsent && v == op.NoEffect && current && s.sent() && s.p.Prepares && s.p.Closes:
+		return op.Unknown // A lookup may have handed out what was prepared, such as a page, so only closing ends it.
 	case v == op.Rejected, v == op.Reversed && f.Returned && (!current || s.Status != op.StatusCommitted):
 		return op.Declined
 	case v == op.Reversed:

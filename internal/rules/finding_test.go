@@ -80,6 +80,28 @@ func TestAStalePendingAsksForAFreshLookup(t *testing.T) {
 	s.reconcile(op.Pending).is(op.StatusDeclined).flagged(op.Conflict)
 }
 
+func TestAPendingLookupThatWasNotToldOfTheEndIsStale(t *testing.T) {
+	s := lost(t)
+	stale := s.finding(op.FromLookup, op.Pending)
+	s.lookup(op.Declined).after(time.Second)
+	stale.StartedAt = s.now // It waited for its turn.
+	s.do(stale).flagged("").reconcile(op.Pending).flagged(op.Conflict)
+}
+
+func TestAPreparedPageThatItsOwnerNeverHandedOutCanStillBePaid(t *testing.T) {
+	for _, shownFirst := range []bool{true, false} {
+		s := started(t, prepares, closes)
+		s.do(rules.Prepared{Owner: s.Owner, Handle: "page"})
+		unsent := s.finding(op.FromCall, op.NoEffect)
+		unsent.Unsent = true
+		if s.at(s.Deadline).tick(); shownFirst {
+			s.lookup(op.Pending)
+		}
+		s.do(unsent).after(time.Second).lookup(op.Pending).is(op.StatusPending).flagged("")
+		s.lookup(op.Succeeded).is(op.StatusCommitted).flagged("")
+	}
+}
+
 func TestPendingDetailsAreKept(t *testing.T) {
 	const first = `{"expires":"2026-01-02T00:00:00Z","next":{"bank":"x","va":"8801"},"step":1}`
 	for _, c := range []struct{ later, want string }{
