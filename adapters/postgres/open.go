@@ -21,12 +21,19 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgxpool"
+
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/operation"
 )
 
 // Config is a store's settings. The zero value is safe.
 type Config struct {
+	// Pool takes the place of Open's URL, which is then empty. Give it your own pool's
+	// Config(), and the store connects as that pool does: with its BeforeConnect, its
+	// tracer and its AfterConnect. The store still has connections of its own, and
+	// chooses how many. PrepareConn and AfterRelease run only on those of hooks.
+	Pool *pgxpool.Config
 	// SkipMigrations makes Open fail with [engine.ErrMigrationNeeded] instead of
 	// creating or changing tables.
 	SkipMigrations bool
@@ -70,8 +77,8 @@ type Store struct {
 
 var _ engine.Store = (*Store)(nil)
 
-// Open connects to the database that url names, in either of libpq's forms, and
-// migrates it. Any number of processes may do so at once.
+// Open connects to the database that url names, in either of libpq's forms, or to
+// that of [Config.Pool], and migrates it. Any number of processes may do so at once.
 func Open(ctx context.Context, url string, config Config) (*Store, error) {
 	s, err := open(ctx, url, config)
 	if err != nil {
@@ -84,7 +91,7 @@ func open(ctx context.Context, url string, config Config) (*Store, error) {
 	if config.Timeout < 0 || config.HookConnections < 0 {
 		return nil, errors.New("a setting is negative")
 	}
-	poolConfig, err := parseURL(url)
+	poolConfig, err := connectionConfig(url, config.Pool)
 	if err != nil {
 		return nil, err
 	}

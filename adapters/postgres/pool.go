@@ -45,6 +45,12 @@ func newPools(ctx context.Context, config *pgxpool.Config, timeout time.Duration
 		sized.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
 			ctx, cancel := context.WithTimeout(ctx, timeout)
 			defer cancel()
+			// The application's comes first, since it may choose the role or the search_path.
+			if config.AfterConnect != nil {
+				if err := config.AfterConnect(ctx, conn); err != nil {
+					return err
+				}
+			}
 			if err := verify(ctx, conn); err != nil || settings == nil {
 				return err
 			}
@@ -55,10 +61,10 @@ func newPools(ctx context.Context, config *pgxpool.Config, timeout time.Duration
 		pool, _ := pgxpool.NewWithConfig(context.WithoutCancel(ctx), sized)
 		return pool
 	}
-	p := &pools{
-		writes: open(writeConnections, writeSettings), reads: open(readConnections, probeSettings),
-		searches: open(searchConnections, probeSettings), hooks: open(hookConnections, nil),
-	}
+	p := &pools{hooks: open(hookConnections, nil)}
+	// These could undo the settings of a session, as with RESET ALL.
+	config.BeforeAcquire, config.PrepareConn, config.AfterRelease = nil, nil, nil //nolint:staticcheck // Applications still set the first.
+	p.writes, p.reads, p.searches = open(writeConnections, writeSettings), open(readConnections, probeSettings), open(searchConnections, probeSettings)
 	// Citus plans a batch anew each time, and a prepared list of rows would hold megabytes.
 	config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
 	p.citusWrites = open(citusWriteConnections, nil)
@@ -85,6 +91,19 @@ func (p *pools) close() error {
 	return err
 }
 
+// connectionConfig returns settings that are the store's to change.
+func connectionConfig(url string, pool *pgxpool.Config) (*pgxpool.Config, error) {
+	switch {
+	case pool == nil:
+		return parseURL(url)
+	case url != "":
+		return nil, errors.New("give either a URL or Config.Pool, not both")
+	case pool.ConnConfig == nil:
+		return nil, errors.New("Config.Pool has to come from pgxpool.ParseConfig, or from a pool's Config method")
+	}
+	return pool.Copy(), nil
+}
+
 // parseURL never quotes the URL, which may hold a password. pgx's errors do.
 func parseURL(url string) (*pgxpool.Config, error) {
 	if strings.TrimSpace(url) == "" {
@@ -106,7 +125,11 @@ func configure(pool *pgxpool.Config, timeout time.Duration) {
 	pool.MinConns, pool.MinIdleConns = 0, 0
 	// pgx reads a broken connection for 15 seconds more, and it keeps its place in
 	// the pool until then.
+	beforeClose := pool.BeforeClose
 	pool.BeforeClose = func(conn *pgx.Conn) {
+		if beforeClose != nil {
+			beforeClose(conn)
+		}
 		if conn.IsClosed() {
 			_ = conn.PgConn().Conn().Close()
 		}
@@ -114,7 +137,12 @@ func configure(pool *pgxpool.Config, timeout time.Duration) {
 
 	conn := pool.ConnConfig
 	conn.ConnectTimeout = cmp.Or(conn.ConnectTimeout, timeout)
-	conn.OnNotice = noteUnreplicated
+	onNotice := conn.OnNotice
+	conn.OnNotice = func(pg *pgconn.PgConn, notice *pgconn.Notice) {
+		if noteUnreplicated(pg, notice); onNotice != nil {
+			onNotice(pg, notice)
+		}
+	}
 	if conn.ValidateConnect == nil && slices.ContainsFunc(conn.Fallbacks, func(other *pgconn.FallbackConfig) bool {
 		return other.Host != conn.Host || other.Port != conn.Port
 	}) {
@@ -126,6 +154,9 @@ func configure(pool *pgxpool.Config, timeout time.Duration) {
 		// People choose the other modes for a pooler. Two cannot send a batch's arrays,
 		// and describe_exec needs the same session for two round trips.
 		conn.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+	}
+	if conn.RuntimeParams == nil {
+		conn.RuntimeParams = map[string]string{}
 	}
 	if conn.RuntimeParams["application_name"] == "" {
 		conn.RuntimeParams["application_name"] = "sekali"
