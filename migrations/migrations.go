@@ -1,5 +1,5 @@
 // Package migrations embeds the SQL that builds each database's schema. A store's
-// Open applies it; read it from here only to apply it with tools of your own.
+// Open applies it; `sekali migrate --print` writes it for tools of your own.
 //
 // Each file records its own version in the table sekali_schema, along with the
 // oldest version whose programs can still use the schema.

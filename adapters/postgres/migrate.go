@@ -48,6 +48,11 @@ func setsSearchPath(config *pgxpool.Config) bool {
 	return params["search_path"] != "" || strings.Contains(params["options"], "search_path")
 }
 
+// describeEmptyTables also tells a dump of the schema alone from a restore whose rows are
+// still to come, since a restore adds each primary key after the rows.
+const describeEmptyTables = `SELECT EXISTS (SELECT FROM pg_attribute WHERE attrelid = 'sekali_schema'::regclass AND attname = 'recovery'),
+	(SELECT count(*) = 2 FROM pg_index WHERE indrelid IN ('sekali_schema'::regclass, 'sekali_operations'::regclass) AND indisprimary)`
+
 func (s *Store) migrator(ctx context.Context, config Config, setsSearchPath bool) table.Migrator {
 	read := func(db sender) (table.Schema, error) {
 		ctx, cancel := context.WithTimeout(ctx, s.timeout)
@@ -55,7 +60,13 @@ func (s *Store) migrator(ctx context.Context, config Config, setsSearchPath bool
 		if exists, err := s.findTables(ctx, db, config.Schema, setsSearchPath); err != nil || !exists {
 			return table.Schema{}, err
 		}
-		return table.ScanSchema(db.QueryRow(ctx, s.qualify(table.SelectSchema)))
+		return table.ScanSchemaOrColumns(db.QueryRow(ctx, s.qualify(table.SelectSchema)), func() (hasRecovery bool, err error) {
+			var complete bool
+			if err = db.QueryRow(ctx, s.qualify(describeEmptyTables)).Scan(&hasRecovery, &complete); err == nil && !complete {
+				err = errIncomplete
+			}
+			return hasRecovery, err
+		})
 	}
 	migrate := func(tx pgx.Tx, work func(table.Migration) error) error {
 		if _, err := tx.Exec(ctx, lockMigrations, migrationLock); err != nil {

@@ -115,7 +115,7 @@ func TestFailedMigrationLeavesNothing(t *testing.T) {
 func TestDamagedSchemaRowIsRefused(t *testing.T) {
 	t.Parallel()
 	source := testdb.Postgres(t).Source
-	open(t, source, postgres.Config{})
+	must(t, insert(t.Context(), open(t, source, postgres.Config{}), "paid"))
 	for _, damage := range []string{
 		"UPDATE sekali_schema SET installation = installation || installation",
 		"UPDATE sekali_schema SET installation = substr(installation, 1, 16), version = -1",

@@ -51,5 +51,8 @@ func readSchema(ctx context.Context, db interface {
 	if err != nil || !exists {
 		return table.Schema{}, err
 	}
-	return table.ScanSchema(db.QueryRowContext(ctx, table.SelectSchema))
+	return table.ScanSchemaOrColumns(db.QueryRowContext(ctx, table.SelectSchema), func() (has bool, err error) {
+		err = db.QueryRowContext(ctx, "SELECT EXISTS (SELECT 1 FROM pragma_table_info('sekali_schema') WHERE name = 'recovery')").Scan(&has)
+		return has, err
+	})
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/sekali-go/sekali/adapters/sqlite"
+	"github.com/sekali-go/sekali/adapters/storetest"
 	"github.com/sekali-go/sekali/engine"
 )
 
@@ -139,7 +140,13 @@ func TestNewerSchemaIsUsedOnlyIfItAllowsThisProgram(t *testing.T) {
 			t.Errorf("Open gave %v", err)
 		}
 	}
+	if err := storetest.Insert(t.Context(), running, "paid"); err != nil {
+		t.Fatal(err)
+	}
 	execute(t, running.DB(), "DELETE FROM sekali_schema")
+	if err := os.Remove(path + "-marker"); err != nil { // As a pin, it would refuse the database first.
+		t.Fatal(err)
+	}
 	if err := refused(t, path, sqlite.Config{}); !strings.Contains(err.Error(), "sekali_schema is damaged") {
 		t.Errorf("with no row in sekali_schema, Open gave %v", err)
 	}

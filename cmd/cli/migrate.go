@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -10,7 +11,10 @@ import (
 )
 
 func (p *program) migrateCommand() *cobra.Command {
-	var distribute bool
+	var (
+		distribute, printOnly bool
+		script                migrationScript
+	)
 	cmd := &cobra.Command{
 		Use:   "migrate",
 		Short: "Create or update the database's tables",
@@ -20,11 +24,29 @@ do it by themselves. With --json it also prints the installation, which the
 config can pin.
 
 With --distribute, also spread the operations over the workers of a Citus
-cluster. Writes are refused while the existing rows are copied.`,
-		Example: "  sekali migrate --config /etc/sekali/sekali.yaml",
+cluster. Writes are refused while the existing rows are copied.
+
+With --print, connect to nothing, and write the SQL as one file for goose or
+golang-migrate. It is for the config's database and schema or, if there is no
+config file, for PostgreSQL. After an upgrade, --from leaves out the migrations
+that your earlier files have.`,
+		Example: "  sekali migrate --config /etc/sekali/sekali.yaml\n  sekali migrate --print > migrations/00042_sekali.sql",
 		Args:    takes(),
-		RunE:    p.action(func(ctx context.Context, _ []string) error { return p.migrate(ctx, distribute) }),
 	}
+	cmd.RunE = p.action(func(ctx context.Context, _ []string) error {
+		switch {
+		case printOnly && (distribute || p.json):
+			return badInput(errors.New("--print writes only SQL, so it takes neither --distribute nor --json"))
+		case printOnly:
+			return p.printMigrations(script, cmd.Flags().Changed("config"))
+		case script != migrationScript{}:
+			return badInput(errors.New("--from and --schema need --print"))
+		}
+		return p.migrate(ctx, distribute)
+	})
+	cmd.Flags().BoolVar(&printOnly, "print", false, "write the SQL for your own migration tool, and change nothing")
+	cmd.Flags().UintVar(&script.from, "from", 0, "with --print, the schema `version` that the database has already")
+	cmd.Flags().StringVar(&script.schema, "schema", "", "with --print, the PostgreSQL schema for the tables, in place of the config's")
 	cmd.Flags().BoolVar(&distribute, "distribute", false, "spread the operations over the workers of a Citus cluster")
 	return cmd
 }

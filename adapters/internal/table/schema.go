@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io/fs"
 
+	"github.com/google/uuid"
+
 	"github.com/sekali-go/sekali/adapters/internal/recovery"
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/migrations"
@@ -13,26 +15,48 @@ import (
 )
 
 // Schema is the row of sekali_schema. The zero value is a database with no schema.
+// With a Version and no Installation, it has the tables and lacks that row.
 type Schema struct {
 	Version, OldestVersion int
 	Installation           operation.Installation
 }
 
+func (s Schema) installed() bool { return s.Installation != operation.Installation{} }
+
 // SelectSchema reads what ScanSchema scans.
 const SelectSchema = "SELECT version, oldest_version, installation FROM sekali_schema"
+
+var (
+	errDamaged = errors.New("the table sekali_schema is damaged; restore its one row, on which every operation's ID depends")
+	errNoRow   = fmt.Errorf("%w", errDamaged)
+)
 
 // ScanSchema scans the row of SelectSchema.
 func ScanSchema(row Scanner) (s Schema, err error) {
 	var installation []byte
-	// pgx's ErrNoRows matches database/sql's.
-	if err := row.Scan(&s.Version, &s.OldestVersion, &installation); err != nil && !errors.Is(err, sql.ErrNoRows) {
+	switch err := row.Scan(&s.Version, &s.OldestVersion, &installation); {
+	case errors.Is(err, sql.ErrNoRows): // pgx's matches database/sql's.
+		return s, errNoRow
+	case err != nil:
 		return s, err
-	}
-	if s.Version < 1 || len(installation) != len(s.Installation) {
-		return s, errors.New("the table sekali_schema is damaged; restore its one row, on which every operation's ID depends")
+	case s.Version < 1 || len(installation) != len(s.Installation):
+		return s, errDamaged
 	}
 	s.Installation = operation.Installation(installation)
 	return s, nil
+}
+
+// ScanSchemaOrColumns is ScanSchema for tables that may have no rows, as after a dump of
+// the schema alone. Their version then shows in a column that migration 002 adds.
+func ScanSchemaOrColumns(row Scanner, hasRecoveryColumn func() (bool, error)) (Schema, error) {
+	if s, err := ScanSchema(row); !errors.Is(err, errNoRow) {
+		return s, err
+	}
+	has, err := hasRecoveryColumn()
+	if has {
+		return Schema{Version: 2, OldestVersion: 1}, err
+	}
+	return Schema{Version: 1, OldestVersion: 1}, err
 }
 
 // pendingIn returns the SQL of the migrations in dir that the schema lacks, or an
@@ -86,7 +110,7 @@ func (m Migrator) Open() (Schema, error) {
 	if err != nil {
 		return schema, err
 	}
-	if pending, err := m.Pending(schema); err != nil || len(pending) == 0 && m.fitsPin(schema) {
+	if pending, err := m.Pending(schema); err != nil || len(pending) == 0 && schema.installed() && m.fitsPin(schema) {
 		return schema, err
 	}
 	if err = m.Locked(func(tx Migration) error { schema, err = m.migrate(tx); return err }); err != nil {
@@ -104,7 +128,7 @@ func (m Migrator) fitsPin(schema Schema) bool {
 func (m Migrator) Pending(schema Schema) ([]string, error) {
 	switch {
 	case m.fitsPin(schema), m.Adopt:
-	case schema.Version == 0:
+	case !schema.installed():
 		return nil, fmt.Errorf("%w: installation %s is pinned, and this database has none; check the database's address, "+
 			"or restore it, or run `sekali recover` to go on with an empty one", engine.ErrWrongDatabase, m.Pin)
 	default:
@@ -129,6 +153,9 @@ func (m Migrator) migrate(tx Migration) (Schema, error) {
 		return schema, err
 	}
 	pending, err := m.Pending(schema)
+	if err == nil && schema.Version > 0 && !schema.installed() {
+		err = install(tx, schema)
+	}
 	for i := 0; err == nil && i < len(pending); i++ {
 		err = tx.Apply(pending[i])
 	}
@@ -145,4 +172,15 @@ func (m Migrator) migrate(tx Migration) (Schema, error) {
 		err = tx.Query("UPDATE sekali_schema SET installation = $1, recovery = $2", []any{m.Pin[:], recovery.Adopted}, nil)
 	}
 	return schema, err
+}
+
+// install makes a new installation of tables that have no rows. That changes no table,
+// so SkipMigrations allows it.
+func install(tx Migration, schema Schema) error {
+	if err := tx.Query("SELECT 1 FROM sekali_operations LIMIT 1", nil, func(Scanner) error { return errDamaged }); err != nil {
+		return err
+	}
+	installation := uuid.New()
+	return tx.Query("INSERT INTO sekali_schema (version, oldest_version, installation) VALUES ($1, $2, $3)",
+		[]any{schema.Version, schema.OldestVersion, installation[:]}, nil)
 }
