@@ -2,16 +2,15 @@ package sekali_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 
+	"github.com/sekali-go/sekali"
 	"github.com/sekali-go/sekali/adapters/enginetest"
 	"github.com/sekali-go/sekali/adapters/sqlite"
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/operation"
-	"github.com/sekali-go/sekali/reconciler"
 )
 
 type Payment struct {
@@ -34,30 +33,22 @@ func pay(ctx context.Context, path string, provider engine.Provider[Payment, Rec
 		return err
 	}
 	defer eng.Close(context.WithoutCancel(ctx)) // Waits for calls in flight.
-
-	charge, err := engine.Register(eng, engine.Kind[Payment, Receipt]{
-		Name: "charge", Provider: provider, Retention: operation.Forever,
-	})
+	charge, err := engine.Register(eng, engine.Kind[Payment, Receipt]{Name: "charge", Provider: provider, Retention: operation.Forever})
 	if err != nil {
 		return err
 	}
-	rec, err := reconciler.New(eng, reconciler.Config{})
-	if err != nil {
-		return err
-	}
-	go rec.Run(ctx)
+	go sekali.Run(ctx, eng) // Settles unclear calls in the background.
+	res, err := charge.Do(ctx, operation.Key{Scope: "shop", Name: "order-42"}, Payment{Amount: 2500, Currency: "usd"})
 
-	key := operation.Key{Scope: "customer-7", Name: "order-42"}
-	res, err := charge.Do(ctx, key, Payment{Amount: 2500, Currency: "usd"})
-	switch {
-	case err == nil:
+	switch operation.CodeOf(err) {
+	case operation.CodeOK:
 		fmt.Println("paid:", res.Value.Paid, "replayed:", res.Replayed)
-	case errors.Is(err, operation.ErrDeclined):
+	case operation.CodeDeclined:
 		fmt.Println("declined, for good")
-	case operation.Retryable(err):
-		fmt.Println("no answer yet: ask again with the same key, never with a new one")
-	default:
+	case operation.CodeMismatch, operation.CodeInvalid:
 		return err // The key was used for another request, or the input is invalid.
+	default:
+		fmt.Println("no answer yet: ask again with the same key, never with a new one")
 	}
 	return nil
 }

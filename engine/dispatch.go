@@ -42,6 +42,8 @@ func (e *Engine) Dispatch(ctx context.Context) {
 	defer e.running.Done()
 	ctx, stop := e.untilClosed(ctx)
 	defer stop()
+	e.dispatching.here.Add(1)
+	defer e.dispatching.here.Add(-1)
 	var dispatchers sync.WaitGroup
 	defer dispatchers.Wait()
 	// Kinds that are registered later are picked up too.
@@ -68,6 +70,7 @@ func (e *Engine) DispatchOnce(ctx context.Context) (attempts int, err error) {
 	defer e.running.Done()
 	ctx, stop := e.untilClosed(ctx)
 	defer stop()
+	e.dispatching.here.Add(1) // Whoever makes single passes has a schedule of their own.
 	for _, name := range e.providerKinds() {
 		d := e.newDispatcher(name)
 		d.once = true
@@ -228,7 +231,7 @@ func (d *dispatcher) dispatch(ctx context.Context, s snapshot, permit *limit.Per
 	s, won, err := d.startInBackground(ctx, s, &send, permit)
 	if won {
 		d.attempts.Add(1)
-		d.attempt(ctx, s, &send, permit)
+		d.engine.warnIfUnattended(d.attempt(ctx, s, &send, permit).snapshot)
 	} else if err != nil && !errors.Is(err, limit.ErrBreakerOpen) {
 		d.engine.log.Warn("could not start a submitted operation", "id", id, "kind", d.name, "error", err)
 	}

@@ -85,7 +85,9 @@ func (k *kind) do(ctx context.Context, c *claim) answer {
 		inserts, won := s.Record == nil, false
 		if s, won, err = k.start(s, c, &send); won {
 			isNew = inserts
-			return k.attempt(ctx, s, &send, permit)
+			a := k.attempt(ctx, s, &send, permit)
+			k.engine.warnIfUnattended(a.snapshot)
+			return a
 		}
 		permit.End(limit.ErrNoCall)
 		if err != nil {
@@ -164,6 +166,9 @@ func (k *kind) newClaim(key operation.Key, request any, opts []Option) (*claim, 
 		return nil, fmt.Errorf("%w: %w", operation.ErrInvalid, err)
 	}
 	if c.Fingerprint, err = fingerprint.New(k.name, c.Request, k.ignore); err != nil {
+		return nil, err
+	}
+	if c.Metadata, err = encodeMetadata(c.metadata); err != nil {
 		return nil, err
 	}
 	c.ID = k.engine.ID(key)

@@ -1,8 +1,8 @@
 // Package engine makes calls that must happen once.
 //
 // Open a store, make an [Engine] on it, [Register] each kind of call, and use
-// the handle's Do. Run a reconciler beside it, which settles the calls that
-// ended without a clear answer.
+// the handle's Do. Keep [github.com/sekali-go/sekali.Run] running beside it, which
+// sends what is submitted, and settles the calls that ended without a clear answer.
 package engine
 
 import (
@@ -48,8 +48,8 @@ type Config struct {
 	WriteRetry time.Duration
 	// Notifier is optional.
 	Notifier Notifier
-	// EncryptionKeys, if there are any, encrypt stored requests and results. The
-	// first encrypts, and all decrypt. An operation whose key is missing answers
+	// EncryptionKeys, if there are any, encrypt stored requests, results and metadata.
+	// The first encrypts, and all decrypt. An operation whose key is missing answers
 	// [operation.ErrUnreadable]. See [Engine.Reencrypt] for retiring one.
 	EncryptionKeys []EncryptionKey
 }
@@ -62,7 +62,8 @@ type Engine struct {
 	log     *slog.Logger
 	records *groupIO
 
-	observers observers
+	observers                observers
+	dispatching, reconciling attendance
 	// loggedRecovery is the start of the active recovery that was logged, in Unix
 	// microseconds, or zero.
 	loggedRecovery atomic.Int64
@@ -202,6 +203,9 @@ func unresolved(err error) error {
 
 // ID returns the ID of the operation that key identifies, stored or not.
 func (e *Engine) ID(key operation.Key) operation.ID { return e.store.Installation().ID(key) }
+
+// Logger returns the logger that the engine writes to.
+func (e *Engine) Logger() *slog.Logger { return e.log }
 
 // MaxPayloadBytes returns the limit on a request's JSON, and on a result's.
 func (e *Engine) MaxPayloadBytes() int { return e.config.MaxPayloadBytes }

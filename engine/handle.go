@@ -46,6 +46,7 @@ type options struct {
 	exclusive bool
 	wait      bool
 	with      []Statements
+	metadata  map[string]string
 }
 
 // Subject ties the operation to others for search, as in "order:42". It is fixed
@@ -57,6 +58,9 @@ func Subject(subject string) Option {
 // Exclusive is [Subject], and makes the operation compete for it with the other
 // exclusive operations of its scope. While one is unresolved or committed, the
 // rest get [operation.ErrSubjectTaken]. The kind must retain [operation.Forever].
+//
+// Other scopes do not compete, so give every payment of an order the same scope: the
+// shop or the order's owner, and never whoever happens to pay.
 func Exclusive(subject string) Option {
 	return func(o *options) { o.subject, o.exclusive = subject, true }
 }

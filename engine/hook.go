@@ -15,14 +15,20 @@ import (
 // Settled is what a hook is told.
 type Settled[Req, Res any] struct {
 	// Record is the operation. In OnSettled, its Status is committed, declined or
-	// cancelled. In OnReview it can be any, and Review says what is wrong.
+	// cancelled, and in OnPending it is pending. In OnReview it can be any, and Review
+	// says what is wrong.
 	Record  *operation.Record
 	Request Req
 	// Value is the stored result, if there is one.
 	Value Res
+	// Metadata is what the option [Metadata] stored.
+	Metadata map[string]string
+	// Corrects is nil, except in OnSettled after an operator's correction. It is then
+	// the settlement that the hook last ran for, whose effects are still to be undone.
+	Corrects *operation.Settlement
 }
 
-// Hook is a function for [Kind.OnSettled], [Kind.OnReversed] or [Kind.OnReview]. A
+// Hook is a function for [Kind.OnSettled] and a kind's other hooks. A
 // store's package makes one that runs in a transaction and takes effect exactly once,
 // such as postgres.Hook. [AtLeastOnce] makes one for effects outside the database.
 //
@@ -92,7 +98,10 @@ func addHook[Req, Res any](k *kind, name string, which operation.Hooks, typed Ho
 	}
 	erase := func(run func(context.Context, Store, Settled[Req, Res], func(Rows) error) error) hookRun {
 		return func(ctx context.Context, r *operation.Record, markDone func(Rows) error) error {
-			settled, err := decodeSettled[Req, Res](r)
+			if rules.ObsoleteHooks(r)&which != 0 {
+				return markDone(nil)
+			}
+			settled, err := decodeSettled[Req, Res](r, which)
 			// A request that no longer decodes is one of the things that OnReview reports.
 			if err != nil && which != operation.HookReview {
 				return err
@@ -107,7 +116,7 @@ func addHook[Req, Res any](k *kind, name string, which operation.Hooks, typed Ho
 	}
 	if batch, ok := typed.(batchHook[Req, Res]); ok {
 		h.queue = func(r *operation.Record) (Statements, error) {
-			settled, err := decodeSettled[Req, Res](r)
+			settled, err := decodeSettled[Req, Res](r, which)
 			if err != nil {
 				return nil, err
 			}
@@ -118,9 +127,12 @@ func addHook[Req, Res any](k *kind, name string, which operation.Hooks, typed Ho
 	return nil
 }
 
-func decodeSettled[Req, Res any](r *operation.Record) (Settled[Req, Res], error) {
+func decodeSettled[Req, Res any](r *operation.Record, which operation.Hooks) (Settled[Req, Res], error) {
 	request, requestFits := codec.Decode[Req](r.Request, false)
-	settled, valueFits := Settled[Req, Res]{Record: r, Request: request}, true
+	settled, valueFits := Settled[Req, Res]{Record: r, Request: request, Metadata: metadataOf(r)}, true
+	if which == operation.HookSettled {
+		settled.Corrects = r.Notes.Corrected
+	}
 	if len(r.Result) > 0 {
 		settled.Value, valueFits = codec.Decode[Res](r.Result, false)
 	}

@@ -68,6 +68,10 @@ type Kind[Req, Res any] struct {
 	// OnSettled runs once for each settlement, in whichever process has it. It is
 	// owed if the process that stored, sent or settled the operation has it.
 	OnSettled Hook[Req, Res]
+	// OnPending runs when the provider holds the call, and again whenever its details
+	// change, such as an account number or a 3-D Secure step. It is dropped if the call
+	// ends before it has run.
+	OnPending Hook[Req, Res]
 	// OnReversed runs when a committed call's money comes back. Without it, a
 	// reversal is flagged for a person.
 	OnReversed Hook[Req, Res]
@@ -155,7 +159,7 @@ func Register[Req, Res any](e *Engine, config Kind[Req, Res]) (*Handle[Req, Res]
 // Validate reports what [Register] would refuse about the kind, with no engine or
 // store. It cannot tell whether a name is taken, or whether a hook fits the store.
 func (c Kind[Req, Res]) Validate() error {
-	c.OnSettled, c.OnReversed, c.OnReview = nil, nil, nil
+	c.OnSettled, c.OnPending, c.OnReversed, c.OnReview = nil, nil, nil, nil
 	k, err := newKind(new(Engine), c)
 	if err != nil {
 		return err
@@ -227,6 +231,7 @@ func connect[Req, Res any](k *kind, c Kind[Req, Res]) error {
 		setDefault("Lookups.PerSecond", &c.Lookups.PerSecond, lookupRate),
 		setDefault("Lookups.Timeout", &c.Lookups.Timeout, min(10*time.Second, k.settings.Timeout)),
 		addHook(k, "OnSettled", operation.HookSettled, c.OnSettled),
+		addHook(k, "OnPending", operation.HookPending, c.OnPending),
 		addHook(k, "OnReversed", operation.HookReversed, c.OnReversed),
 		addHook(k, "OnReview", operation.HookReview, c.OnReview),
 	)

@@ -137,6 +137,7 @@ func (r Reconciliation) each(ctx context.Context, kindName string, pass func(con
 	defer e.running.Done()
 	ctx, stop := e.untilClosed(ctx)
 	defer stop()
+	e.reconciling.here.Store(1)
 	tasks, tasksCtx := errgroup.WithContext(ctx)
 	err = pass(tasksCtx, k, tasks)
 	if err = cmp.Or(tasks.Wait(), err); err != nil {

@@ -81,7 +81,7 @@ func newGroupIO(e *Engine) *groupIO {
 func describeWrite(w Write) group.Description {
 	d := group.Description{Insert: w.Old == nil, Statements: w.Statements != nil}
 	if w.New != nil {
-		d.Size = len(w.New.Request) + len(w.New.Result)
+		d.Size = len(w.New.Request) + len(w.New.Result) + len(w.New.Metadata)
 	}
 	if d.Statements {
 		d.Size += w.Statements.Size()

@@ -109,7 +109,7 @@ type Redaction struct {
 
 // Redacted is what became of one operation that a [Redaction] selected.
 type Redacted struct {
-	// Record has no request or result, whatever is stored.
+	// Record has no payloads, whatever is stored.
 	Record *operation.Record
 	// Already says that there was nothing more to erase.
 	Already bool
@@ -117,8 +117,8 @@ type Redacted struct {
 	Left error
 }
 
-// Redact erases, for good, the request, result, fingerprint, reasons and history of
-// settled operations of any kind. It needs no encryption key. Their keys stay spent,
+// Redact erases, for good, the request, result, metadata, fingerprint, reasons and history
+// of settled operations of any kind. It needs no encryption key. Their keys stay spent,
 // and answer [operation.ErrRedacted] to any request; their subjects stay held.
 //
 // It returns all that it selected, in the order of their IDs. Only a nil error means
@@ -135,7 +135,7 @@ func (e *Engine) Redact(ctx context.Context, which Redaction) (all []Redacted, e
 	)
 	report := func(r *operation.Record, made bool, left error) {
 		bare := *r
-		bare.Request, bare.Result, bare.Sealed = nil, nil, nil
+		bare.Request, bare.Result, bare.Metadata, bare.Sealed = nil, nil, nil, nil
 		mu.Lock()
 		defer mu.Unlock()
 		all = append(all, Redacted{Record: &bare, Already: !made && left == nil, Left: left})

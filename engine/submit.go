@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -54,15 +56,55 @@ type Submission[Req any] struct {
 	Options []Option
 }
 
+// SubmitError is what a SubmitMany's error holds if it is about some of the submissions.
+type SubmitError struct {
+	// Reasons has, by a submission's index, the error that Submit would have given it.
+	// One that has neither a reason nor a ticket was not tried.
+	Reasons map[int]error
+}
+
+// Error tells the first few reasons.
+func (e *SubmitError) Error() string {
+	const shown = 10
+	reasons := e.Unwrap()
+	if more := len(reasons) - shown; more > 0 {
+		reasons = append(reasons[:shown], fmt.Errorf("and %d more", more))
+	}
+	return fmt.Sprint(errors.Join(reasons...))
+}
+
+// Unwrap returns the reasons, in the order of their submissions.
+func (e *SubmitError) Unwrap() (reasons []error) {
+	for _, i := range slices.Sorted(maps.Keys(e.Reasons)) {
+		reasons = append(reasons, fmt.Errorf("submission %d: %w", i, e.Reasons[i]))
+	}
+	return reasons
+}
+
+// submitError returns nil if errs, which has a place for each submission, holds no error.
+func submitError(errs []error) error {
+	reasons := map[int]error{}
+	for i, err := range errs {
+		if err != nil {
+			reasons[i] = err
+		}
+	}
+	if len(reasons) == 0 {
+		return nil
+	}
+	return &SubmitError{reasons}
+}
+
 // SubmitMany is Submit for many operations, which share commits. It checks all
 // of them before it stores any. They are stored independently: after an error,
 // those that have a zero ticket may be missing, and the whole can be submitted again.
+// A [*SubmitError] says why each was refused.
 func (h *Handle[Req, Res]) SubmitMany(ctx context.Context, submissions []Submission[Req]) ([]Ticket, error) {
 	k := h.kind
 	if err := k.engine.store.CanWrite(ctx); err != nil {
 		return nil, fmt.Errorf("%s: %w", k.name, err)
 	}
-	claims := make([]*claim, len(submissions))
+	claims, errs := make([]*claim, len(submissions)), make([]error, len(submissions))
 	seen := make(map[operation.ID]int, len(submissions))
 	for i, s := range submissions {
 		c, err := k.newClaim(s.Key, s.Request, s.Options)
@@ -73,12 +115,16 @@ func (h *Handle[Req, Res]) SubmitMany(ctx context.Context, submissions []Submiss
 			}
 		}
 		if err != nil {
-			return nil, fmt.Errorf("submission %d: %w", i, k.named(s.Key, err))
+			errs[i] = k.named(s.Key, err)
+			continue
 		}
 		claims[i], seen[c.ID] = c, i
 	}
+	if err := submitError(errs); err != nil {
+		return nil, err
+	}
 
-	tickets, errs := make([]Ticket, len(claims)), make([]error, len(claims))
+	tickets := make([]Ticket, len(claims))
 	tasks, tasksCtx := errgroup.WithContext(ctx)
 	tasks.SetLimit(group.MaxRows)
 	for i, c := range claims {
@@ -92,27 +138,23 @@ func (h *Handle[Req, Res]) SubmitMany(ctx context.Context, submissions []Submiss
 				return k.engine.detach(ctx, func() answer { return k.submitAndWake(c) })
 			})
 			watched.end(ctx, k, "submit", &a)
-			if tickets[i], err = k.ticket(c.Key, a); err == nil {
-				return nil
-			}
-			err = fmt.Errorf("submission %d: %w", i, err)
+			tickets[i], err = k.ticket(c.Key, a)
+			errs[i] = err
 			if a.Record == nil && operation.Retryable(err) && !errors.Is(err, operation.ErrInProgress) && !aboutOneRecord(err) {
 				return err // The store has failed, and would fail the rest.
 			}
-			errs[i] = err
 			return nil
 		})
 	}
-	if err := cmp.Or(tasks.Wait(), ctx.Err()); err != nil {
-		return tickets, err
-	}
-	return tickets, errors.Join(errs...)
+	_ = tasks.Wait() // Its error is among errs.
+	return tickets, errors.Join(ctx.Err(), submitError(errs))
 }
 
 func (k *kind) ticket(key operation.Key, a answer) (Ticket, error) {
 	if a.err != nil {
 		return Ticket{}, k.named(key, a.err)
 	}
+	k.engine.warnIfUnattended(a.snapshot)
 	return Ticket{ID: a.ID, Duplicate: !a.madeHere}, nil
 }
 

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"strings"
 	"testing"
 	"time"
 
@@ -215,5 +217,28 @@ func TestSubmitManyGoesOnPastKeysThatAreRefused(t *testing.T) {
 				t.Fatalf("ticket %d = %+v", i, ticket)
 			}
 		}
+		wantReasons(t, err, map[int]operation.Code{0: operation.CodeNoEffect, 1: operation.CodeCancelled, 2: operation.CodeMismatch})
 	})
+}
+
+func wantReasons(t *testing.T, err error, want map[int]operation.Code) {
+	t.Helper()
+	refused, ok := errors.AsType[*engine.SubmitError](err)
+	if !ok || !maps.EqualFunc(refused.Reasons, want, func(err error, code operation.Code) bool { return operation.CodeOf(err) == code }) {
+		t.Fatalf("error = %v, want the reasons %v", err, want)
+	}
+}
+
+func TestSubmitManyNamesEveryInvalidSubmissionAndPrintsTheFirstFew(t *testing.T) {
+	t.Parallel()
+	charge := newFixture(t, enginetest.Config{}).register(chargeKind{})
+	submissions, want := appSubmissions("shop", 30), map[int]operation.Code{}
+	for i := 1; i < len(submissions); i += 2 {
+		submissions[i].Key.Name, want[i] = "", operation.CodeInvalid
+	}
+	_, err := charge.SubmitMany(t.Context(), submissions)
+	wantReasons(t, err, want)
+	if text := err.Error(); !strings.HasPrefix(text, "submission 1: ") || !strings.HasSuffix(text, "\nand 5 more") {
+		t.Errorf("error = %s", text)
+	}
 }

@@ -5,8 +5,9 @@ import "errors"
 // Code names the sort of answer that an error is.
 type Code string
 
-// The codes. Each but the last is that of the error with the same name.
+// The codes. Each but the first and the last is that of the error with the same name.
 const (
+	CodeOK           Code = ""
 	CodeRedacted     Code = "redacted"
 	CodeUnreadable   Code = "unreadable"
 	CodeInProgress   Code = "in-progress"
@@ -48,11 +49,11 @@ var codes = []struct {
 	{ErrNoEffect, CodeNoEffect},
 }
 
-// CodeOf returns an error's code, or "" for nil. An error can match several of this
+// CodeOf returns an error's code, or [CodeOK] for nil. An error can match several of this
 // package's, and its code is that of the one to act on.
 func CodeOf(err error) Code {
 	if err == nil {
-		return ""
+		return CodeOK
 	}
 	for _, c := range codes {
 		if errors.Is(err, c.err) {

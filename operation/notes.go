@@ -101,6 +101,8 @@ type Notes struct {
 	HooksOwed Hooks `json:"hooks_owed,omitzero"`
 	// HookFailures counts the failed runs since a hook became owed.
 	HookFailures int `json:"hook_failures,omitzero"`
+	// Corrected is kept from an operator's correction until OnSettled has heard of it.
+	Corrected *Settlement `json:"corrected,omitzero"`
 
 	// History tells what happened off the happy path, oldest first.
 	History []Entry `json:"history,omitempty"`
@@ -133,6 +135,14 @@ type Recheck struct {
 	Handle  string `json:"handle,omitzero"`
 }
 
+// Settlement is a final answer, as the hooks were told it.
+type Settlement struct {
+	Status     Status `json:"status"`
+	ProviderID string `json:"provider_id,omitzero"`
+	// Reversed says that OnReversed ran for it too.
+	Reversed bool `json:"reversed,omitzero"`
+}
+
 // Hooks is a set of hooks.
 type Hooks uint8
 
@@ -148,4 +158,6 @@ const (
 	HookReversed
 	// HookNotifyReversed is the notification of a reversal.
 	HookNotifyReversed
+	// HookPending is owed while a call is pending, for each change of its details.
+	HookPending
 )

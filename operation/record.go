@@ -40,9 +40,8 @@ type Record struct {
 	// ReferenceForm is the form of reference that the first attempt was sent with.
 	ReferenceForm ReferenceForm
 
-	// Request and Result are JSON. A redacted or an unreadable record has neither.
-	Request []byte
-	Result  []byte
+	// The payloads are JSON. A redacted or an unreadable record has none.
+	Request, Result, Metadata []byte
 	// Sealed is nil unless a payload is stored encrypted, or the record is unreadable.
 	Sealed     *Sealed `json:"-"`
 	ProviderID string
@@ -67,10 +66,10 @@ type Fingerprint [sha256.Size]byte
 // Sealed is what the store holds of a record that has an encrypted payload. It is
 // never changed once a record points to it.
 type Sealed struct {
-	Request, Result []byte
-	Fingerprint     Fingerprint
+	Request, Result, Metadata []byte
+	Fingerprint               Fingerprint
 	// Err matches [ErrUnreadable] if this process cannot decrypt them. The record
-	// then has no Request, Result or Fingerprint.
+	// then has no payloads and no Fingerprint.
 	Err error
 	// NotesDamaged says that Err is about the notes, which are then missing too.
 	NotesDamaged bool

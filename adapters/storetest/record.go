@@ -42,6 +42,9 @@ func (f *fixture) fill(v reflect.Value, count *int) {
 			At: in(time.Duration(n) * day).UTC(), Attempt: n, Reason: fmt.Sprint("text ", n), Repeats: n,
 			Event: operation.EventVerdict, Source: operation.FromLookup, Verdict: operation.Pending, Earlier: true,
 		}))
+	case v.Kind() == reflect.Pointer:
+		v.Set(reflect.New(v.Type().Elem()))
+		f.fill(v.Elem(), count)
 	case v.Kind() == reflect.Struct:
 		for field, value := range v.Fields() {
 			f.fillField(field, value, count)

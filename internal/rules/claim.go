@@ -16,6 +16,7 @@ type Claim struct {
 	Exclusive   bool
 	Fingerprint op.Fingerprint
 	Request     []byte
+	Metadata    []byte
 	Retention   time.Duration
 	Hooks       op.Hooks
 	Trace       string
@@ -45,7 +46,7 @@ func (c *Claim) Record() *op.Record {
 func (c *Claim) record() op.Record {
 	return op.Record{
 		ID: c.ID, Key: c.Key, Kind: c.Kind, Subject: c.Subject,
-		Fingerprint: c.Fingerprint, Request: c.Request,
+		Fingerprint: c.Fingerprint, Request: c.Request, Metadata: c.Metadata,
 		Retention: c.Retention, CreatedAt: op.Origin(), Status: op.StatusQueued,
 		Notes: op.Notes{Exclusive: c.Exclusive, Hooks: c.Hooks, Trace: c.Trace, Tombstone: c.Request == nil},
 	}

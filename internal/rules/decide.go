@@ -1,6 +1,8 @@
 package rules
 
 import (
+	"bytes"
+
 	"github.com/sekali-go/sekali/internal/fingerprint"
 	op "github.com/sekali-go/sekali/operation"
 )
@@ -84,12 +86,15 @@ func (s state) confirmRefusal(f Finding) {
 }
 
 func (s state) pend(f Finding) {
-	n := &s.Notes
-	if s.Status != op.StatusPending {
+	n, before, begins := &s.Notes, s.Result, s.Status != op.StatusPending
+	if begins {
 		s.Status, s.Result, n.HeldDecline, n.HeldNoEffect = op.StatusPending, nil, "", false
 		n.Checks, n.BackoffUntil = 1, s.waitUntil(0, f.RetryAfter)
 	}
 	s.Result, n.Hold = overlay(s.Result, f.Result, fingerprint.MaxDepth), f.Hold
+	if begins || !bytes.Equal(before, s.Result) {
+		s.owe(op.HookPending)
+	}
 	// A lookup may lag behind a call, but not behind an earlier lookup.
 	visible := s.now
 	if f.Source == op.FromCall {

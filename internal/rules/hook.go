@@ -23,6 +23,26 @@ func (s state) owe(hooks op.Hooks) {
 	}
 }
 
+// noteCorrection keeps the settlement that is about to be replaced, for the next run of
+// OnSettled. One that the hook never heard of left nothing to undo.
+func (s state) noteCorrection() {
+	n := &s.Notes
+	if ran := n.Hooks &^ n.HooksOwed; s.Status.Settled() && ran&op.HookSettled != 0 {
+		n.Corrected = &op.Settlement{
+			Status: s.Status, ProviderID: s.ProviderID, Reversed: !s.ReversedAt.IsZero() && ran&op.HookReversed != 0,
+		}
+	}
+}
+
+// ObsoleteHooks returns the hooks that must not run any more, even if they are owed. An
+// older program that ends a pending call leaves that hook owed.
+func ObsoleteHooks(r *op.Record) op.Hooks {
+	if r.Status == op.StatusPending {
+		return 0
+	}
+	return op.HookPending
+}
+
 func isHookEvent(e Event) bool {
 	switch e.(type) {
 	case HookRan, HookFailed:
@@ -45,6 +65,9 @@ func (e HookRan) apply(s state) error {
 		s.log(op.EventHookRan, "")
 	}
 	s.Notes.HooksOwed &^= e.Hook
+	if e.Hook == op.HookSettled {
+		s.Notes.Corrected = nil
+	}
 	return nil
 }
 

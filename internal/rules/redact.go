@@ -7,7 +7,7 @@ import (
 	op "github.com/sekali-go/sekali/operation"
 )
 
-// Redact returns r without its request, result, fingerprint, reasons, handle,
+// Redact returns r without its payloads, fingerprint, reasons, handle,
 // trace and history, or nil if they are gone already. The key stays spent, and the
 // subject stays held. It needs no policy, so a process that lacks the kind can use it.
 //
@@ -17,13 +17,14 @@ func Redact(r *op.Record, now time.Time) (*op.Record, error) {
 	if reason := unfinished(r); reason != "" {
 		return nil, because(op.ErrRefused, reason)
 	}
-	if r.Notes.Redacted && len(r.Notes.History) <= 1 {
+	// A program that does not know metadata leaves it when it redacts.
+	if r.Notes.Redacted && len(r.Notes.History) <= 1 && r.Metadata == nil && r.Sealed == nil {
 		return nil, nil
 	}
 	next := *r
 	s, n := state{Record: &next, now: now}, &next.Notes
 	// A hash of a request gives the request away to anyone who can guess it.
-	s.Request, s.Result, s.Fingerprint, s.Sealed = nil, nil, op.Fingerprint{}, nil
+	s.Request, s.Result, s.Metadata, s.Fingerprint, s.Sealed = nil, nil, nil, op.Fingerprint{}, nil
 	n.Reason, n.ReversalReason, n.Handle, n.Trace, n.History, n.Overruled, n.Newer = "", "", "", "", nil, nil, nil
 	n.Redacted = true
 	if n.FollowUps > 0 { // The hint has had its answer, so these are only a precaution.

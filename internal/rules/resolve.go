@@ -35,6 +35,9 @@ func (e Resolve) apply(s state) error {
 	}
 	s.logEntry(op.Entry{Event: op.EventResolved, Status: e.Status, Reason: e.Reason})
 	e.overrule(s, found)
+	if e.corrects(s) {
+		s.noteCorrection()
+	}
 	s.clearFlag()
 	n.HintedAt, n.VisibleAt, n.MissedAt, n.FollowUps = time.Time{}, time.Time{}, time.Time{}, 0
 	// The provider's id is part of an answer, which a lookup alone must not change.
@@ -52,8 +55,7 @@ func (e Resolve) apply(s state) error {
 	}
 
 	n.Rechecks = nil
-	// Confirming an answer is no new settlement.
-	if e.Status != s.Status || e.Result != nil && !bytes.Equal(e.Result, s.Result) {
+	if e.corrects(s) {
 		s.settle(e.Status, e.Result)
 		n.Reason, n.ByOperator = byOperator, true
 	} else {
@@ -63,6 +65,11 @@ func (e Resolve) apply(s state) error {
 		s.reverse(found)
 	}
 	return nil
+}
+
+// corrects reports whether the answer changes. Confirming one is no new settlement.
+func (e Resolve) corrects(s state) bool {
+	return e.Status != s.Status || e.Result != nil && !bytes.Equal(e.Result, s.Result)
 }
 
 // overrule remembers the evidence that the operator has seen. None outlives a change

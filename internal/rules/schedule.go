@@ -22,6 +22,7 @@ func (s state) derive() {
 	if !n.Repeat.Asked && (!s.queued() || !s.open()) {
 		s.DispatchAt = time.Time{}
 	}
+	n.HooksOwed &^= ObsoleteHooks(s.Record)
 	if n.HooksOwed == 0 {
 		s.HookAt, n.HookFailures = time.Time{}, 0
 	}

@@ -226,12 +226,13 @@ func hooks(r *operation.Record) []Hook {
 		caused bool
 	}{
 		{operation.HookSettled, "OnSettled", r.Status.Settled()},
+		{operation.HookPending, "OnPending", r.Status == operation.StatusPending},
 		{operation.HookReversed, "OnReversed", !r.ReversedAt.IsZero()},
 		{operation.HookReview, "OnReview", r.Review != ""},
 		{operation.HookNotify | operation.HookNotifyReversed, "Notify", r.Status.Settled()},
 	} {
 		switch owed := r.Notes.HooksOwed&h.which != 0; {
-		case r.Notes.Hooks&h.which == 0:
+		case r.Notes.Hooks&h.which == 0, r.Status.Settled() && h.which == operation.HookPending:
 		case owed && r.Notes.HookFailures > 0:
 			states = append(states, Hook{h.name, "failing", lastError})
 		case owed:

@@ -34,7 +34,8 @@ $do$;
 DO $$ BEGIN
     ALTER TABLE sekali_operations
         ADD COLUMN reversed_at    timestamptz,
-        ADD COLUMN reference_form text COLLATE "C" NOT NULL DEFAULT '';
+        ADD COLUMN reference_form text COLLATE "C" NOT NULL DEFAULT '',
+        ADD COLUMN metadata       bytea;
 END $$;
 
 UPDATE sekali_schema SET version = 2;

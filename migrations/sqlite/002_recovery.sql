@@ -5,6 +5,7 @@ PRAGMA writable_schema = ON;
 UPDATE sqlite_schema SET sql = replace(sql, 'PRIMARY KEY (bucket, id)',
     'reversed_at   INTEGER,
     reference_form TEXT   NOT NULL DEFAULT '''',
+    metadata      BLOB,
     PRIMARY KEY (bucket, id)')
 WHERE type = 'table' AND name = 'sekali_operations';
 PRAGMA writable_schema = RESET;
@@ -15,4 +16,4 @@ ALTER TABLE sekali_schema ADD COLUMN recovery TEXT NOT NULL DEFAULT '';
 
 -- This fails if the edit did not take.
 UPDATE sekali_schema SET version = 2
-WHERE NOT EXISTS (SELECT reversed_at, reference_form FROM sekali_operations LIMIT 0);
+WHERE NOT EXISTS (SELECT reversed_at, reference_form, metadata FROM sekali_operations LIMIT 0);

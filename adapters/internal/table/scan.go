@@ -31,23 +31,22 @@ func Scan(row Scanner) (*operation.Record, error) {
 		(*int64)(&r.Retention), (*Moment)(&r.CreatedAt), &fingerprint,
 		&r.Version, (*int64)(&r.Owner), (*string)(&r.Status), &r.Attempt, (*string)(&r.ReferenceForm), &r.ProviderID,
 		(*string)(&r.Review), &r.HoldsSubject, (*Moment)(&r.Deadline), (*Moment)(&r.SettledAt), (*Moment)(&r.ReversedAt), (*Moment)(&r.ExpiresAt),
-		(*Moment)(&r.CheckAt), (*Moment)(&r.DispatchAt), (*Moment)(&r.HookAt), &notes, &r.Request, &r.Result)
+		(*Moment)(&r.CheckAt), (*Moment)(&r.DispatchAt), (*Moment)(&r.HookAt), &notes, &r.Request, &r.Result, &r.Metadata)
 	if err != nil {
 		return nil, err
 	}
 	copy(r.Fingerprint[:], fingerprint)
-	if len(r.Request) == 0 {
-		r.Request = nil
-	}
-	if len(r.Result) == 0 {
-		r.Result = nil
+	for _, payload := range [...]*[]byte{&r.Request, &r.Result, &r.Metadata} {
+		if len(*payload) == 0 {
+			*payload = nil
+		}
 	}
 	if len(notes) > 0 {
 		if r.Notes, err = storednotes.Decode(notes); err != nil {
 			// An error would fail the records that are read with this one.
 			err = fmt.Errorf("%w: its stored notes are damaged", operation.ErrUnreadable)
 			r.Sealed = &operation.Sealed{Err: err, NotesDamaged: true}
-			r.Request, r.Result, r.Fingerprint = nil, nil, operation.Fingerprint{}
+			r.Request, r.Result, r.Metadata, r.Fingerprint = nil, nil, nil, operation.Fingerprint{}
 		}
 	}
 	return &r, nil

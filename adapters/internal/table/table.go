@@ -131,6 +131,7 @@ var columns = numbered([]*Column{
 	{Name: "notes", Type: Bytes}, // A Row has them encoded.
 	{Name: "request", Type: Bytes, of: func(r *record) Value { return blob(r.Request) }},
 	{Name: "result", Type: Bytes, of: func(r *record) Value { return blob(r.Result) }},
+	{Name: "metadata", Type: Bytes, of: func(r *record) Value { return blob(r.Metadata) }},
 	{Name: "old_version", Type: Bigint, of: func(r *record) Value { return Value{Int: r.Version} }},
 	{Name: "old_owner", Type: Bigint, of: func(r *record) Value { return Value{Int: int64(r.Owner)} }},
 })

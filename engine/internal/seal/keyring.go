@@ -1,4 +1,4 @@
-// Package seal encrypts the requests and results of records, and decrypts them.
+// Package seal encrypts the payloads of records, and decrypts them.
 package seal
 
 import (
@@ -84,7 +84,7 @@ func (k *Key) cipher(id operation.ID) (cipher.AEAD, error) {
 	return cipher.NewGCMWithRandomNonce(block)
 }
 
-// seal encrypts a record's "request" or "result", which it can then only be read as.
+// seal encrypts a record's "request", "result" or "metadata", which it can then only be read as.
 func (ring Keyring) seal(id operation.ID, which string, payload []byte) ([]byte, error) {
 	key := &ring[0]
 	aead, err := key.cipher(id)

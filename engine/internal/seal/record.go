@@ -13,7 +13,7 @@ import (
 func AsStored(r *operation.Record, sealed *operation.Sealed) *operation.Record {
 	stored := *r
 	if stored.Sealed = nil; sealed != nil {
-		stored.Request, stored.Result, stored.Fingerprint = sealed.Request, sealed.Result, sealed.Fingerprint
+		stored.Request, stored.Result, stored.Metadata, stored.Fingerprint = sealed.Request, sealed.Result, sealed.Metadata, sealed.Fingerprint
 	}
 	return &stored
 }
@@ -23,13 +23,14 @@ func AsStored(r *operation.Record, sealed *operation.Sealed) *operation.Record {
 // stored, readable or not, unless r has dropped old's Sealed for another.
 func (ring Keyring) SealChanges(old, r *operation.Record) (_ *operation.Sealed, err error) {
 	keeps := old != nil && old.Sealed == r.Sealed
-	next := &operation.Sealed{Request: r.Request, Result: r.Result, Fingerprint: r.Fingerprint, Err: r.Unreadable()}
+	var kept *operation.Record
+	if keeps {
+		kept = AsStored(old, old.Sealed)
+	}
+	next := &operation.Sealed{Request: r.Request, Fingerprint: r.Fingerprint, Err: r.Unreadable()}
 	switch {
 	case keeps && bytes.Equal(old.Request, r.Request):
-		next.Request, next.Fingerprint = old.Request, old.Fingerprint
-		if old.Sealed != nil {
-			next.Request, next.Fingerprint = old.Sealed.Request, old.Sealed.Fingerprint
-		}
+		next.Request, next.Fingerprint = kept.Request, kept.Fingerprint
 	case ring != nil && len(r.Request) > 0:
 		// The fingerprint goes inside, since it gives a guessable request away.
 		next.Fingerprint = operation.Fingerprint{}
@@ -37,34 +38,44 @@ func (ring Keyring) SealChanges(old, r *operation.Record) (_ *operation.Sealed, 
 			return nil, err
 		}
 	}
-	switch {
-	case keeps && bytes.Equal(old.Result, r.Result):
-		if old.Sealed != nil {
-			next.Result = old.Sealed.Result
-		}
-	case ring != nil && len(r.Result) > 0:
-		if next.Result, err = ring.seal(r.ID, "result", r.Result); err != nil {
-			return nil, err
-		}
+	if keeps && bytes.Equal(old.Result, r.Result) {
+		next.Result = kept.Result
+	} else if next.Result, err = ring.sealIfAny(r.ID, "result", r.Result); err != nil {
+		return nil, err
 	}
-	if next.Err == nil && !isSealed(next.Request) && !isSealed(next.Result) {
+	if keeps && bytes.Equal(old.Metadata, r.Metadata) {
+		next.Metadata = kept.Metadata
+	} else if next.Metadata, err = ring.sealIfAny(r.ID, "metadata", r.Metadata); err != nil {
+		return nil, err
+	}
+	if next.Err == nil && !anySealed(next.Request, next.Result, next.Metadata) {
 		return nil, nil
 	}
 	return next, nil
 }
 
+// sealIfAny leaves a payload as it is if it is empty, or there are no keys.
+func (ring Keyring) sealIfAny(id operation.ID, which string, payload []byte) ([]byte, error) {
+	if ring == nil || len(payload) == 0 {
+		return payload, nil
+	}
+	return ring.seal(id, which, payload)
+}
+
+func anySealed(payloads ...[]byte) bool { return slices.ContainsFunc(payloads, isSealed) }
+
 // Open decrypts what a store has just read. A record that cannot be decrypted is
 // marked as such, and fails no other.
 func (ring Keyring) Open(records []*operation.Record, now time.Time, err error) ([]*operation.Record, time.Time, error) {
 	for _, r := range records {
-		if r == nil || r.Unreadable() != nil || ring == nil && !isSealed(r.Request) && !isSealed(r.Result) {
+		if r == nil || r.Unreadable() != nil || ring == nil && !anySealed(r.Request, r.Result, r.Metadata) {
 			continue
 		}
-		sealed := &operation.Sealed{Request: r.Request, Result: r.Result, Fingerprint: r.Fingerprint}
+		sealed := &operation.Sealed{Request: r.Request, Result: r.Result, Metadata: r.Metadata, Fingerprint: r.Fingerprint}
 		if sealed.Err = ring.openRecord(r); sealed.Err != nil {
-			r.Request, r.Result, r.Fingerprint = nil, nil, operation.Fingerprint{}
+			r.Request, r.Result, r.Metadata, r.Fingerprint = nil, nil, nil, operation.Fingerprint{}
 		}
-		if sealed.Err != nil || isSealed(sealed.Request) || isSealed(sealed.Result) {
+		if sealed.Err != nil || anySealed(sealed.Request, sealed.Result, sealed.Metadata) {
 			r.Sealed = sealed
 		}
 	}
@@ -79,6 +90,9 @@ func (ring Keyring) openRecord(r *operation.Record) (err error) {
 	}
 	if hasFingerprint {
 		r.Request = r.Request[copy(r.Fingerprint[:], r.Request):]
+	}
+	if r.Metadata, err = ring.openPayload(r.ID, "metadata", r.Metadata, false); err != nil {
+		return err
 	}
 	r.Result, err = ring.openPayload(r.ID, "result", r.Result, kept && r.Status == operation.StatusCommitted)
 	return err
@@ -102,7 +116,7 @@ func (ring Keyring) Reseal(r *operation.Record, _ time.Time) (*operation.Record,
 		return nil, err
 	}
 	stored := AsStored(r, r.Sealed)
-	for _, payload := range [][]byte{stored.Request, stored.Result} {
+	for _, payload := range [][]byte{stored.Request, stored.Result, stored.Metadata} {
 		if id, _ := sealedWith(payload); len(payload) > 0 && id != ring[0].ID {
 			next := *r
 			next.Sealed = new(operation.Sealed) // Nothing of the old is kept.
