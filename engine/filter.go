@@ -14,8 +14,8 @@ const MaxKeyScopes = 1000
 // Filter selects the records that fit all the fields that are set.
 //
 // An index serves a filter that has a Reference, Text, Subject, ProviderID, Key
-// with Scope, review flag, OwesHook, Due, an age, or Statuses without committed.
-// Any other may read every record.
+// with Scope, review flag, OwesHook, Due, an age, a period, or Statuses without
+// committed. Any other may read every record.
 type Filter struct {
 	Kind       string
 	Scope      string
@@ -50,6 +50,8 @@ type Filter struct {
 	// MinAge and MaxAge select records that were created at least, and at most,
 	// this long ago.
 	MinAge, MaxAge time.Duration
+	// Since and Until select records that were created from the one on, and before the other.
+	Since, Until time.Time
 
 	// Cursor is the Next of the page before. Stores get it as After.
 	Cursor string
@@ -69,6 +71,8 @@ func (f Filter) Validate() error {
 		problem = "an age is negative"
 	case f.MaxAge > 0 && f.MinAge > f.MaxAge:
 		problem = "the minimum age is over the maximum"
+	case !f.Until.IsZero() && !f.Since.Before(f.Until):
+		problem = "the period ends before it starts"
 	case f.Derived && f.Key == "":
 		problem = "derived keys need the key that they come from"
 	case f.Reference != "" && !isID(f.Reference) && !isReference(f.Reference):

@@ -138,6 +138,23 @@ func (h *Handle[Req, Res]) Get(ctx context.Context, key operation.Key) (Result[R
 	return result[Res](k, key, k.step(ctx, key, get))
 }
 
+// Peek is Get for a key and its request. It also gives Do's [operation.ErrMismatch]
+// if the key is stored with another request. It stores and sends nothing.
+func (h *Handle[Req, Res]) Peek(ctx context.Context, key operation.Key, request Req, opts ...Option) (Result[Res], error) {
+	k := h.kind
+	peek := k.onRecord(key, k.engine.detach, func(_ context.Context, s snapshot) answer {
+		c, err := k.newClaim(key, request, opts)
+		if err == nil {
+			err = rules.Admits(s.Record, &c.Claim, k.refingerprint)
+		}
+		if err != nil {
+			return answer{err: err}
+		}
+		return answer{snapshot: s, err: s.answer()}
+	})
+	return result[Res](k, key, k.step(ctx, key, peek))
+}
+
 // Check asks the provider about the operation now, stores what it learns, and
 // answers as Get does. It never sends the call, so it is safe at any time and
 // from any number of processes.

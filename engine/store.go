@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/sekali-go/sekali/operation"
@@ -103,6 +104,10 @@ var (
 // ErrMigrationNeeded means that a store was opened without migrating, and that
 // its schema is missing or older than this program needs.
 var ErrMigrationNeeded = errors.New("the database needs a migration")
+
+// ErrNoTables is the [ErrMigrationNeeded] of a database that has no schema yet, and
+// so no operations.
+var ErrNoTables = fmt.Errorf("%w: it has no tables", ErrMigrationNeeded)
 
 // ErrWrongDatabase means that a store refuses its database, because the records of
 // earlier calls are or were somewhere else. The error's text names the way out.

@@ -16,6 +16,7 @@ func (r rows) search(ctx context.Context) (table.Query, error) {
 	return table.Query{
 		Param:   func(n int) string { return fmt.Sprintf("$%d", n) },
 		ID:      driverID,
+		Time:    func(t time.Time) any { return t },
 		Ago:     func(param string) string { return after(clock, "-"+param+"::bigint") },
 		Seconds: "floor(date_part('epoch', created_at))::bigint",
 		Offset:  offset, Installation: r.installation,
@@ -44,7 +45,7 @@ func (r rows) List(ctx context.Context, filter engine.Filter) (_ []*operation.Re
 func (s *Store) Tally(ctx context.Context, filter engine.Filter, step time.Duration) ([]engine.Tally, time.Time, error) {
 	// Statistics taken during a backlog would have the whole table read long after it.
 	settings := []setting{{"enable_seqscan", "off"}}
-	if filter.MaxAge == 0 && filter.MinAge == 0 {
+	if !table.Dated(filter) {
 		// Each call leaves a dead entry in sekali_check. Only a plain index scan marks
 		// those, so that the next one need not visit their rows.
 		settings = append(settings, setting{"enable_bitmapscan", "off"})

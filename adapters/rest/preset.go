@@ -23,8 +23,18 @@ type preset struct {
 	Needs []string `yaml:"needs"`
 	// DeduplicatesFor is the window that the provider documents. It turns nothing on.
 	DeduplicatesFor string `yaml:"deduplicates_for"`
-	// AmountField is the default of the kind's setting.
-	AmountField string `yaml:"amount_field"`
+	Layout          `yaml:",inline"`
+}
+
+// Layout is what a preset knows of its provider's requests. The command line reads
+// spreadsheets and adds up totals by it. All names are dotted paths.
+type Layout struct {
+	AmountField   string `yaml:"amount_field"`
+	CurrencyField string `yaml:"currency_field"`
+	CSV           struct {
+		// Text has the strings whose names are not in lower case.
+		Numbers, Booleans, Text []string
+	} `yaml:"csv"`
 }
 
 // Presets returns the values that [Config.Preset] can have, in order.
@@ -42,8 +52,8 @@ func Presets() []string {
 // and "never" if the provider takes no key.
 func (p *Provider) DeduplicatesFor() string { return p.deduplicatesFor }
 
-// AmountField returns where the preset's requests have their amount, if it names a place.
-func (p *Provider) AmountField() string { return p.amountField }
+// Layout returns the preset's layout. It is zero if there is no preset.
+func (p *Provider) Layout() Layout { return p.layout }
 
 // withPreset returns the user's settings over those of their preset, if they name one.
 func (c *checker) withPreset(own Config) (merged preset) {

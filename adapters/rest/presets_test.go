@@ -167,8 +167,16 @@ func (api documentedAPI) testAnotherAmount(t *testing.T) {
 	}
 	api.payment, api.first = amount.ReplaceAllString(api.payment, "$1:${2}9$3"), ""
 	_, p, attempt := api.begin(t)
-	if field := cmp.Or(p.AmountField(), "amount"); (&incoming{body: attempt.Request}).at("body:"+field) == "" {
+	if field := cmp.Or(p.Layout().AmountField, "amount"); (&incoming{body: attempt.Request}).at("body:"+field) == "" {
 		t.Errorf("the request has no amount at %q", field)
+	}
+	layout := p.Layout()
+	isNumber := amount.FindStringSubmatch(api.request)[2] == ""
+	if slices.Contains(layout.CSV.Numbers, cmp.Or(layout.AmountField, "amount")) != isNumber {
+		t.Errorf("the number columns are %q, and the request is %s", layout.CSV.Numbers, api.request)
+	}
+	if field := cmp.Or(layout.CurrencyField, "currency"); strings.Contains(api.request, "currency") && (&incoming{body: attempt.Request}).at("body:"+field) == "" {
+		t.Errorf("the request has no currency at %q", field)
 	}
 	got, _ := p.Call(t.Context(), attempt)
 	if got.Verdict != operation.Succeeded {

@@ -41,7 +41,7 @@ type Provider struct {
 
 	traits          engine.Traits
 	deduplicatesFor string
-	amountField     string
+	layout          Layout
 	secrets         [][]byte
 	maxAnswerBytes  int64
 }
@@ -60,7 +60,7 @@ func New(own Config) (*Provider, error) {
 	cfg := merged.Config
 	p := &Provider{
 		client: sendonce.NewClient(cfg.HTTP), user: cfg.Auth.Basic.User, idHeader: cfg.Call.IDHeader,
-		deduplicatesFor: merged.DeduplicatesFor, amountField: merged.AmountField,
+		deduplicatesFor: merged.DeduplicatesFor, layout: merged.Layout,
 		secrets: cfg.secrets(), maxAnswerBytes: cmp.Or(cfg.MaxAnswerBytes, defaultMaxAnswerBytes),
 	}
 	if base := own.BaseURL; base != "" && c.origin("base_url", base) != "" && strings.Contains(base, "?") {

@@ -14,7 +14,8 @@ import (
 func (s *Store) query(now time.Time) table.Query {
 	return table.Query{
 		Param: param, ID: driverID, Seconds: "created_at / 1000000", Installation: s.installation, NameIndex: true,
-		Ago: func(param string) string { return fmt.Sprintf("(%d - %s)", now.UnixMicro(), param) },
+		Time: func(t time.Time) any { return t.UnixMicro() },
+		Ago:  func(param string) string { return fmt.Sprintf("(%d - %s)", now.UnixMicro(), param) },
 	}
 }
 
@@ -66,12 +67,18 @@ const walkCost = 10
 // commonAge reports whether so many records have the filter's age that a walk in ID
 // order fills a page sooner than sorting them all would.
 func (s *Store) commonAge(ctx context.Context, db table.Querier, filter engine.Filter, now time.Time) (bool, error) {
-	from := int64(math.MinInt64)
+	from, to := int64(math.MinInt64), now.Add(-filter.MinAge).UnixMicro()
 	if filter.MaxAge > 0 {
 		from = now.Add(-filter.MaxAge).UnixMicro()
 	}
+	if !filter.Since.IsZero() {
+		from = max(from, filter.Since.UnixMicro())
+	}
+	if !filter.Until.IsZero() {
+		to = min(to, filter.Until.UnixMicro())
+	}
 	var ofAge, all float64
-	err := s.search(ctx, db, ageStatement, []any{from, now.Add(-filter.MinAge).UnixMicro()},
+	err := s.search(ctx, db, ageStatement, []any{from, to},
 		func(row table.Scanner) error { return row.Scan(&ofAge, &all) })
 	return ofAge > 0 && walkCost*float64(filter.Limit)*all/ofAge < ofAge, err
 }

@@ -54,6 +54,7 @@ func filtersSelectAndCount(f *fixture) {
 		}
 	}
 
+	old := f.list(engine.Filter{Key: "old"})[0].CreatedAt
 	tested := map[string]bool{"After": true, "Limit": true, "Cursor": true} // The paging case has two, and no store sees a cursor.
 	for _, c := range []struct {
 		filter engine.Filter
@@ -107,6 +108,9 @@ func filtersSelectAndCount(f *fixture) {
 		{engine.Filter{OwesHook: true}, []string{"old"}},
 		{engine.Filter{MaxAge: 199 * day}, []string{"paid", "refund", "queued", "neighbour"}},
 		{engine.Filter{MinAge: day, MaxAge: 201 * day}, []string{"old"}},
+		{engine.Filter{Since: old, Until: old.Add(time.Microsecond)}, []string{"old"}},
+		{engine.Filter{Until: old}, nil},
+		{engine.Filter{Since: old.Add(day)}, []string{"paid", "refund", "queued", "neighbour"}},
 		{engine.Filter{MaxAge: operation.Forever, Key: "old"}, []string{"old"}},
 	} {
 		records := f.list(c.filter)

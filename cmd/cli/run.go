@@ -48,7 +48,7 @@ func (f *runFlags) complete(kinds []config.Kind, name string) {
 	if i := slices.IndexFunc(kinds, func(k config.Kind) bool { return k.Name == name }); i >= 0 {
 		kind = kinds[i]
 	}
-	f.Pause, f.amountField = cmp.Or(kind.Backoff.Min, time.Second), cmp.Or(kind.AmountField, config.DefaultAmountField)
+	f.Pause, f.amountField = cmp.Or(kind.Backoff.Min, time.Second), kind.Money.OrDefault().Amount
 	if !f.given("wait") {
 		f.Wait = max(f.Wait, kind.Timeout+waitPastTimeout)
 	}

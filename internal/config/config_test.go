@@ -133,7 +133,7 @@ tls: {cert_file: /tls/cert.pem, key_file: /tls/key.pem}
 	})
 	equal(t, load(t, edit(t, "720h", "forever")).Kinds[0].Retention, operation.Forever)
 	equal(t, load(t, edit(t, "", "    resend_within: forever")).Kinds[0].ResendWithin, operation.Forever)
-	equal(t, []string{c.Kinds[0].AmountField, load(t, sample).Kinds[0].AmountField}, []string{"total.value", "amount"})
+	equal(t, []string{c.Kinds[0].Money.Amount, load(t, sample).Kinds[0].Money.OrDefault().Amount}, []string{"total.value", "amount"})
 
 	// A new setting of a kind needs a key. Hooks and the provider are interfaces, which no file can hold.
 	all := c.Kinds[0].Settings

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/internal/gateway"
+	"github.com/sekali-go/sekali/internal/view"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -19,15 +20,14 @@ import (
 type Kind struct {
 	// Settings has no Provider, whose types depend on the adapter.
 	Settings
-	// AmountField is the dotted path of a request's amount.
-	AmountField string
 	binding
 	// at is the kind's place in the file.
 	at value
 }
 
-// DefaultAmountField is the AmountField of a kind that names none.
-const DefaultAmountField = "amount"
+// Columns names the columns of a CSV file that a kind knows, by their dotted paths.
+// A "*" stands for any index of an array.
+type Columns struct{ Numbers, Booleans, Text []string }
 
 // Settings is what a kind has whatever its adapter is.
 type Settings = engine.Kind[json.RawMessage, json.RawMessage]
@@ -40,8 +40,11 @@ type binding struct {
 	instructions gateway.Instructions
 	// pays is set for a kind whose operations can be refunded.
 	pays account
-	// amountField is set where the adapter's requests have their amount elsewhere.
-	amountField string
+	// Money and Columns describe the kind's requests. The file's own keys add to them.
+	Money   view.MoneyFields
+	Columns Columns
+	// Listing is set if the adapter can list a period's payments.
+	Listing *Listing
 	// Note is advice on a kind that is valid.
 	Note string
 }
@@ -90,13 +93,36 @@ func readKinds(v value, settings engine.Config) (kinds []Kind) {
 	for _, e := range v.entries() {
 		kind := Kind{Settings: Settings{Name: e.name}, at: e.value}
 		e.section(func(s *section) {
-			amountField := s.get("amount_field").text()
+			amount, currency := s.get("amount_field").text(), s.get("currency_field").text()
+			var own Columns
+			s.get("csv").section(func(s *section) {
+				own = Columns{s.get("numbers").texts(), s.get("booleans").texts(), s.get("text").texts()}
+			})
 			kind.binding = readKind(s, &kind.Settings, settings)
-			kind.AmountField = cmp.Or(amountField, kind.amountField, DefaultAmountField)
+			kind.Money = view.MoneyFields{Amount: cmp.Or(amount, kind.Money.Amount), Currency: cmp.Or(currency, kind.Money.Currency)}
+			kind.Columns = own.over(kind.Columns)
 		})
 		kinds = append(kinds, kind)
 	}
 	return kinds
+}
+
+// over returns c, and those of the adapter's columns that c does not name.
+func (c Columns) over(adapter Columns) Columns {
+	named := slices.Concat(c.Numbers, c.Booleans, c.Text)
+	add := func(own, more []string) []string {
+		return append(own, slices.DeleteFunc(slices.Clone(more), func(name string) bool { return slices.Contains(named, name) })...)
+	}
+	return Columns{add(c.Numbers, adapter.Numbers), add(c.Booleans, adapter.Booleans), add(c.Text, adapter.Text)}
+}
+
+// Kind returns the file's kind that has a name or an alias. One that is written in Go
+// gets the zero value, which has the defaults.
+func (c *Config) Kind(name string) Kind {
+	if i := slices.IndexFunc(c.Kinds, func(k Kind) bool { return slices.Contains(k.names(), name) }); i >= 0 {
+		return c.Kinds[i]
+	}
+	return Kind{}
 }
 
 func readKind(s *section, k *Settings, settings engine.Config) binding {

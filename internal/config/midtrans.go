@@ -23,7 +23,7 @@ func readMidtransPayment[Req any, P engine.Provider[Req, midtrans.Charge]](s *se
 	if client == nil {
 		return binding{}
 	}
-	b.register, b.pays, b.amountField = provide[Req, midtrans.Charge](provider(client)), at, "transaction_details.gross_amount"
+	b.register, b.pays, b.Money.Amount = provide[Req, midtrans.Charge](provider(client)), at, "transaction_details.gross_amount"
 	return b
 }
 
@@ -32,7 +32,7 @@ func readMidtransCapture(s *section, _ Settings, _ engine.Config) binding {
 	if client == nil {
 		return binding{}
 	}
-	b.register, b.amountField = provideByKey(at, refund.Adapter[midtrans.CaptureRequest, midtrans.Charge]{
+	b.register, b.Money.Amount = provideByKey(at, refund.Adapter[midtrans.CaptureRequest, midtrans.Charge]{
 		Provider: midtrans.Captures(client), SampleID: "0", Captures: true,
 		SetPayment: func(r *midtrans.CaptureRequest, id string) { r.TransactionID = id },
 		PaymentOf:  func(c midtrans.Charge) string { return c.TransactionID },
@@ -82,6 +82,10 @@ func readMidtrans(s *section, c midtrans.Config) (*midtrans.Client, account, bin
 		return nil, account{}, binding{}
 	}
 	return client, newAccount("Midtrans "+string(c.Environment), c.BaseURL, c.ServerKey), binding{
+		Columns: Columns{Numbers: []string{
+			"amount", "gross_amount", "transaction_details.gross_amount", "item_details.*.price", "item_details.*.quantity",
+			"custom_expiry.expiry_duration", "expiry.duration", "page_expiry.duration",
+		}},
 		webhook: func(e *engine.Engine) (http.Handler, error) { return midtrans.Webhook(e, client), nil },
 	}
 }

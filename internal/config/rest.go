@@ -13,6 +13,7 @@ import (
 
 	"github.com/sekali-go/sekali/adapters/rest"
 	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/view"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -37,7 +38,11 @@ func readRest(s *section, kind Settings, settings engine.Config) binding {
 	if kind.AbsentAfter > 0 && p.Traits().NoAbsent {
 		s.at("absent_after").fail("requires lookup.absent or lookup.list, because a wrong URL also gives 404")
 	}
-	b := binding{register: provide(p), amountField: p.AmountField(), Note: windowNote(p.DeduplicatesFor(), kind)}
+	layout := p.Layout()
+	b := binding{
+		register: provide(p), Note: windowNote(p.DeduplicatesFor(), kind),
+		Money: view.MoneyFields{Amount: layout.AmountField, Currency: layout.CurrencyField}, Columns: Columns(layout.CSV),
+	}
 	if p.DeduplicatesFor() == never && kind.ResendWithin != 0 {
 		s.at("resend_within").fail("cannot be set, because this provider takes no key and would act on every repeat; set at_most_once")
 	}

@@ -2,8 +2,11 @@ package config
 
 import (
 	"context"
+	"encoding/json"
+	"iter"
 	"net/http"
 	"strings"
+	"time"
 
 	"go.yaml.in/yaml/v3"
 
@@ -21,13 +24,28 @@ func stripeAdapter(bind func(*binding, *stripe.Client, account)) adapter {
 		if client == nil {
 			return binding{}
 		}
+		b.Columns = stripeColumns
 		bind(&b, client, at)
 		return b
 	}
 }
 
+var stripeColumns = Columns{
+	Numbers: []string{
+		"amount", "amount_to_capture", "application_fee_amount", "expires_at", "line_items.*.quantity", "line_items.*.price_data.unit_amount",
+	},
+	Booleans: []string{"off_session", "error_on_requires_action", "refund_application_fee", "reverse_transfer", "allow_promotion_codes"},
+}
+
+// Listing is a provider's own list of a kind's payments.
+type Listing struct {
+	List func(ctx context.Context, scope string, since, until time.Time) iter.Seq2[stripe.Listed, error]
+	// Lacks, if set, reports whether a request goes to an account that List does not read.
+	Lacks func(request []byte) bool
+}
+
 func stripePayment(b *binding, client *stripe.Client, at account) {
-	b.register, b.pays = provide(stripe.Payments(client)), at
+	b.register, b.pays, b.Listing = provide(stripe.Payments(client)), at, &Listing{List: stripe.Payments(client).List}
 	b.instructions = func(ctx context.Context, r *operation.Record) (any, error) {
 		action, err := client.Action(ctx, r.Key.Scope, r.ProviderID)
 		if err != nil || !action.Needed() {
@@ -38,11 +56,11 @@ func stripePayment(b *binding, client *stripe.Client, at account) {
 }
 
 func stripeCheckout(b *binding, client *stripe.Client, at account) {
-	b.register, b.pays = provide(stripe.Checkouts(client)), at
+	b.register, b.pays, b.Listing = provide(stripe.Checkouts(client)), at, &Listing{List: stripe.Checkouts(client).List}
 }
 
 func stripeCapture(b *binding, client *stripe.Client, at account) {
-	b.pays, b.amountField = at, "amount_to_capture"
+	b.pays, b.Money.Amount, b.Listing = at, "amount_to_capture", &Listing{List: stripe.Captures(client).List}
 	b.register = provideByKey(at, refund.Adapter[stripe.CaptureRequest, stripe.Payment]{
 		Provider: stripe.Captures(client), SampleID: "pi_0", Captures: true,
 		SetPayment: func(r *stripe.CaptureRequest, id string) { r.PaymentIntent = id },
@@ -51,6 +69,7 @@ func stripeCapture(b *binding, client *stripe.Client, at account) {
 }
 
 func stripeRefund(b *binding, client *stripe.Client, at account) {
+	b.Listing = &Listing{List: stripe.Refunds(client).List}
 	b.register = provideByKey(at, refund.Adapter[stripe.RefundRequest, stripe.Refund]{
 		Provider: stripe.Refunds(client), SampleID: "pi_0",
 		SetPayment: func(r *stripe.RefundRequest, id string) { r.PaymentIntent = id },
@@ -59,11 +78,15 @@ func stripeRefund(b *binding, client *stripe.Client, at account) {
 }
 
 func stripeTransfer(b *binding, client *stripe.Client, _ account) {
-	b.register = provide(stripe.Transfers(client))
+	b.register, b.Listing = provide(stripe.Transfers(client)), &Listing{List: stripe.Transfers(client).List}
 }
 
 func stripePayout(b *binding, client *stripe.Client, _ account) {
 	b.register = provide(stripe.Payouts(client))
+	b.Listing = &Listing{List: stripe.Payouts(client).List, Lacks: func(request []byte) bool {
+		var r stripe.PayoutRequest
+		return json.Unmarshal(request, &r) == nil && r.StripeAccount != ""
+	}}
 }
 
 // readStripe returns a binding that has only the webhook.

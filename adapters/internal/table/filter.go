@@ -44,6 +44,8 @@ func (q *Query) where(f engine.Filter) string {
 	add(f.Due != 0, func() string { return DueColumn(f.Due) + " <= " + now })
 	add(f.MinAge > 0, func() string { return "created_at <= " + q.ago(f.MinAge) })
 	add(f.MaxAge > 0, func() string { return "created_at >= " + q.ago(f.MaxAge) })
+	add(!f.Since.IsZero(), func() string { return "created_at >= " + q.arg(q.Time(f.Since)) })
+	add(!f.Until.IsZero(), func() string { return "created_at < " + q.arg(q.Time(f.Until)) })
 	add(f.After != operation.ID{}, func() string {
 		if f.Scope != "" {
 			// An ID starts with its bucket, and only this form seeks within one.

@@ -16,6 +16,8 @@ type Query struct {
 	Param func(n int) string
 	// ID gives an ID as the driver takes it.
 	ID func(operation.ID) any
+	// Time gives a time as the driver takes it.
+	Time func(time.Time) any
 	// Ago spells the store's clock less an argument in microseconds.
 	Ago func(param string) string
 	// Seconds spells created_at in whole seconds since 1970.

@@ -29,7 +29,7 @@ const (
 
 // routes returns the narrowest ways to the filter's records.
 func (q *Query) routes(f engine.Filter) []route {
-	switch aged := f.MinAge > 0 || f.MaxAge > 0; {
+	switch {
 	case f.Text != "":
 		return q.textRoutes(f)
 	case f.Reference != "", keyed(f):
@@ -46,7 +46,7 @@ func (q *Query) routes(f engine.Filter) []route {
 		return []route{{index: "sekali_" + strings.TrimSuffix(DueColumn(f.Due), "_at")}}
 	case f.OwesHook:
 		return []route{{index: "sekali_hook"}}
-	case aged && !q.CommonAge:
+	case Dated(f) && !q.CommonAge:
 		return []route{{index: byAge, few: f.Key != ""}}
 	case len(f.Statuses) > 0 && !slices.Contains(f.Statuses, operation.StatusCommitted):
 		return q.statusRoutes(f.Statuses)
@@ -94,6 +94,11 @@ func (q *Query) textRoutes(f engine.Filter) []route {
 		routes = append(routes, route{primaryKey, q.among(ids) + rest, true})
 	}
 	return routes
+}
+
+// Dated reports whether the filter selects by the time of creation.
+func Dated(f engine.Filter) bool {
+	return f.MinAge > 0 || f.MaxAge > 0 || !f.Since.IsZero() || !f.Until.IsZero()
 }
 
 // ByAge reports whether CommonAge would change the way to the filter's records.

@@ -136,6 +136,9 @@ func (m Migrator) Pending(schema Schema) ([]string, error) {
 	}
 	pending, err := schema.pendingIn(m.Dir)
 	if err == nil && len(pending) > 0 && m.Skip {
+		if schema.Version == 0 {
+			return nil, engine.ErrNoTables
+		}
 		return nil, engine.ErrMigrationNeeded
 	}
 	return pending, err

@@ -3,6 +3,10 @@
 needs: [base_url, headers.X-API-Key]
 deduplicates_for: 168h # Within one region. Older copies of Adyen's page say 31 days.
 amount_field: amount.value
+currency_field: amount.currency
+csv:
+  numbers: [amount.value]
+  text: [merchantAccount, shopperReference, shopperInteraction, recurringProcessingModel, returnUrl, paymentMethod.type, paymentMethod.storedPaymentMethodId]
 reference: short # Adyen reads a hyphen as the start of another reference.
 call:
   url: /v72/payments

@@ -1,6 +1,7 @@
 # Increase ACH transfers. A transfer's status does not show settlement, so one that
 # was submitted to the network has succeeded, and its return is a reversal.
 needs: [auth.bearer]
+csv: {numbers: [amount], booleans: [require_approval]}
 base_url: https://api.increase.com
 call:
   url: /ach_transfers

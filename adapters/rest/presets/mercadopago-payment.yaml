@@ -2,6 +2,7 @@
 needs: [auth.bearer]
 base_url: https://api.mercadopago.com
 amount_field: transaction_amount
+csv: {numbers: [transaction_amount, installments], booleans: [capture, binary_mode]}
 reference: uuid
 call:
   url: /v1/payments

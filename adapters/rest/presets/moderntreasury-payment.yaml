@@ -1,6 +1,7 @@
 # Modern Treasury payment orders. The user is the organization's id, and the password an API key.
 # Do not redraft an order there once it has been declined here: its caller may have paid anew.
 needs: [auth.basic.user, auth.basic.password]
+csv: {numbers: [amount]}
 base_url: https://app.moderntreasury.com
 deduplicates_for: 24h # For one API key.
 call:

@@ -4,6 +4,8 @@ needs: [auth.bearer]
 base_url: https://api.mollie.com
 deduplicates_for: 1h
 amount_field: amount.value
+currency_field: amount.currency
+csv: {text: [customerId, mandateId, sequenceType, redirectUrl, webhookUrl]}
 reference: uuid
 call:
   url: /v2/payments

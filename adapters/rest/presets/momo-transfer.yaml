@@ -1,6 +1,7 @@
 # MTN MoMo Disbursement. The client's id is the API user, and its secret the API key.
 # MTN gives the live host and the target environment with the account.
 needs: [base_url, auth.oauth2.client_id, auth.oauth2.client_secret, headers.Ocp-Apim-Subscription-Key, headers.X-Target-Environment]
+csv: {text: [payee.partyIdType, payee.partyId, payerMessage, payeeNote]}
 reference: uuid # Anything but version 4 gets a 400.
 auth: {oauth2: {token_url: /disbursement/token/, body: none}}
 call:

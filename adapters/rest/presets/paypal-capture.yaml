@@ -4,6 +4,7 @@ needs: [auth.oauth2.client_id, auth.oauth2.client_secret]
 base_url: https://api-m.paypal.com
 deduplicates_for: 6h
 amount_field: amount.value
+currency_field: amount.currency_code
 reference: uuid
 auth: {oauth2: {token_url: /v1/oauth2/token}}
 call:

@@ -1,5 +1,6 @@
 # Paystack Transfers.
 needs: [auth.bearer]
+csv: {numbers: [amount]}
 base_url: https://api.paystack.co
 call:
   url: /transfer

@@ -1,5 +1,6 @@
 # RazorpayX Payouts. The user is the key's id, and the password its secret.
 needs: [auth.basic.user, auth.basic.password]
+csv: {numbers: [amount], booleans: [queue_if_low_balance]}
 base_url: https://api.razorpay.com
 deduplicates_for: 144h # Razorpay says 7 calendar days, of which the first may be nearly over.
 reference: uuid # A key has at most 36 characters.

@@ -1,5 +1,6 @@
 # Twilio Messages. The user is the account's SID, and the password its auth token.
 needs: [auth.basic.user, auth.basic.password]
+csv: {text: [To, From, Body, MessagingServiceSid, MediaUrl, StatusCallback]}
 base_url: https://api.twilio.com
 deduplicates_for: never # Twilio takes no key and no reference.
 call:

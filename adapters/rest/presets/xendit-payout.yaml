@@ -1,5 +1,6 @@
 # Xendit Payouts v2. The secret key is the user, and the password is empty.
 needs: [auth.basic.user]
+csv: {numbers: [amount]}
 base_url: https://api.xendit.co
 call:
   url: /v2/payouts

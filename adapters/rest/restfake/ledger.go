@@ -1,10 +1,12 @@
 package restfake
 
 import (
+	"encoding/csv"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -97,6 +99,21 @@ func (p *Provider) Summary() Summary {
 		}
 	}
 	return s
+}
+
+// serveStatement writes every charge, as a provider's export would.
+func (p *Provider) serveStatement(w http.ResponseWriter, _ *http.Request) {
+	rows := [][]string{{"date", "id", "reference", "status", "amount", "currency"}}
+	text := func(value json.RawMessage) string { return strings.Trim(string(value), `"`) }
+	p.mu.Lock()
+	for _, a := range p.order {
+		for _, c := range a.charges {
+			rows = append(rows, []string{c.at.UTC().Format(time.RFC3339), c.ID, c.Reference, string(c.Status), text(c.Amount), text(c.Currency)})
+		}
+	}
+	p.mu.Unlock()
+	w.Header().Set("Content-Type", "text/csv")
+	_ = csv.NewWriter(w).WriteAll(rows) // Only the client's leaving can fail it.
 }
 
 // Complete gives a reference's pending charges a status, and reports whether it had any.

@@ -7,6 +7,7 @@
 //	POST /charges/{reference}/complete  pay a pending charge
 //	POST /charges/{reference}/reverse   return a paid charge's money
 //	GET  /ledger                        the Summary; needs no token
+//	GET  /statement.csv                 a row for each charge; needs no token
 //
 // A request is any JSON object. A charge is answered with its id, reference and
 // status, and the request's amount and currency. It is paid (200), unless the
@@ -104,6 +105,7 @@ func New(cfg Config) *Provider {
 	p.mux.HandleFunc("GET /ledger", func(w http.ResponseWriter, _ *http.Request) {
 		reply{http.StatusOK, p.Summary()}.write(w)
 	})
+	p.mux.HandleFunc("GET /statement.csv", p.serveStatement)
 	return p
 }
 

@@ -64,7 +64,7 @@ const (
 		" customer_update discounts excluded_payment_method_types expires_at invoice_creation line_items locale metadata" +
 		" payment_intent_data payment_method_configuration payment_method_options phone_number_collection" +
 		" shipping_address_collection shipping_options submit_type tax_id_collection"
-	paging = " limit starting_after"
+	paging = " created limit starting_after"
 )
 
 var endpoints = map[Step]endpoint{
@@ -143,7 +143,7 @@ func oldestFirst[T any](all map[string]T) (ordered []T) {
 }
 
 // page lists the account's objects, newest first. Each parameter that names a member
-// is a filter.
+// is a filter, and so are created[gte] and created[lt].
 func page[T stored](c call, kind string, all []T) reply {
 	size, after, found := int(cmp.Or(c.number("limit"), 10)), c.Form.Get("starting_after"), []object{}
 	for _, it := range slices.Backward(all) {
@@ -155,6 +155,9 @@ func page[T stored](c call, kind string, all []T) reply {
 			if member, has := value[name]; has && member != c.Form.Get(name) {
 				wanted = false
 			}
+		}
+		if created, dated := value["created"].(int64); dated {
+			wanted = wanted && created >= c.number("created[gte]") && (!c.Form.Has("created[lt]") || created < c.number("created[lt]"))
 		}
 		switch {
 		case value["id"] == after:
