@@ -81,7 +81,7 @@ happened, and never sends the call again to find out.
 ` + exitCodeHelp,
 		Example: `  sekali demo
   sekali config check
-  sekali run charge payments.jsonl --scope shop
+  sekali run payout payroll.csv --scope acme --dry-run
   sekali serve
   sekali ops list --flagged`,
 		Version:       version(),
@@ -96,7 +96,8 @@ happened, and never sends the call again to find out.
 	root.InitDefaultHelpFlag() // Cobra adds it too late to know that it takes no value.
 	root.AddCommand(
 		p.demoCommand(), p.demoWorkerCommand(),
-		p.migrateCommand(), p.runCommand(), p.serveCommand(), p.reconcileCommand(), p.recoverCommand(), p.configCommand(), p.opsCommand(),
+		p.migrateCommand(), p.runCommand(), p.auditCommand(),
+		p.serveCommand(), p.reconcileCommand(), p.recoverCommand(), p.configCommand(), p.opsCommand(),
 	)
 	return root
 }

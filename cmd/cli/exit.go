@@ -22,7 +22,8 @@ const exitCodeHelp = `Exit codes:
     1  something failed, such as the database, or it needs "sekali migrate"
     2  the command line, the config or the input is wrong; nothing was sent
     3  not settled: some lines of a run, or the operation that was cancelled;
-       a conflict among many checks; or "reconcile --once" ran out of time
+       a conflict among many checks; a difference in an audit;
+       or "reconcile --once" ran out of time
     4  no such operation
     5  refused: the operation does not allow that change
   130  interrupted`

@@ -44,11 +44,14 @@ func (p *program) briefLogger(out io.Writer, level slog.Level) *slog.Logger {
 	if p.verbose {
 		return p.logger(out)
 	}
-	handler := p.logger(out).Handler()
-	if !p.json {
-		handler = plainHandler{handler, out}
+	return slog.New(&briefHandler{Handler: p.plainHandler(out), level: level, seen: map[string]int{}})
+}
+
+func (p *program) plainHandler(out io.Writer) slog.Handler {
+	if p.json {
+		return p.logger(out).Handler()
 	}
-	return slog.New(&briefHandler{Handler: handler, level: level, seen: map[string]int{}})
+	return plainHandler{p.logger(out).Handler(), out}
 }
 
 // plainHandler writes a record as the command writes its errors.

@@ -26,6 +26,15 @@ func (p *program) loadConfig() (*config.Config, error) {
 	return cfg, nil
 }
 
+// loadKind is loadConfig for a command that names a kind.
+func (p *program) loadKind(name string) (*config.Config, error) {
+	cfg, err := p.loadConfig()
+	if err == nil && !slices.Contains(cfg.KindNames(), name) {
+		err = badInput(fmt.Errorf("%s has no kind %q; its kinds are: %s", p.configPath, name, kindList(cfg.KindNames())))
+	}
+	return cfg, err
+}
+
 // schemaRule says what a command does about a database that is not set up for it.
 type schemaRule uint8
 
@@ -44,6 +53,7 @@ type instance struct {
 	// migrated says that the database needed a migration, and got it.
 	migrated   bool
 	flushSpans func()
+	config     *config.Config
 }
 
 type store interface {
@@ -51,15 +61,26 @@ type store interface {
 	Close() error
 }
 
+// notSetUpError is a store's [engine.ErrMigrationNeeded], in a user's words.
+type notSetUpError struct {
+	database config.Database
+	cause    error
+}
+
+func (e notSetUpError) Error() string {
+	return fmt.Sprintf(`the database (%s) is not set up for this version; if it is the right one, run "sekali migrate"`, e.database)
+}
+func (e notSetUpError) Unwrap() error { return e.cause }
+
 // open is the only way from a command to the database. Close what it returns.
 func open(ctx context.Context, cfg *config.Config, rule schemaRule, log *slog.Logger) (_ *instance, err error) {
-	in := &instance{}
+	in := &instance{config: cfg}
 	in.store, err = openStore(ctx, cfg.Database, refuseOldSchema)
 	if errors.Is(err, engine.ErrWrongDatabase) && rule == adoptInstallation {
 		in.store, err = openStore(ctx, cfg.Database, rule)
 	} else if errors.Is(err, engine.ErrMigrationNeeded) {
 		if rule != migrateSchema {
-			return nil, fmt.Errorf(`the database (%s) is not set up for this version; if it is the right one, run "sekali migrate"`, cfg.Database)
+			return nil, notSetUpError{cfg.Database, err}
 		}
 		in.migrated = true
 		in.store, err = openStore(ctx, cfg.Database, migrateSchema)
@@ -90,6 +111,15 @@ func (in *instance) clock(ctx context.Context) (func() time.Time, error) {
 	_, now, err := in.store.Get(ctx, nil)
 	read := time.Now()
 	return func() time.Time { return now.Add(time.Since(read)) }, err
+}
+
+// isKind returns the test of whether a name is a kind's own, or one of its aliases.
+func (in *instance) isKind(kindName string) func(name string) bool {
+	kind, _ := in.engine.JSON(kindName) // The command has checked its name.
+	return func(name string) bool {
+		other, err := in.engine.JSON(name)
+		return err == nil && kind != nil && *other == *kind
+	}
 }
 
 // close waits for the work that has begun. Every write is durable by then, so a

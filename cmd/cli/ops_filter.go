@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/view"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -38,6 +39,7 @@ func addFilterFlags(cmd *cobra.Command) *filterFlags {
 	flags.BoolVar(&f.given.Reversed, "reversed", false, "only those whose money came back after a success; every operation is read")
 	flags.Var(durationFlag{&f.given.MinAge}, "min-age", "only those created at least this long ago, such as 90m")
 	flags.Var(durationFlag{&f.given.MaxAge}, "max-age", "only those created at most this long ago")
+	addPeriodFlags(cmd, &f.given.Since, &f.given.Until)
 	return f
 }
 
@@ -51,6 +53,24 @@ func (f *filterFlags) filter() (filter engine.Filter, err error) {
 	}
 	return filter, nil
 }
+
+func addPeriodFlags(cmd *cobra.Command, since, until *time.Time) {
+	cmd.Flags().Var(boundFlag{since, false}, "since", "only operations created on or after this day in UTC, such as 2027-01-01, or RFC 3339 time")
+	cmd.Flags().Var(boundFlag{until, true}, "until", "only operations created on or before this day, or before this time")
+}
+
+// boundFlag is one end of a period.
+type boundFlag struct {
+	value *time.Time
+	end   bool
+}
+
+func (f boundFlag) Set(text string) (err error) {
+	*f.value, err = view.ParseBound(text, f.end)
+	return err
+}
+func (f boundFlag) String() string { return view.Stamp(*f.value) }
+func (boundFlag) Type() string     { return "day" }
 
 // durationFlag refuses zero, which would mean no filter or the default.
 type durationFlag struct{ value *time.Duration }

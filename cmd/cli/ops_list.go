@@ -12,6 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/config"
+	"github.com/sekali-go/sekali/internal/view"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -20,7 +22,8 @@ func (p *program) listCommand() *cobra.Command {
 		Use:   "list [TEXT]",
 		Short: "Find operations",
 		Long: `List the operations that fit every filter, or all of them, in the order of their
-IDs. Expired ones are left out. With --json it prints one object a line.
+IDs. Expired ones are left out. With --json it prints one object a line, and
+with --csv one row each, with its amount and currency.
 
 TEXT finds what has it as its subject, provider id, reference or ID, or as its
 key in --scope or in the scope of one of the config's clients.`,
@@ -28,9 +31,12 @@ key in --scope or in the scope of one of the config's clients.`,
   sekali ops list --flagged
   sekali ops list --state claimed,calling-external --min-age 10m
   sekali ops list --scope shop --key pay-1001
-  sekali ops list --kind charge --detail declined --max-age 24h --json`,
+  sekali ops list --kind charge --detail declined --max-age 24h --json
+  sekali ops list --kind payout --since 2027-01-01 --until 2027-01-31 --csv`,
 		Args: optional("TEXT"),
 	}
+	var asCSV bool
+	cmd.Flags().BoolVar(&asCSV, "csv", false, "print CSV")
 	selection := addFilterFlags(cmd)
 	cmd.Flags().IntVar(&selection.given.Limit, "limit", 0, "list at most this many, and say how to go on (default all)")
 	cmd.Flags().Var(nameFlag{&selection.given.Cursor}, "cursor", "go on from where --limit stopped")
@@ -40,6 +46,9 @@ key in --scope or in the scope of one of the config's clients.`,
 		if err != nil {
 			return err
 		}
+		if asCSV && p.json {
+			return errTwoFormats
+		}
 		if len(args) > 0 {
 			filter.Text = strings.TrimSpace(args[0]) // It is often pasted.
 			if err := operation.ValidateName("text", filter.Text); err != nil {
@@ -48,7 +57,10 @@ key in --scope or in the scope of one of the config's clients.`,
 		}
 		return p.withInstance(ctx, func(in *instance, scopes []string) error {
 			filter.KeyScopes = scopes
-			return p.list(ctx, in.engine, filter)
+			if asCSV {
+				return p.list(ctx, in.engine, filter, csvPrinter(in.config))
+			}
+			return p.list(ctx, in.engine, filter, p.printPage)
 		})
 	})
 	return cmd
@@ -67,7 +79,7 @@ func optional(name string) cobra.PositionalArgs {
 // alignedRows is how many operations are held at once, and have their columns lined up.
 const alignedRows = 200
 
-func (p *program) list(ctx context.Context, e *engine.Engine, filter engine.Filter) error {
+func (p *program) list(ctx context.Context, e *engine.Engine, filter engine.Filter, printPage pagePrinter) error {
 	out := bufio.NewWriterSize(p.stdout, 64<<10)
 	limit := cmp.Or(filter.Limit, math.MaxInt)
 	for listed := 0; ; {
@@ -76,7 +88,7 @@ func (p *program) list(ctx context.Context, e *engine.Engine, filter engine.Filt
 		if err != nil {
 			return err
 		}
-		if err := errors.Join(p.printPage(out, page.Records, listed == 0), out.Flush()); err != nil {
+		if err := errors.Join(printPage(out, page.Records, listed == 0), out.Flush()); err != nil {
 			return err
 		}
 		listed, filter.Cursor = listed+len(page.Records), page.Next
@@ -104,6 +116,23 @@ func whereElse(filter engine.Filter) string {
 	return ""
 }
 
+// pagePrinter prints some of a list. Flush reports the errors of out.
+type pagePrinter func(out *bufio.Writer, records []*operation.Record, first bool) error
+
+var errTwoFormats = badInput(errors.New("give --csv or --json, not both"))
+
+func csvPrinter(cfg *config.Config) pagePrinter {
+	return func(out *bufio.Writer, records []*operation.Record, first bool) error {
+		if first {
+			_, _ = out.Write(view.CSVHeader())
+		}
+		for _, r := range records {
+			_, _ = out.Write(view.CSVOf(r, cfg.Kind(r.Kind).Money))
+		}
+		return nil
+	}
+}
+
 func (p *program) printPage(out *bufio.Writer, records []*operation.Record, first bool) error {
 	if p.json {
 		for _, r := range records {
@@ -118,10 +147,8 @@ func (p *program) printPage(out *bufio.Writer, records []*operation.Record, firs
 		t.row("ID", "KIND", "SCOPE", "STATE", "REVIEW", "CREATED", "SUBJECT", "PROVIDER_ID", "KEY")
 	}
 	for _, r := range records {
-		t.row(r.ID, r.Kind, r.Key.Scope, stateOf(r), orDash(string(r.Review)), stamp(r.CreatedAt),
-			orDash(r.Subject), orDash(r.ProviderID), keyOf(r))
+		t.row(r.ID, r.Kind, r.Key.Scope, stateOf(r), orDash(string(r.Review)), view.Stamp(r.CreatedAt),
+			orDash(r.Subject), orDash(r.ProviderID), view.Key(r))
 	}
 	return t.Flush()
 }
-
-func keyOf(r *operation.Record) string { return strings.TrimSuffix(r.Key.Name+" "+r.Key.Path, " ") }

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/sekali-go/sekali/internal/view"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -235,7 +236,7 @@ func (p *program) printFailure(r *operation.Record, err error) error {
 	if p.json {
 		return printJSON(p.stdout, failure{r.ID, r.Key.Scope, r.Key.Name, why})
 	}
-	_, err = fmt.Fprintln(p.stdout, safe(fmt.Sprintf("%s  %s  %s  %s", r.ID, r.Key.Scope, keyOf(r), why)))
+	_, err = fmt.Fprintln(p.stdout, safe(fmt.Sprintf("%s  %s  %s  %s", r.ID, r.Key.Scope, view.Key(r), why)))
 	return err
 }
 

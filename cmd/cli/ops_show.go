@@ -74,7 +74,7 @@ func (p *program) printStory(r *operation.Record, now time.Time, payloads bool) 
 	t.row("state", stateOf(r))
 	t.optional("reason", r.Notes.Reason)
 	if !r.ReversedAt.IsZero() {
-		t.row("reversed", explained(stamp(r.ReversedAt), r.Notes.ReversalReason))
+		t.row("reversed", explained(view.Stamp(r.ReversedAt), r.Notes.ReversalReason))
 	}
 	if r.Review != "" {
 		t.row("review", explained(fmt.Sprintf("%s (%s)", r.Review, r.Notes.Cause), r.Notes.ReviewReason))
@@ -86,14 +86,14 @@ func (p *program) printStory(r *operation.Record, now time.Time, payloads bool) 
 	t.optional("repeats", r.Notes.Repeat.Count)
 	t.row("version", r.Version)
 	if e := s.LastError; e != nil {
-		t.row("last error", explained(e.Event+" at "+stamp(e.At), e.Reason))
+		t.row("last error", explained(e.Event+" at "+view.Stamp(e.At), e.Reason))
 	}
 	for _, h := range s.Hooks {
 		t.row("hook", explained(h.Name+" is "+h.State, h.Error))
 	}
 	for _, next := range s.Next {
 		if next.At != nil {
-			next.What += fmt.Sprintf(", %s (%s)", next.When, stamp(*next.At))
+			next.What += fmt.Sprintf(", %s (%s)", next.When, view.Stamp(*next.At))
 		}
 		t.row("next", next.What)
 	}
@@ -111,7 +111,7 @@ func (p *program) printStory(r *operation.Record, now time.Time, payloads bool) 
 		if e.Times > 1 {
 			e.Event += fmt.Sprintf(" (%d times)", e.Times)
 		}
-		t.row(stamp(e.At), e.Attempt, e.Source, e.Event, e.Reason)
+		t.row(view.Stamp(e.At), e.Attempt, e.Source, e.Event, e.Reason)
 	}
 	return t.Flush()
 }

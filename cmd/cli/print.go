@@ -8,7 +8,6 @@ import (
 	"io"
 	"strings"
 	"text/tabwriter"
-	"time"
 	"unicode"
 	"unicode/utf16"
 
@@ -83,18 +82,10 @@ func (t table) row(cells ...any) {
 }
 
 // optional adds a row unless its value is zero.
-func (t table) optional(name string, value any) {
+func (t table) optional(name string, value any, more ...any) {
 	if value != "" && value != 0 {
-		t.row(name, value)
+		t.row(append([]any{name, value}, more...)...)
 	}
-}
-
-// stamp spells a time in UTC, and the zero time as nothing.
-func stamp(t time.Time) string {
-	if t.IsZero() {
-		return ""
-	}
-	return t.UTC().Format(time.RFC3339)
 }
 
 // plural spells "1 line" or "2 lines".

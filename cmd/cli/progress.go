@@ -3,26 +3,31 @@ package cli
 import (
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
-
-	"github.com/sekali-go/sekali/cmd/cli/internal/batch"
 )
 
-// progress is standard error during a run. On a terminal it keeps a bar below
-// whatever is written to it.
+// progress is standard error during long work. On a terminal it keeps a bar below
+// whatever is written to it. Elsewhere it logs a line now and then.
 type progress struct {
 	out io.Writer
+	log *slog.Logger
 
 	mu  sync.Mutex
 	bar *progressbar.ProgressBar // Nil while there is none.
 }
 
-func newProgress(out io.Writer) *progress { return &progress{out: out} }
+func (p *program) newProgress() *progress {
+	screen := &progress{out: p.stderr}
+	screen.log = slog.New(p.plainHandler(screen))
+	return screen
+}
 
 func (p *progress) Write(text []byte) (int, error) {
 	p.mu.Lock()
@@ -42,31 +47,49 @@ func (p *progress) isTerminal() bool {
 	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
 }
 
-// show draws the bar of settled lines until hide is called.
-func (p *progress) show(counts func() batch.Counts) (hide func()) {
-	total := counts().Operations
-	if !p.isTerminal() || total == 0 {
+// unknownTotal is for work whose end cannot be told.
+const unknownTotal = -1
+
+const (
+	drawEvery = 100 * time.Millisecond
+	// Without a terminal, only work of at least minLogged steps is logged.
+	logEvery  = 5 * time.Second
+	minLogged = 10_000
+)
+
+// count is show for work that only counts up.
+func (p *progress) count(what string, total int, done *atomic.Int64) (hide func()) {
+	return p.show(what, total, func() (int, int) { return int(done.Load()), 0 })
+}
+
+// show tells how far the work has come, until hide is called.
+func (p *progress) show(what string, total int, counts func() (done, unsettled int)) (hide func()) {
+	if total == 0 {
 		return func() {}
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.bar = progressbar.NewOptions(total, progressbar.OptionSetWriter(p.out), progressbar.OptionSetWidth(20),
-		progressbar.OptionShowCount(), progressbar.OptionShowDescriptionAtLineEnd(), progressbar.OptionClearOnFinish())
+	every := logEvery
+	if p.isTerminal() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		every, p.bar = drawEvery, progressbar.NewOptions(total, progressbar.OptionSetWriter(p.out), progressbar.OptionSetWidth(20),
+			progressbar.OptionShowCount(), progressbar.OptionShowDescriptionAtLineEnd(), progressbar.OptionClearOnFinish(),
+			progressbar.OptionSetSpinnerChangeInterval(0))
+	}
 
-	done := make(chan struct{})
+	hidden := make(chan struct{})
 	var drawing sync.WaitGroup
 	drawing.Go(func() {
-		for tick := time.Tick(100 * time.Millisecond); ; {
+		for tick := time.Tick(every); ; {
 			select {
 			case <-tick:
-				p.draw(counts())
-			case <-done:
+				p.draw(what, total, counts)
+			case <-hidden:
 				return
 			}
 		}
 	})
 	return func() {
-		close(done)
+		close(hidden)
 		drawing.Wait()
 		p.mu.Lock()
 		defer p.mu.Unlock()
@@ -75,13 +98,20 @@ func (p *progress) show(counts func() batch.Counts) (hide func()) {
 	}
 }
 
-func (p *progress) draw(c batch.Counts) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	var note string
-	if c.Unsettled > 0 {
-		note = fmt.Sprint(c.Unsettled, " not settled")
+func (p *progress) draw(what string, total int, counts func() (done, unsettled int)) {
+	done, unsettled := counts()
+	if unsettled > 0 {
+		what += fmt.Sprint(", ", unsettled, " not settled")
 	}
-	_ = p.bar.Set(c.Settled())
-	p.bar.Describe(note)
+	switch {
+	case p.isTerminal():
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		_ = p.bar.Set(done)
+		p.bar.Describe(what)
+	case total >= minLogged:
+		p.log.Info(fmt.Sprint(done, " of ", total, " ", what))
+	case done >= minLogged:
+		p.log.Info(fmt.Sprint(done, " ", what))
+	}
 }

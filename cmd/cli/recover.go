@@ -86,7 +86,7 @@ func (p *program) printRecovery(r engine.Recovery, in *instance) error {
 	t.row("In recovery: each key is looked up at its provider before it is sent.")
 	t.row("  installation", in.store.Installation())
 	t.row("  cause", r.Cause)
-	t.row("  since", stamp(r.Since))
-	t.row("  until", cmp.Or(stamp(r.Until), `"sekali recover --end"`))
+	t.row("  since", view.Stamp(r.Since))
+	t.row("  until", cmp.Or(view.Stamp(r.Until), `"sekali recover --end"`))
 	return t.Flush()
 }

@@ -159,7 +159,7 @@ func TestRunAsksForARecoveryWhenItsRecordsAreLost(t *testing.T) {
 func TestAPinnedDatabaseThatIsLostIsRefusedUntilRecover(t *testing.T) {
 	each(t, func(f *fixture) {
 		f.run(exitOK, payments(3))
-		pin := f.rows()[1][10]
+		pin := f.rows()[1][11]
 		want(f, "the installation in the results", pin, f.installation())
 		f.loseDatabase()
 		f.refuses(f.runArgs(payments(3)), pin)

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -34,21 +32,16 @@ const (
 )
 
 type runFlags struct {
-	scope, results string
+	scope, results, decimalMark string
+	dryRun, exclusive           bool
 	batch.Config
 	// given reports whether a flag was on the command line.
 	given func(name string) bool
-	// amountField comes from the kind.
-	amountField string
 }
 
 // complete fills in what depends on the kind, or on a flag being left out.
-func (f *runFlags) complete(kinds []config.Kind, name string) {
-	var kind config.Kind // One that is written in Go gets the defaults.
-	if i := slices.IndexFunc(kinds, func(k config.Kind) bool { return k.Name == name }); i >= 0 {
-		kind = kinds[i]
-	}
-	f.Pause, f.amountField = cmp.Or(kind.Backoff.Min, time.Second), kind.Money.OrDefault().Amount
+func (f *runFlags) complete(kind config.Kind) {
+	f.Pause = cmp.Or(kind.Backoff.Min, time.Second)
 	if !f.given("wait") {
 		f.Wait = max(f.Wait, kind.Timeout+waitPastTimeout)
 	}
@@ -61,13 +54,19 @@ func (p *program) runCommand() *cobra.Command {
 	var f runFlags
 	cmd := &cobra.Command{
 		Use:   "run KIND FILE --scope SCOPE",
-		Short: "Perform each line of a JSON Lines file, once",
+		Short: "Perform each line of a CSV or JSON Lines file, once",
 		Long: `Perform each line of FILE as an operation of KIND. FILE may be a pipe, or - for
-standard input. A line is:
+standard input. It is CSV, whose other columns are dotted paths of the request:
+
+  key,subject,amount,payee.account
+  pay-1,order:1,500,0012
+
+or JSON Lines:
 
   {"key": "pay-1", "request": {"amount": 500}, "subject": "order:1"}
 
-The subject is optional. The whole file is checked before anything is sent.
+The subject is optional. The whole file is checked before anything is sent, and
+--dry-run shows its totals.
 
 Each line's outcome goes to FILE.results.csv. To resume, run the same command
 again: a settled line is replayed, and a call that may have been sent is looked
@@ -79,7 +78,8 @@ The second exits at once, which is safe too.
 
 It exits 0 if every line is settled (a decline is), 3 if some are not, and 2 if
 the file is refused.`,
-		Example: `  sekali run charge payments.jsonl --scope shop
+		Example: `  sekali run payout payroll.csv --scope acme --dry-run
+  sekali run payout payroll.csv --scope acme
   sekali run charge payments.jsonl --scope shop --concurrency 64 --wait 5m
   gunzip -c payments.jsonl.gz | sekali run charge - --scope shop --json`,
 		Args: takes("KIND", "FILE"),
@@ -89,6 +89,9 @@ the file is refused.`,
 	f.given = flags.Changed
 	flags.StringVar(&f.scope, "scope", "", "the `scope` that the keys belong to, such as a shop (required)")
 	flags.Var(pathFlag{&f.results}, "results", "where to keep the results (default FILE"+resultsSuffix+")")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "show what would be sent, with totals; nothing is sent or stored")
+	flags.BoolVar(&f.exclusive, "exclusive", false, "let only one key pay for each line's subject")
+	addDecimalMarkFlag(cmd, &f.decimalMark)
 	flags.IntVar(&f.Concurrency, "concurrency", 16, "how many lines to work on at once")
 	flags.DurationVar(&f.Wait, "wait", 45*time.Second, "how long after the last call to wait for unknown and pending lines; unless given, at least the kind's timeout plus 15s")
 	flags.IntVar(&f.Attempts, "attempts", 5, "how often to try a line whose call has no effect; unless given, 20 after a 429")
@@ -113,27 +116,27 @@ func (p *program) run(ctx context.Context, kindName, path string, f runFlags) er
 	if err := f.validate(); err != nil {
 		return badInput(err)
 	}
-	cfg, err := p.loadConfig()
+	cfg, err := p.loadKind(kindName)
 	if err != nil {
 		return err
 	}
-	if !slices.Contains(cfg.KindNames(), kindName) {
-		return badInput(fmt.Errorf("%s has no kind %q; its kinds are: %s", p.configPath, kindName, kindList(cfg.KindNames())))
-	}
+	kind := cfg.Kind(kindName)
 	input := batch.Input{
-		Reader: p.stdin, Name: "standard input", Scope: f.scope,
+		Scope: f.scope, Exclusive: f.exclusive, Money: kind.Money, Columns: kind.Columns, DecimalMark: f.decimalMark,
 		MaxPayloadBytes: cmp.Or(cfg.Engine.MaxPayloadBytes, engine.DefaultMaxPayloadBytes),
 	}
-	if path != "-" {
-		file, err := openInput(path)
-		if err != nil {
-			return badInput(err)
-		}
-		defer file.Close()
-		input.Reader, input.Name = file, path
+	source, name, err := p.openInput(path)
+	if err != nil {
+		return err
 	}
+	defer source.Close()
+	input.Reader, input.Name = source, name
 
-	screen := newProgress(p.stderr)
+	p.collectSooner()
+	screen := p.newProgress()
+	if f.dryRun {
+		return p.dryRun(ctx, cfg, kindName, path, input, f, screen)
+	}
 	notes := p.briefLogger(screen, slog.LevelInfo)
 	in, err := open(ctx, cfg, migrateSchema, p.briefLogger(screen, slog.LevelWarn))
 	if err != nil {
@@ -146,18 +149,14 @@ func (p *program) run(ctx context.Context, kindName, path string, f runFlags) er
 	if f.Now, err = in.clock(ctx); err != nil {
 		return err
 	}
-	input.ID = in.engine.ID
-	if input.Kind, err = in.engine.JSON(kindName); err != nil {
-		return err
-	}
-	file, err := checkFile(ctx, input)
+	file, err := p.checkFile(ctx, in.engine, kindName, input, screen)
 	if err != nil {
-		return fmt.Errorf("%w\nnothing was sent", err)
+		return err
 	}
 	defer file.Close()
 
 	f.Logger = notes
-	f.complete(cfg.Kinds, kindName)
+	f.complete(kind)
 	results, err := startResults(ctx, file, in.resultsConfig(kindName, path, f), f.results != "", notes)
 	if err != nil {
 		return fmt.Errorf("%w\nnothing was sent", err)
@@ -165,7 +164,10 @@ func (p *program) run(ctx context.Context, kindName, path string, f runFlags) er
 	defer results.Close()
 
 	runner := batch.NewRunner(file, results, f.Config)
-	hide := screen.show(runner.Counts)
+	hide := screen.show("lines settled", file.Operations, func() (done, open int) {
+		counts := runner.Counts()
+		return counts.Settled(), counts.Unsettled
+	})
 	told := make(chan struct{})
 	unwatch := context.AfterFunc(ctx, func() {
 		defer close(told)
@@ -177,7 +179,7 @@ func (p *program) run(ctx context.Context, kindName, path string, f runFlags) er
 	}
 	hide()
 
-	err = errors.Join(results.Finish(), p.printSummary(summary, in.engine))
+	err = errors.Join(results.Finish(), p.printSummary(summary))
 	runPendingHooks(ctx, in.engine, kindName, f.GiveUpAfter, notes)
 	if left := summary.Operations - summary.Settled(); left > 0 {
 		unsettled := fmt.Errorf("%s not settled; running the same command again resumes all but mismatches and conflicts", plural(left, "line"))
@@ -201,28 +203,20 @@ func runPendingHooks(ctx context.Context, e *engine.Engine, kindName string, lim
 	}
 }
 
-func openInput(path string) (*os.File, error) {
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return nil, fmt.Errorf("%s is a directory", path)
-	}
-	return os.Open(path) //nolint:gosec // The user chooses the file.
-}
-
 // checkFile returns when ctx ends even if the input is a pipe that has stalled.
-func checkFile(ctx context.Context, input batch.Input) (*batch.File, error) {
-	var (
-		file *batch.File
-		err  error
-		done = make(chan struct{})
-	)
-	go func() {
-		defer close(done)
-		file, err = batch.Check(input)
-	}()
-	select {
-	case <-ctx.Done():
-		return nil, errInterrupted
-	case <-done:
+func (p *program) checkFile(ctx context.Context, e *engine.Engine, kindName string, input batch.Input, screen *progress) (*batch.File, error) {
+	kind, err := e.JSON(kindName)
+	if err != nil {
+		return nil, err
 	}
-	return file, asBadInput(err)
+	input.Kind, input.ID, input.Progress = kind, e.ID, new(atomic.Int64)
+	hide := screen.count("lines checked", unknownTotal, input.Progress)
+	file, err := unlessInterrupted(ctx, func() (*batch.File, error) { return batch.Check(input) })
+	if hide(); err != nil {
+		return nil, fmt.Errorf("%w\nnothing was sent", asBadInput(err))
+	}
+	if file.TitleLines > 0 {
+		p.briefLogger(screen, slog.LevelInfo).Info("skipped " + plural(file.TitleLines, "line") + " above the header")
+	}
+	return file, nil
 }

@@ -54,15 +54,11 @@ func startResults(ctx context.Context, file *batch.File, config batch.ResultsCon
 
 // resultsConfig describes a run of an input file to its results.
 func (in *instance) resultsConfig(kindName, input string, f runFlags) batch.ResultsConfig {
-	config := batch.ResultsConfig{
-		KindName: kindName, AmountField: f.amountField, Now: f.Now,
-		Store: in.store, Installation: in.store.Installation().String(),
-	}
-	kind, _ := in.engine.JSON(kindName) // The run has checked its name.
-	config.LooksFirst = kind.LooksFirst() && in.store.Recovery().Active
-	config.IsKind = func(name string) bool {
-		other, err := in.engine.JSON(name)
-		return err == nil && *other == *kind
+	config := batch.ResultsConfig{KindName: kindName, IsKind: in.isKind(kindName), Now: f.Now}
+	if in.store != nil { // A dry run may have no database yet.
+		kind, _ := in.engine.JSON(kindName) // The run has checked its name.
+		config.Store, config.Installation = in.store, in.store.Installation().String()
+		config.LooksFirst = kind.LooksFirst() && in.store.Recovery().Active
 	}
 	switch config.Path, config.Mode = resultsBeside(input); f.results {
 	case "":

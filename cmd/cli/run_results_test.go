@@ -64,7 +64,7 @@ func TestTheResultsHaveEachLineInOrder(t *testing.T) {
 			rows, paid := f.rows(), f.list()["pay-3"]
 			want(f, "header", strings.Join(rows[0][:7], " "), "line key status reason provider_id reference amount")
 			want(f, "reason", rows[1][3], "pending at the provider")
-			want(f, "paid", strings.Join(rows[3][3:10], " "), fmt.Sprintf(" %s %s 3 %s charge shop", paid.ProviderID, paid.Reference, paid.ID))
+			want(f, "paid", strings.Join(rows[3][3:11], " "), fmt.Sprintf(" %s %s 3  %s charge shop", paid.ProviderID, paid.Reference, paid.ID))
 		}
 		want(f, "a payload is in the results", strings.Contains(f.read(resultsName), cardNumber), false)
 		left, _ := filepath.Glob(filepath.Join(f.dir, ".*"))
@@ -90,7 +90,7 @@ func TestNoCellOfTheResultsStartsAFormula(t *testing.T) {
 	for range 2 {
 		f.run(exitOK, file, "--scope", "=shop")
 		for i, row := range f.rows()[1:] {
-			want(f, "cells", [3]string{row[1], row[6], row[9]}, [3]string{"'" + keys[i], "'-5", "'=shop"})
+			want(f, "cells", [3]string{row[1], row[6], row[10]}, [3]string{"'" + keys[i], "'-5", "'=shop"})
 		}
 	}
 	f.run(exitOK, payments(1), "--scope", "=shop")

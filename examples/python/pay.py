@@ -4,7 +4,7 @@ import argparse
 import os
 import sys
 
-from sekali_client import AlreadyPaid, Client, NotPaid, Refused, Unresolved
+from sekali_client import AlreadyPaid, Client, NotPaid, Refused, Reversed, Unresolved
 
 
 def main() -> int:
@@ -14,6 +14,8 @@ def main() -> int:
     parser.add_argument("--order", help="a subject that may be paid for only once")
     parser.add_argument("--url", default="http://127.0.0.1:8080")
     parser.add_argument("--patience", type=float, default=60, help="in seconds")
+    parser.add_argument("--wait", action="store_true", help="also while it is pending")
+    parser.add_argument("--cancel", action="store_true", help="end it, if it is unpaid")
     args = parser.parse_args()
     if not (token := os.environ.get("SHOP_TOKEN")):
         parser.error("SHOP_TOKEN is not set")
@@ -21,13 +23,21 @@ def main() -> int:
     client = Client(args.url, token, args.patience)
     request = {"amount": args.amount, "currency": "usd"}
     try:
-        operation = client.perform("charge", args.key, request, args.order)
+        if args.cancel:
+            print(f"not paid: {client.cancel(args.key)['detail']}")
+            return 1
+        operation = client.perform(
+            "charge", args.key, request, args.order, wait=args.wait
+        )
     except AlreadyPaid as why:
         print(f"paid earlier: {why}")
         return 0
     except NotPaid as why:
         print(f"not paid: {why}")
         return 1
+    except Reversed as why:
+        print(f"paid, and reversed: {why}")
+        return 4
     except Refused as why:
         print(f"refused: {why}")
         return 2

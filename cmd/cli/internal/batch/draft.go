@@ -10,6 +10,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/sekali-go/sekali/internal/view"
 )
 
 // span is where a row is in a draft.
@@ -40,7 +42,7 @@ func newDraft(path string, mode fs.FileMode) (_ *draft, err error) {
 		return nil, errors.Join(withoutPath(err), d.dir.Close())
 	}
 	d.buffer = bufio.NewWriter(d.file)
-	d.add(encodeCells(header))
+	d.add(view.CSVRow(header...))
 	return d, nil
 }
 

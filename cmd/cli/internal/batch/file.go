@@ -1,5 +1,5 @@
-// Package batch performs the operations of a JSON Lines file. [Check] reads the
-// whole file and sends nothing; a [Runner] then performs what was checked.
+// Package batch performs the operations of a CSV or JSON Lines file. [Check] reads
+// the whole file and sends nothing; a [Runner] then performs what was checked.
 package batch
 
 import (
@@ -12,12 +12,13 @@ import (
 	"io"
 	"iter"
 	"os"
+	"sync/atomic"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"github.com/sekali-go/sekali/cmd/cli/internal/sheet"
 	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/config"
+	"github.com/sekali-go/sekali/internal/view"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -34,6 +35,7 @@ const (
 type Kind interface {
 	Validate(operation.Key, json.RawMessage, ...engine.Option) (operation.Fingerprint, error)
 	Do(context.Context, operation.Key, json.RawMessage, ...engine.Option) (engine.Result[json.RawMessage], error)
+	Peek(context.Context, operation.Key, json.RawMessage, ...engine.Option) (engine.Result[json.RawMessage], error)
 	Check(context.Context, operation.Key) (engine.Result[json.RawMessage], error)
 	Get(context.Context, operation.Key) (engine.Result[json.RawMessage], error)
 	Retention() time.Duration
@@ -50,6 +52,14 @@ type Input struct {
 	ID func(operation.Key) operation.ID
 	// MaxPayloadBytes is the engine's limit on a request.
 	MaxPayloadBytes int
+	// Exclusive makes each line compete for its subject.
+	Exclusive bool
+	// Money and Columns are the kind's, and DecimalMark is as for [sheet.Number].
+	Money       view.MoneyFields
+	Columns     config.Columns
+	DecimalMark string
+	// Progress is set to each line as it is checked.
+	Progress *atomic.Int64
 }
 
 // File is a private copy of the lines that passed the check, so that what is
@@ -57,12 +67,21 @@ type Input struct {
 type File struct {
 	// Operations counts the distinct keys, and Duplicates the further lines with one of them.
 	Operations, Duplicates int
+	// Totals adds up the operations' amounts, and NoAmount counts those that have none.
+	Totals   view.Totals
+	NoAmount int
+	// Shape shows how a CSV file's columns make a request, and TitleLines counts the
+	// lines that were skipped above its header.
+	Shape      json.RawMessage
+	TitleLines int
 
-	kind    Kind
-	scope   string
-	id      func(operation.Key) operation.ID
-	maxLine int
-	// lines is the number of the last line.
+	kind      Kind
+	scope     string
+	id        func(operation.Key) operation.ID
+	maxLine   int
+	exclusive bool
+	money     view.MoneyFields
+	// lines is the number of the last line that is an operation.
 	lines int32
 	uses  firstUses
 	// spool has the original's line numbers, and a blank line for each duplicate.
@@ -81,7 +100,10 @@ func Check(in Input) (*File, error) {
 	// Without a name, it is gone even after kill -9. Windows refuses, and Close tries again.
 	_ = os.Remove(spool.Name())
 
-	f := &File{kind: in.Kind, scope: in.Scope, id: in.ID, maxLine: in.MaxPayloadBytes + lineSlack, uses: firstUses{}, spool: spool}
+	f := &File{
+		kind: in.Kind, scope: in.Scope, id: in.ID, maxLine: in.MaxPayloadBytes + lineSlack, exclusive: in.Exclusive, money: in.Money,
+		uses: firstUses{}, spool: spool,
+	}
 	if err := f.fill(in); err != nil {
 		f.Close()
 		return nil, err
@@ -110,49 +132,64 @@ func shortID(id operation.ID) [12]byte { return [12]byte(id[4:]) }
 func (f *File) numberOf(id operation.ID) int32 { return f.uses[shortID(id)].number }
 
 func (f *File) fill(in Input) error {
-	var (
-		lines    = f.scanner(transform.NewReader(in, unicode.BOMOverride(transform.Nop)))
-		out      = bufio.NewWriter(f.spool)
-		number   int32
-		problems []error
-	)
-	refuse := func(number int32, err error) {
-		problems = append(problems, fmt.Errorf("%s: line %d: %w", in.Name, number, err))
+	var problems []error
+	// refuse reports whether an error is the file's own fault.
+	refuse := func(err error) bool {
+		_, bad := errors.AsType[*sheet.Error](err)
+		problems = append(problems, fmt.Errorf("%s: %w", in.Name, err))
+		return bad
 	}
-	for len(problems) < maxProblems && lines.Scan() {
-		if number++; number > maxLines {
-			refuse(number, fmt.Errorf("a file may have %d lines; split it", maxLines))
+	lines, err := f.source(in)
+	if err != nil {
+		lines = func(yield func(numbered, error) bool) { yield(numbered{}, err) }
+	}
+	out := bufio.NewWriter(f.spool)
+	for l, err := range lines {
+		if err == nil {
+			err = f.add(l, out, in.MaxPayloadBytes)
+		}
+		if err != nil && !refuse(err) {
+			return fmt.Errorf("reading %s: %w", in.Name, err)
+		}
+		if len(problems) == maxProblems || l.number > maxLines {
+			problems = append(problems, fmt.Errorf("%s: the rest was not checked", in.Name))
 			break
 		}
-		if text := bytes.Trim(lines.Bytes(), " \t\r"); len(text) > 0 {
-			switch first, err := f.check(lines.Bytes(), number); {
-			case err != nil:
-				refuse(number, err)
-			case first:
-				f.Operations++
-				_, _ = out.Write(text) // Flush reports its error.
-			default:
-				f.Duplicates++
-			}
-		}
-		_ = out.WriteByte('\n')
-	}
-
-	if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
-		refuse(number+1, fmt.Errorf("the line is over %d bytes long, and a request's limit is %d", f.maxLine, in.MaxPayloadBytes))
-	} else if err != nil {
-		return fmt.Errorf("reading %s: %w", in.Name, err)
-	}
-	if len(problems) >= maxProblems {
-		problems = append(problems, fmt.Errorf("%s: the rest was not checked", in.Name))
+		in.Progress.Store(int64(l.number))
 	}
 	if len(problems) > 0 {
 		return &BadFileError{errors.Join(problems...)}
 	}
-	f.lines = number
 	if err := out.Flush(); err != nil {
 		return fmt.Errorf("making a private copy of %s (TMPDIR says where): %w", in.Name, err)
 	}
+	return nil
+}
+
+// add checks a line, and copies it to out under its own number.
+func (f *File) add(l numbered, out *bufio.Writer, maxPayloadBytes int) (err error) {
+	var first bool
+	switch {
+	case l.number > maxLines:
+		err = fmt.Errorf("a file may have %d lines; split it", maxLines)
+	case len(l.text) >= f.maxLine:
+		err = f.errLongLine(maxPayloadBytes)
+	default:
+		first, err = f.check(l.text, int32(l.number)) //nolint:gosec // maxLines bounds it.
+	}
+	if err != nil {
+		return &sheet.Error{Line: l.number, Err: err}
+	}
+	if !first {
+		f.Duplicates++
+		return nil
+	}
+	for f.lines++; int(f.lines) < l.number; f.lines++ {
+		_ = out.WriteByte('\n') // Flush reports its error.
+	}
+	f.Operations++
+	_, _ = out.Write(bytes.Trim(l.text, " \t\r"))
+	_ = out.WriteByte('\n')
 	return nil
 }
 
@@ -162,7 +199,7 @@ func (f *File) check(text []byte, number int32) (first bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	fingerprint, err := f.kind.Validate(f.key(l), l.request, engine.Subject(l.subject))
+	fingerprint, err := f.kind.Validate(f.key(l), l.request, f.option(l))
 	if err != nil {
 		return false, err
 	}
@@ -170,6 +207,10 @@ func (f *File) check(text []byte, number int32) (first bool, err error) {
 	use, used := f.uses[key]
 	if !used {
 		f.uses[key] = firstUse{request, number}
+		money := f.money.Of(l.request)
+		if f.Totals.Add(money); money.Amount == "" {
+			f.NoAmount++
+		}
 	} else if use.request != request {
 		return false, fmt.Errorf("the key %q is also on line %d, with another request", l.key, use.number)
 	}
@@ -177,6 +218,13 @@ func (f *File) check(text []byte, number int32) (first bool, err error) {
 }
 
 func (f *File) key(l line) operation.Key { return operation.Key{Scope: f.scope, Name: l.key} }
+
+func (f *File) option(l line) engine.Option {
+	if f.exclusive {
+		return engine.Exclusive(l.subject)
+	}
+	return engine.Subject(l.subject)
+}
 
 func (f *File) scanner(r io.Reader) *bufio.Scanner {
 	lines := bufio.NewScanner(r)

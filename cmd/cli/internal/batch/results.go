@@ -21,9 +21,8 @@ type ResultsConfig struct {
 	// KindName is the kind's name, and IsKind knows its aliases too.
 	KindName string
 	IsKind   func(name string) bool
-	// AmountField is the dotted path of a request's amount.
-	AmountField string
 
+	// Store may be nil if no row of an earlier run can be of this installation.
 	Store        engine.Rows
 	Installation string
 	// LooksFirst says that a key which the database has lost is looked up at the
@@ -140,7 +139,7 @@ func (r *Results) addNewLines(out *draft) error {
 
 func (r *Results) newRow(at place, l line) row {
 	return row{
-		line: strconv.Itoa(int(at.number)), key: l.key, amount: amountOf(l.request, r.config.AmountField),
+		line: strconv.Itoa(int(at.number)), key: l.key, money: r.file.money.Of(l.request),
 		id: r.file.id(r.file.key(l)), kind: r.config.KindName, scope: r.file.scope, installation: r.config.Installation,
 	}
 }

@@ -97,6 +97,9 @@ func (r *Results) otherRun(old row) string {
 
 // checkRecords refuses the rows whose keys would look new, though they may have been sent.
 func (r *Results) checkRecords(ctx context.Context, path string, rows []row) error {
+	if len(rows) == 0 {
+		return nil
+	}
 	ids := make([]operation.ID, len(rows))
 	for i, old := range rows {
 		ids[i] = old.id

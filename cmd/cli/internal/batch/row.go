@@ -1,11 +1,7 @@
 package batch
 
 import (
-	"bufio"
-	"bytes"
-	"cmp"
 	"encoding/csv"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -15,18 +11,18 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"github.com/sekali-go/sekali/cmd/cli/internal/sheet"
+	"github.com/sekali-go/sekali/internal/view"
 	"github.com/sekali-go/sekali/operation"
 )
 
-// row is one row of a results file. The columns up to the amount are for people,
+// row is one row of a results file. The columns up to the currency are for people,
 // and the rest let a later run tell whether its database still knows the key.
 type row struct {
 	line, key, status, reason, providerID string
 	// reference is empty unless the key's record has been seen.
-	reference, amount string
+	reference string
+	money     view.Money
 
 	id                        operation.ID
 	kind, scope, installation string
@@ -35,39 +31,15 @@ type row struct {
 }
 
 var header = []string{
-	"line", "key", "status", "reason", "provider_id", "reference", "amount", "id", "kind", "scope", "installation", "kept_until",
+	"line", "key", "status", "reason", "provider_id", "reference", "amount", "currency", "id", "kind", "scope", "installation", "kept_until",
 }
 
 // statusStarted marks a line that a run may have sent, and has no answer for.
 const statusStarted = "started"
 
 func (r row) encode() []byte {
-	var keptUntil string
-	if !r.keptUntil.IsZero() {
-		keptUntil = r.keptUntil.UTC().Format(time.RFC3339)
-	}
-	return encodeCells([]string{
-		r.line, r.key, r.status, r.reason, r.providerID, r.reference, r.amount, r.id.String(), r.kind, r.scope, r.installation, keptUntil,
-	})
-}
-
-func encodeCells(cells []string) []byte {
-	escaped := make([]string, len(cells))
-	for i, cell := range cells {
-		escaped[i] = escape(cell)
-	}
-	var text bytes.Buffer
-	_ = csv.NewWriter(&text).WriteAll([][]string{escaped}) // A buffer takes everything.
-	return text.Bytes()
-}
-
-// escape puts an apostrophe before a cell that a spreadsheet would run as a formula.
-// A cell that starts with an apostrophe gets one too, so that reading can take it off.
-func escape(cell string) string {
-	if strings.IndexAny(strings.TrimSpace(cell), "=+-@＝＋－＠'") == 0 {
-		return "'" + cell
-	}
-	return cell
+	return view.CSVRow(r.line, r.key, r.status, r.reason, r.providerID, r.reference, r.money.Amount, r.money.Currency,
+		r.id.String(), r.kind, r.scope, r.installation, view.Stamp(r.keptUntil))
 }
 
 func decodeRow(cells []string) (r row, err error) {
@@ -75,14 +47,14 @@ func decodeRow(cells []string) (r row, err error) {
 		cells[i] = strings.TrimPrefix(cell, "'")
 	}
 	r = row{
-		line: cells[0], key: cells[1], status: cells[2], reason: cells[3], providerID: cells[4], reference: cells[5], amount: cells[6],
-		kind: cells[8], scope: cells[9], installation: cells[10],
+		line: cells[0], key: cells[1], status: cells[2], reason: cells[3], providerID: cells[4], reference: cells[5],
+		money: view.Money{Amount: cells[6], Currency: cells[7]}, kind: cells[9], scope: cells[10], installation: cells[11],
 	}
-	if r.id, err = operation.ParseID(cells[7]); err != nil {
+	if r.id, err = operation.ParseID(cells[8]); err != nil {
 		return r, errors.New("its id is not an operation's ID")
 	}
-	if cells[11] != "" {
-		if r.keptUntil, err = time.Parse(time.RFC3339, cells[11]); err != nil {
+	if cells[12] != "" {
+		if r.keptUntil, err = time.Parse(time.RFC3339, cells[12]); err != nil {
 			return r, errors.New("its kept_until is not an RFC 3339 time")
 		}
 	}
@@ -93,7 +65,7 @@ func decodeRow(cells []string) (r row, err error) {
 // a last row that a kill has cut short.
 func readRows(file *os.File) iter.Seq2[row, error] {
 	return func(yield func(row, error) bool) {
-		in := csv.NewReader(bufio.NewReader(transform.NewReader(io.NewSectionReader(file, 0, 1<<62), unicode.BOMOverride(transform.Nop))))
+		in := csv.NewReader(sheet.Decode(io.NewSectionReader(file, 0, 1<<62)))
 		switch cells, err := in.Read(); {
 		case errors.Is(err, io.EOF):
 			return
@@ -141,10 +113,7 @@ func (r *row) describe(record *operation.Record) {
 		r.keptUntil = keptUntil(record.CreatedAt, record.Retention)
 	}
 	if record.Status.Settled() {
-		r.status, r.reason = string(record.Status), cmp.Or(record.Notes.ReviewReason, record.Notes.Reason)
-	}
-	if !record.ReversedAt.IsZero() {
-		r.status, r.reason = reversed.String(), record.Notes.ReversalReason
+		r.status, r.reason = view.Outcome(record)
 	}
 }
 
@@ -153,18 +122,4 @@ func keptUntil(stored time.Time, retention time.Duration) time.Time {
 		return time.Time{}
 	}
 	return stored.Add(retention)
-}
-
-// amountOf returns the number at a dotted path of a request as it is written, in quotes or not.
-func amountOf(request json.RawMessage, path string) string {
-	for name := range strings.SplitSeq(path, ".") {
-		var members map[string]json.RawMessage
-		if json.Unmarshal(request, &members) != nil {
-			return ""
-		}
-		request = members[name]
-	}
-	var amount json.Number
-	_ = json.Unmarshal(request, &amount) // What is no number is left out, since it may be private.
-	return operation.Printable(amount.String())
 }

@@ -1,7 +1,6 @@
 package batch
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,9 +12,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-	"unique"
 
-	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -68,14 +65,15 @@ type Runner struct {
 	lastStatus         atomic.Int64
 	provider, database outage
 
-	mu             sync.Mutex
-	counts         Counts
-	open, reversed []*entry
+	mu sync.Mutex
+	// summary has the settled lines, and open the others.
+	summary Summary
+	open    []*entry
 }
 
 // NewRunner returns a runner for a checked file.
 func NewRunner(file *File, results *Results, config Config) *Runner {
-	return &Runner{file: file, results: results, config: config, counts: Counts{Operations: file.Operations, Duplicates: file.Duplicates}}
+	return &Runner{file: file, results: results, config: config, summary: newSummary(file)}
 }
 
 // Run performs the lines. Once ctx ends it starts no call, and returns when the
@@ -102,22 +100,22 @@ func (r *Runner) Run(ctx context.Context) Summary {
 		defer r.mu.Unlock()
 		if e.status != settled {
 			r.open = append(r.open, e)
-			r.counts.Unsettled++
+			r.summary.Unsettled++
 		}
 	})
-	byLine := func(a, b *entry) int { return cmp.Compare(a.number, b.number) }
 	slices.SortFunc(r.open, byLine)
 	r.followUp(ctx)
-	slices.SortFunc(r.reversed, byLine)
 
-	return Summary{Counts: r.Counts(), FirstUnreached: int(firstUnreached), Stopped: context.Cause(ctx), file: r.file, open: r.open, reversed: r.reversed}
+	r.summary.FirstUnreached, r.summary.Stopped = int(firstUnreached), context.Cause(ctx)
+	r.summary.finish(r.open)
+	return r.summary
 }
 
 // Counts says how far the run has come. It is safe to call at any time.
 func (r *Runner) Counts() Counts {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.counts
+	return r.summary.Counts
 }
 
 // each hands entries to workers until ctx ends, and waits for those that it handed out.
@@ -164,7 +162,7 @@ func (r *Runner) followUp(ctx context.Context) {
 			if r.perform(ctx, e); e.status == settled {
 				r.mu.Lock()
 				defer r.mu.Unlock()
-				r.counts.Unsettled--
+				r.summary.Unsettled--
 			}
 		})
 		r.open = slices.DeleteFunc(r.open, func(e *entry) bool { return e.status == settled })
@@ -221,7 +219,7 @@ func (r *Runner) step(ctx context.Context, e *entry, l line) bool {
 		return r.learn(e, l, nil, errExpired)
 	}
 	retrying := e.status == noEffect
-	res, err := r.file.kind.Do(ctx, key, l.request, engine.Subject(l.subject))
+	res, err := r.file.kind.Do(ctx, key, l.request, r.file.option(l))
 	called := res.Record != nil && !res.Replayed
 	if called || retrying && res.Record != nil && !errors.Is(err, operation.ErrUnavailable) {
 		e.attempts++
@@ -262,12 +260,10 @@ func (r *Runner) learn(e *entry, l line, record *operation.Record, err error) bo
 		r.results.add(e, l, record)
 	}
 	if e.status == settled {
+		money := r.file.money.Of(l.request)
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		r.counts.add(record, e.attempts == 0)
-		if !record.ReversedAt.IsZero() {
-			r.reversed = append(r.reversed, &entry{place: e.place, status: reversed, stored: true, reason: unique.Make(record.Notes.ReversalReason)})
-		}
+		r.summary.add(e.place, record, money, e.attempts == 0)
 		return true
 	}
 

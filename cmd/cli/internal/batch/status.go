@@ -21,12 +21,20 @@ const (
 	noEffect
 	conflict
 	mismatch
-	failed   // An error that says nothing of the provider.
-	reversed // Only a summary has it: to the run, the line is settled.
+	subjectTaken
+	failed // An error that says nothing of the provider.
+	// Only a summary has the rest. To the run, such a line is settled.
+	reversed
+	declined
+	cancelled
+	flagged
 )
 
 func (s lineStatus) String() string {
-	return [...]string{"not-sent", "settled", "unknown", "in-progress", "pending", "no-effect", "conflict", "mismatch", "error", "reversed"}[s]
+	return [...]string{
+		"not-sent", "settled", "unknown", "in-progress", "pending", "no-effect", "conflict", "mismatch", "subject-taken", "error",
+		"reversed", "declined", "cancelled", "flagged",
+	}[s]
 }
 
 // unresolved reports whether waiting may settle the line.
@@ -46,6 +54,8 @@ func statusOf(r *operation.Record, err error) lineStatus {
 	switch {
 	case code == operation.CodeMismatch:
 		return mismatch
+	case code == operation.CodeSubjectTaken:
+		return subjectTaken
 	case r == nil && code == operation.CodeUnavailable:
 		return notSent
 	case r != nil && r.Status.Settled():
@@ -56,7 +66,7 @@ func statusOf(r *operation.Record, err error) lineStatus {
 	return cmp.Or(statuses[code], failed)
 }
 
-// entry is a line that is not settled. It takes 32 bytes, since every line of a file
+// entry is a line that is not settled, or that a summary names. It takes 32 bytes, since every line of a file
 // may have one.
 type entry struct {
 	place
@@ -84,7 +94,7 @@ func newEntry(at place) *entry {
 func reasonOf(status lineStatus, r *operation.Record, err error) unique.Handle[string] {
 	var text string
 	switch {
-	case r == nil, r.Notes.CancelAsked, r.Status == operation.StatusQueued:
+	case r == nil, status == subjectTaken, r.Notes.CancelAsked, r.Status == operation.StatusQueued:
 	case status == conflict:
 		text = r.Notes.ReviewReason
 	case status == pending:
