@@ -31,6 +31,8 @@ func (s state) compare(f Finding) {
 	switch {
 	case !s.ReversedAt.IsZero() && f.Verdict != op.Succeeded:
 		// However the provider shows it now, the money is known to have come back.
+	case committed && f.Verdict == op.Declined && f.Open && !f.StartedAt.After(s.SettledAt):
+		// The customer could still pay, and has done so since.
 	case committed && (f.Verdict == op.Declined || f.Verdict == op.Closed || f.Verdict == op.NoEffect),
 		!committed && f.Verdict == op.Succeeded:
 		s.conflict(f, op.CauseContradicted, "it is "+string(s.Status)+", but the provider says "+f.Verdict.String())

@@ -131,6 +131,15 @@ func TestASuccessThatTurnsPendingIsFlaggedAndFollowed(t *testing.T) {
 	returned.hears(op.FromLookup, op.Reversed, func(f *rules.Finding) { f.Returned = true }).because(op.CauseReversed)
 }
 
+func TestADeclineThatLeftThePaymentOpenContradictsNoLaterSuccess(t *testing.T) {
+	open := func(f *rules.Finding) { f.Open = true }
+	s := lost(t, closes)
+	stale := s.finding(op.FromLookup, op.Declined)
+	open(&stale)
+	s.after(time.Second).lookup(op.Succeeded).do(stale).hears(op.FromCall, op.Declined, open).is(op.StatusCommitted).flagged("")
+	s.after(time.Second).hears(op.FromLookup, op.Declined, open).because(op.CauseContradicted)
+}
+
 func TestOverruledEvidenceRaisesNoFlagAgain(t *testing.T) {
 	conflicted := func() *story { return lost(t).after(day).hears(op.FromLookup, op.Succeeded, mismatched) }
 	for _, status := range []op.Status{op.StatusCommitted, op.StatusDeclined} {
