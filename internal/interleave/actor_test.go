@@ -175,6 +175,9 @@ func (s *search) begin(a *actor) bool {
 	case a.role == hookRunner && due(r.HookAt):
 		return s.write(event{kind: hookRan})
 	case a.role == webhook && s.live() != nil:
+		if s.allows(reversals) { // Its news is later than any lookup that has begun.
+			s.moveClock(s.clock().Add(time.Microsecond))
+		}
 		return s.write(event{kind: hint})
 	default:
 		return false

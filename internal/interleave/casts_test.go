@@ -19,11 +19,8 @@ type cast struct {
 	// faults bounds these together: a request that is late or lost, a lost answer, a
 	// lookup that fails or lags, a failed cancel or preparation, a caller who leaves,
 	// a lost acknowledgement, and a pause between reading the clock and acting on it.
-	faults   uint8
-	jumps    uint8
-	troubles trouble
-	// The narrowest search takes the first two providers.
-	providers []provider
+	faults uint8
+	jumps  uint8
 }
 
 // trouble is a set of things that go wrong in some casts only, since each multiplies
@@ -38,33 +35,34 @@ const (
 	restores
 )
 
-func once(r role) actor  { return actor{role: r, runs: 1} }
-func twice(r role) actor { return actor{role: r, runs: 2} }
+func once(r role) actor   { return actor{role: r, runs: 1} }
+func twice(r role) actor  { return actor{role: r, runs: 2} }
+func thrice(r role) actor { return actor{role: r, runs: 3} }
 
 var (
 	everyone = []actor{once(caller), once(caller), once(reconciler), once(reconciler), once(canceller), once(operator), once(purger)}
 
 	casts = []cast{
-		{"everyone", everyone, 0, 0, 0, usual},
-		{"two-callers-two-reconcilers", []actor{once(caller), once(caller), once(reconciler), once(reconciler)}, 0, 1, 0, usual},
-		{"two-callers", []actor{once(caller), once(caller)}, 2, 1, 0, usual},
-		{"two-reconcilers", []actor{once(caller), once(reconciler), once(reconciler)}, 1, 1, 0, usual},
-		{"retries", []actor{{role: caller, runs: 3}}, 1, 2, 0, usual},
-		{"canceller", []actor{once(caller), once(canceller)}, 2, 1, 0, usual},
-		{"operator", []actor{twice(caller), once(operator)}, 1, 1, 0, usual},
-		{"slow-operator", []actor{twice(caller), once(operator)}, 0, 2, 0, usual},
-		{"hook-and-purge", []actor{once(caller), twice(hookRunner), once(operator), once(purger)}, 1, 2, 0, usual},
-		{"another-request", []actor{once(caller), once(otherCaller), once(purger)}, 1, 2, 0, usual},
-		{"dispatcher", []actor{once(submitter), twice(dispatcher), once(canceller)}, 1, 1, 0, usual},
-		{"takeover", []actor{once(submitter), once(dispatcher), once(caller)}, 1, 1, 0, usual},
-		{"webhook", []actor{once(caller), once(webhook), once(reconciler)}, 1, 1, 0, usual},
+		{"everyone", everyone, 0, 0},
+		{"two-callers-two-reconcilers", []actor{once(caller), once(caller), once(reconciler), once(reconciler)}, 0, 1},
+		{"two-callers", []actor{once(caller), once(caller)}, 2, 1},
+		{"two-reconcilers", []actor{once(caller), once(reconciler), once(reconciler)}, 1, 1},
+		{"retries", []actor{thrice(caller)}, 1, 2},
+		{"canceller", []actor{once(caller), once(canceller)}, 2, 1},
+		{"operator", []actor{twice(caller), once(operator)}, 1, 1},
+		{"slow-operator", []actor{twice(caller), once(operator)}, 0, 2},
+		{"hook-and-purge", []actor{once(caller), twice(hookRunner), once(operator), once(purger)}, 1, 2},
+		{"another-request", []actor{once(caller), once(otherCaller), once(purger)}, 1, 2},
+		{"dispatcher", []actor{once(submitter), twice(dispatcher), once(canceller)}, 1, 1},
+		{"takeover", []actor{once(submitter), once(dispatcher), once(caller)}, 1, 1},
+		{"webhook", []actor{once(caller), once(webhook), once(reconciler)}, 1, 1},
 	}
 )
 
 const absentAfter = 10 * time.Minute
 
 // Each two of the three features meet in every way in the first four providers.
-var usual = []provider{
+var providers = []provider{
 	{prepares: true, absentAfter: absentAfter},
 	{closes: true, absentAfter: absentAfter},
 	{prepares: true, closes: true},
@@ -75,14 +73,67 @@ var usual = []provider{
 	{prepares: true, closes: true, absentAfter: absentAfter},
 }
 
+const window = 24 * time.Hour
+
+var (
+	plain         = provider{}
+	deduplicating = provider{window: window}
+
+	looking = []provider{plain, providers[0], providers[2], providers[1]}
+	// The kinds of the last two do not allow a repeat.
+	repeating = []provider{
+		deduplicating,
+		{window: window, noLookup: true, follows: true},
+		{window: window, absentAfter: absentAfter},
+		{window: window, prepares: true, closes: true},
+		{noLookup: true},
+		plain,
+	}
+)
+
+// troubledCast is a cast with troubles, and providers of its own. The narrowest
+// search takes only the first few of those.
+type troubledCast struct {
+	cast
+	troubles  trouble
+	providers []provider
+	few       int
+}
+
+var troubledCasts = []troubledCast{
+	{cast{"status-codes", []actor{twice(caller), once(reconciler)}, 1, 1}, statusCodes, looking[:3], 1},
+	{cast{"status-codes-queued", []actor{once(submitter), twice(dispatcher), once(reconciler)}, 1, 1}, statusCodes, looking, 3},
+	{cast{"status-codes-cancel", []actor{once(caller), once(canceller)}, 1, 1}, statusCodes, looking, 1},
+	{cast{"misses", []actor{once(caller), once(webhook), twice(reconciler)}, 2, 2}, misses, looking[:1], 0},
+	{cast{"one-miss", []actor{once(caller), once(webhook), once(reconciler)}, 1, 1}, misses, looking, 1},
+	{cast{"reversal", []actor{once(caller), once(webhook), once(reconciler)}, 0, 1}, reversals, looking, 1},
+	{cast{"reversal-operator", []actor{twice(caller), once(operator)}, 0, 1}, reversals, looking, 1},
+
+	{cast{"repeats", []actor{once(caller), once(caller)}, 2, 1}, 0, repeating, 2},
+	{cast{"repeats-window", []actor{thrice(caller)}, 1, 2}, 0, repeating[:3], 0},
+	{cast{"repeats-cancel", []actor{twice(caller), once(canceller)}, 1, 1}, 0, repeating[:3], 2},
+	{cast{"repeats-status-codes", []actor{once(caller), once(caller)}, 1, 1}, statusCodes, repeating, 2},
+	{cast{"repeats-first-release", []actor{once(caller), once(caller), once(firstRelease)}, 0, 1}, statusCodes, repeating, 2},
+	{cast{"retry", []actor{once(submitter), thrice(dispatcher), once(retrier)}, 1, 1}, 0, repeating, 2},
+	{cast{"retry-first-release", []actor{once(submitter), twice(dispatcher), once(retrier), once(firstRelease)}, 0, 1}, statusCodes, repeating, 1},
+
+	{cast{"restore", []actor{twice(caller), once(backup)}, 1, 1}, restores, append(looking, deduplicating), 1},
+	{cast{"restore-retries", []actor{{role: caller, runs: 4}, once(backup)}, 0, 0}, restores | rateLimits, looking[:2], 1},
+	{cast{"restore-prepared", []actor{thrice(caller), once(backup)}, 0, 1}, restores | rateLimits, looking[1:2], 0},
+	{cast{"restore-queued", []actor{twice(submitter), thrice(dispatcher), once(backup)}, 0, 1}, restores | rateLimits, looking, 2},
+	{cast{"restore-stale", []actor{once(submitter), once(dispatcher), once(dispatcher), once(reconciler), once(backup)}, 0, 1}, restores, []provider{{closes: true}}, 0},
+	{cast{"restore-cancel", []actor{once(caller), once(canceller), once(backup)}, 0, 1}, restores, looking, 2},
+	{cast{"restore-operator", []actor{once(caller), once(operator), once(backup)}, 0, 1}, restores, looking, 1},
+}
+
 // plan yields the searches to make.
-func plan(yield func(cast, provider) bool) {
+func plan(yield func(troubledCast, provider) bool) {
 	build, _ := debug.ReadBuildInfo()
 	small := testing.Short() || slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 	deep := os.Getenv("SEKALI_INTERLEAVE") == "deep"
-	for _, bounded := range casts {
-		for i, p := range bounded.providers {
-			c := bounded
+	for _, usual := range casts {
+		for i, p := range providers {
+			c := usual
 			switch {
 			case deep && c.name == "everyone" && !p.closes:
 				c.jumps++ // The fence multiplies the states by about 25.
@@ -93,6 +144,18 @@ func plan(yield func(cast, provider) bool) {
 			case small && (p.closes || c.jumps > 1):
 				c.faults = 0
 			}
+			if !yield(troubledCast{cast: c}, p) {
+				return
+			}
+		}
+	}
+	for _, c := range troubledCasts {
+		if deep {
+			c.faults++
+		} else if small {
+			c.providers = c.providers[:c.few]
+		}
+		for _, p := range c.providers {
 			if !yield(c, p) {
 				return
 			}

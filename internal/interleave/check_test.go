@@ -106,7 +106,7 @@ func (s *search) review(a *actor) bool {
 		a.mistaken = a.mistaken || unseen || is == returned || is == reversed
 	}
 	if word == op.StatusCommitted && !s.ledger.has(s.use, paid, reversed) || s.ledger.has(s.use, onItsWay, open) ||
-		a.mistaken && !s.policy.Finds(*r.target) {
+		a.mistaken && (!s.policy.Finds(*r.target) || r.Notes.Cause == op.CauseEarlierUse) {
 		return false // No lookup could show that the operator is wrong.
 	}
 	if _, called := rules.LookupTarget(r.Record, s.clock()); called {

@@ -19,7 +19,7 @@ type witness struct {
 	hookOwed   bool
 	permitted  bool // An operator's retry is stored, and no send has used it.
 	failed     bool // A 500 is stored for the latest attempt.
-	hinted     bool // A hint was stored after money had come back.
+	hinted     bool // A hint was stored after money had come back, and no operator has answered it.
 	spent      bool // A reference was given up with no trace, other than after a 429.
 	unsearched bool // The row was restored, and no search has been stored since.
 }
@@ -63,7 +63,8 @@ func (s *search) witnessWrite(old, next *row, by event, at time.Duration) {
 			"same answer: a settled answer changed")
 		// A retry keeps its reference, and so can run into a fence that was meant for
 		// the attempt before. That reads as a decline, and no money moves.
-		fencedOut := next.Attempt > 1 && s.ledger.fenced(placeOf(next.target)) && next.Notes.Retired < next.Attempt-1
+		// So does a fence of which a restore has left no note.
+		fencedOut := s.ledger.fenced(placeOf(next.target)) && (next.Attempt > 1 && next.Notes.Retired < next.Attempt-1 || s.policy.Recovery != rules.Recovery{})
 		s.require(!changed || next.Status != op.StatusDeclined || s.ledger.has(s.use, declined, rejected, returned) || fencedOut,
 			"evidence settles: it is declined, and the provider declined nothing")
 	}
@@ -126,7 +127,7 @@ func (s *search) witnessEvidence(old, next *row, by event) {
 		s.require(s.ledger.has(s.use, returned, reversed), "evidence settles: it is reversed, and no money came back")
 		s.require(next.Review == op.Conflict, "everyone hears: a reversal with no hook is not flagged")
 	}
-	s.hinted = s.hinted || by.kind == hint && s.ledger.has(s.use, returned, reversed)
+	s.hinted = s.hinted && by.kind != resolve || by.kind == hint && s.ledger.has(s.use, returned, reversed)
 	if s.allows(restores) && next.Notes.Proved && !old.Notes.Proved && (by.called == nil || by.called.status != 429) && !s.ledger.fenced(placeOf(next.target)) {
 		s.spent = true
 	}

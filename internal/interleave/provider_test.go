@@ -197,7 +197,7 @@ func (s *search) progress() bool {
 	if c.fate == onItsWay {
 		s.arrive(&c)
 	} else if c.fate == paid {
-		c.fate = oneOf(s, returned, reversed)
+		c.fate, c.hiddenUntil = oneOf(s, returned, reversed), -1
 	} else {
 		c.fate = oneOf(s, paid, declined)
 	}

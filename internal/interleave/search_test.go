@@ -33,8 +33,8 @@ type choice struct{ taken, of int }
 type link struct{ from, move int32 }
 
 // explore returns how many states it reached, and a trace if one breaks a promise.
-func explore(c cast, p provider) (states int, trace string) {
-	s := &search{memo: newMemo(c, p), troubles: c.troubles, seed: maphash.MakeSeed(), recovered: map[shared]bool{}}
+func explore(c troubledCast, p provider) (states int, trace string) {
+	s := &search{memo: newMemo(c.cast, p), troubles: c.troubles, seed: maphash.MakeSeed(), recovered: map[shared]bool{}}
 	start := c.world(s.policyIn(rules.Recovery{}))
 	links, visited := []link{{}}, map[uint64]struct{}{}
 	var level, next []world

@@ -34,7 +34,7 @@ func (s *search) clock() time.Time { return epoch.Add(s.now) }
 // surroundings are the moves that no actor makes.
 var surroundings = []func(*search) bool{(*search).jump, (*search).progress}
 
-// moments returns the times at which the record or the provider changes its mind.
+// moments returns the times that the record or its kind names.
 func (s *search) moments() []time.Time {
 	r := s.row
 	if r == nil && s.unsearched {
