@@ -114,6 +114,7 @@ var troubledCasts = []troubledCast{
 	{cast{"repeats-cancel", []actor{twice(caller), once(canceller)}, 1, 1}, 0, repeating[:3], 2},
 	{cast{"repeats-status-codes", []actor{once(caller), once(caller)}, 1, 1}, statusCodes, repeating, 2},
 	{cast{"repeats-first-release", []actor{once(caller), once(caller), once(firstRelease)}, 0, 1}, statusCodes, repeating, 2},
+	{cast{"requeue", []actor{once(submitter), twice(dispatcher), once(reconciler)}, 1, 2}, 0, looking[1:3], 1},
 	{cast{"retry", []actor{once(submitter), thrice(dispatcher), once(retrier)}, 1, 1}, 0, repeating, 2},
 	{cast{"retry-first-release", []actor{once(submitter), twice(dispatcher), once(retrier), once(firstRelease)}, 0, 1}, statusCodes, repeating, 1},
 

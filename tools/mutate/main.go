@@ -2,7 +2,7 @@
 // go command's overlay, so no file in the repository changes. It fails unless the
 // rule's test passes unbroken, and compiles and fails broken.
 //
-// Run it with make mutate. The -run flag chooses mutations by name.
+// Run it with make mutate. The -run flag chooses mutations by name or by test package.
 package main
 
 import (
@@ -21,7 +21,7 @@ import (
 
 func main() {
 	root := flag.String("root", "..", "the repository's directory")
-	only := flag.String("run", "", "a regular expression for the names of the mutations to try")
+	only := flag.String("run", "", "a regular expression for the names or the test packages of the mutations to try")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -41,18 +41,22 @@ func choose(pattern string) ([]mutation, error) {
 	if err != nil {
 		return nil, err
 	}
-	chosen := slices.DeleteFunc(slices.Clone(mutations), func(m mutation) bool { return !wanted.MatchString(m.name) })
+	chosen := slices.DeleteFunc(slices.Clone(mutations), func(m mutation) bool { return !wanted.MatchString(m.name) && !wanted.MatchString(m.pkg) })
 	if len(chosen) == 0 {
-		return nil, fmt.Errorf("no mutation's name matches %q", pattern)
+		return nil, fmt.Errorf("no mutation matches %q", pattern)
 	}
 	return chosen, nil
 }
 
 func tryAll(ctx context.Context, out io.Writer, root string, chosen []mutation) error {
-	caught := 0
+	caught, unbroken := 0, map[string]testRun{}
 	for _, m := range chosen {
+		if _, ran := unbroken[m.pkg]; !ran {
+			inPackage := slices.DeleteFunc(slices.Clone(chosen), func(other mutation) bool { return other.pkg != m.pkg })
+			unbroken[m.pkg] = runTests(ctx, root, "", inPackage...)
+		}
 		started := time.Now()
-		complaint, err := m.try(ctx, root)
+		complaint, err := m.try(ctx, root, unbroken[m.pkg])
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}

@@ -1,25 +1,42 @@
 package main
 
+import "slices"
+
 const (
 	interleavings = "TestPromisesHoldInEveryInterleaving/"
 	storeContract = "TestStoreKeepsTheContract/"
 )
 
-var mutations = []mutation{
+var mutations = slices.Concat(promises, evidence, repeats, restores)
+
+// inRules is a mutation of package rules that one of its own tests catches.
+func inRules(name, file, old, broken, test string) mutation {
+	return mutation{name: name, file: "internal/rules/" + file, old: old, new: broken, pkg: "internal/rules", test: test}
+}
+
+// searched is a mutation of package rules that the exhaustive search catches, with one
+// cast and provider. The broken promise has to contain says.
+func searched(name, file, old, broken, cast, says string) mutation {
+	m := inRules(name, file, old, broken, interleavings+cast)
+	m.pkg, m.says = "internal/interleave", says
+	return m
+}
+
+var promises = []mutation{
 	// Sent once.
 	{
 		name: `believe "not found" at once`,
-		file: "operation/absent.go",
-		old:  "case p.AbsentAfter > 0 && !f.StartedAt.Before(r.absentAt(p)):",
+		file: "internal/rules/absent.go",
+		old:  "case s.p.AbsentAfter > 0 && !f.StartedAt.Before(s.absentAt()):",
 		new:  "default:",
 		pkg:  "internal/interleave", test: interleavings + "two-callers/plain",
 	},
 	{
 		name: `believe "not found" before AbsentAfter has passed`,
-		file: "operation/absent.go",
-		old:  "p.AbsentAfter > 0 && !f.StartedAt.Before(r.absentAt(p))",
-		new:  "p.AbsentAfter > 0 && !f.StartedAt.Before(r.Deadline)",
-		pkg:  "engine", test: "TestPresumedAbsenceFreesTheKeyAndKeepsTheReference",
+		file: "internal/rules/absent.go",
+		old:  "s.p.AbsentAfter > 0 && !f.StartedAt.Before(s.absentAt())",
+		new:  "s.p.AbsentAfter > 0 && late",
+		pkg:  "internal/rules", test: "TestAbsenceIsPresumedOnlyByALookupThatStartedLateEnough",
 	},
 	{
 		name: "allow the transport's re-send",
@@ -40,15 +57,15 @@ var mutations = []mutation{
 	// Written first.
 	{
 		name: "send before commit 1 is known to be made",
-		file: "engine/do.go",
+		file: "engine/start.go",
 		old:  "// The write may have been made. Only making it again can tell.",
 		new:  "return newSnapshot(next, now, time.Now()), true, nil",
 		pkg:  "engine", test: "TestStoreThatIsDownSendsNothingAndHoldsNoPermit",
 	},
 	{
 		name: "send on a write that was only seen",
-		file: "engine/do.go",
-		old:  "return k.confirm(stored)",
+		file: "engine/start.go",
+		old:  "return k.confirm(stored, send)",
 		new:  "return stored, true, nil",
 		pkg:  "internal/crashtest/database", test: "TestClaimThatAFailoverLosesWasNeverSent",
 	},
@@ -71,45 +88,45 @@ var mutations = []mutation{
 	{
 		name: "read a timeout as no effect",
 		file: "engine/attempt.go",
-		old:  "called.Verdict = operation.Unknown\n",
-		new:  "called.Verdict = operation.Unknown; if callCtx.Err() != nil { called.Verdict = operation.NoEffect }\n",
+		old:  "*value, called.Repeat = decoded, send.repeat\n",
+		new:  "*value, called.Repeat = decoded, send.repeat; if callCtx.Err() != nil { called.Verdict = operation.NoEffect }\n",
 		pkg:  "engine", test: "TestAnswerThatTimesOutIsSettledByALookup",
 	},
 	{
 		name: "apply a stale verdict",
-		file: "operation/finding.go",
-		old:  "case !r.isCurrent(f.Target):",
-		new:  "case false:",
-		pkg:  "internal/interleave", test: interleavings + "two-callers",
+		file: "internal/rules/finding.go",
+		old:  "if !s.isCurrent(f.Target) {",
+		new:  "if false {",
+		pkg:  "internal/interleave", test: interleavings + "two-callers/prepare+AbsentAfter",
 	},
 	{
 		name: "commit a payment of another amount",
-		file: "operation/finding.go",
-		old:  `case f.Mismatch != "" && (f.Verdict == Succeeded || f.Verdict == Pending):`,
-		new:  "case false:",
-		pkg:  "engine", test: "TestLookupOfAnotherAmountSettlesNothingAndIsFlagged",
+		file: "internal/rules/finding.go",
+		old:  `case f.Mismatch != "", f.Conflict != "":`,
+		new:  `case f.Conflict != "":`,
+		pkg:  "internal/rules", test: "TestALookupThatDiffersFromTheRequestSettlesNothing",
 	},
 	{
 		name: "answer Cancel with nil while a recheck is owed",
-		file: "operation/cancel.go",
-		old:  `return fmt.Errorf("%w: a call that was never found is still to be rechecked", ErrUnresolved)`,
+		file: "internal/rules/cancel.go",
+		old:  `return fmt.Errorf("%w: a call that was never found is still to be rechecked", op.ErrUnresolved)`,
 		new:  "_ = fmt.Sprint; return nil",
-		pkg:  "engine", test: "TestCancelOfAPresumedNoEffectWaitsForItsRechecks",
+		pkg:  "internal/rules", test: "TestCancelWaitsForTheRechecks",
 	},
 	{
 		name: "free a subject while a recheck is owed",
-		file: "operation/schedule.go",
-		old:  "r.Review == Conflict || len(r.Notes.Rechecks) > 0)",
-		new:  "r.Review == Conflict)",
-		pkg:  "engine", test: "TestSubjectIsHeldWhileARecheckIsOwed",
+		file: "internal/rules/schedule.go",
+		old:  "s.Review == op.Conflict || len(n.Rechecks) > 0)",
+		new:  "s.Review == op.Conflict)",
+		pkg:  "internal/rules", test: "TestASubjectIsHeldWhileMoneyMayHaveMoved",
 	},
 
 	// Nothing is stranded.
 	{
 		name: "never look up a call whose process died",
-		file: "operation/schedule.go",
-		old:  "if r.owned() {\n\t\treturn r.Deadline",
-		new:  "if r.owned() {\n\t\treturn time.Time{}",
+		file: "internal/rules/schedule.go",
+		old:  "if s.owned() {\n\t\treturn s.Deadline",
+		new:  "if s.owned() {\n\t\treturn time.Time{}",
 		pkg:  "internal/interleave", test: interleavings + "two-reconcilers/plain",
 	},
 	{
@@ -123,7 +140,7 @@ var mutations = []mutation{
 	// Same key, same answer.
 	{
 		name: "replay for another request",
-		file: "operation/claim.go",
+		file: "internal/rules/claim.go",
 		old:  "if r.Fingerprint != c.Fingerprint {",
 		new:  "if false {",
 		pkg:  "internal/interleave", test: interleavings + "another-request/plain",
@@ -146,10 +163,10 @@ var mutations = []mutation{
 	// Nothing active is deleted.
 	{
 		name: "expire an unresolved record",
-		file: "operation/schedule.go",
-		old:  "if !active && r.Retention != Forever {\n\t\tended := r.SettledAt",
-		new:  "if (!active || r.Status.Unresolved()) && r.Retention != Forever {\n\t\tended := latest(r.SettledAt, r.CreatedAt)",
-		pkg:  "reconciler", test: "TestRecordUnresolvedForThirtyDaysIsKeptAndNotSentAgain",
+		file: "internal/rules/schedule.go",
+		old:  "case s.Retention == op.Forever, s.Status.Unresolved(),",
+		new:  "case s.Status.Unresolved() && s.Retention != op.Forever:\nreturn s.CreatedAt.Add(s.Retention)\ncase s.Retention == op.Forever,",
+		pkg:  "internal/rules", test: "TestNothingActiveExpires",
 	},
 	{
 		// FOR UPDATE checks the condition again on the row that it locks, so the
@@ -160,57 +177,6 @@ var mutations = []mutation{
 			"\tWHERE o.bucket = expired.bucket AND o.id = expired.id AND (o.` + expired + `) IS TRUE",
 		new: ") DELETE FROM sekali_operations o USING expired WHERE o.bucket = expired.bucket AND o.id = expired.id",
 		pkg: "adapters/postgres", test: storeContract + "PurgeLeavesARecordMadeActiveMeanwhile",
-	},
-
-	// A database that has forgotten is noticed.
-	{
-		name: "trust a database with another identity",
-		file: "adapters/internal/recovery/state.go",
-		old:  `cause = means`,
-		new:  `_ = means`,
-		pkg:  "adapters/postgres", test: "TestRestoreStartsRecovery",
-	},
-	{
-		name: "trust a database that lacks an acknowledged write",
-		file: "adapters/internal/recovery/receipt.go",
-		old:  `versions[i] < r.Version &&`,
-		new:  `versions[i] < 0 &&`,
-		pkg:  "adapters/sqlite", test: "TestRestoreStartsRecoveryAtTheNextOpen",
-	},
-	{
-		name: "trust a table that was replaced under a connection",
-		file: "adapters/postgres/write.go",
-		old:  `if stamp.Valid {`,
-		new:  `if false {`,
-		pkg:  "adapters/postgres", test: "TestRestoreStartsRecovery",
-	},
-	{
-		name: "trust a new connection unchecked",
-		file: "adapters/postgres/recovery.go",
-		old:  `if !s.checks.ready.Load() {`,
-		new:  `if true {`,
-		pkg:  "adapters/postgres", test: "TestMissedWriteStartsRecovery",
-	},
-	{
-		name: "trust a deleted SQLite file",
-		file: "adapters/sqlite/tx.go",
-		old:  `err = s.verifyFiles()`,
-		new:  `_ = s.verifyFiles()`,
-		pkg:  "adapters/sqlite", test: "TestFileThatIsDeletedOrReplacedStopsTheStore",
-	},
-	{
-		name: "trust a second installation in another schema",
-		file: "adapters/postgres/migrate.go",
-		old:  `case len(holders) == 0,`,
-		new:  `case len(holders) >= 0,`,
-		pkg:  "adapters/postgres", test: "TestSecondInstallationNeedsItsSchemaNamed",
-	},
-	{
-		name: "trust a database that is not the pinned one",
-		file: "adapters/internal/table/schema.go",
-		old:  `|| m.Pin == schema.Installation`,
-		new:  `|| schema.Version >= 0`,
-		pkg:  "adapters/postgres", test: "TestPinRefusesAnotherDatabaseUntilAnEmptyOneAdoptsIt",
 	},
 
 	// PostgreSQL's surroundings.
@@ -232,21 +198,21 @@ var mutations = []mutation{
 	// Redaction and encryption.
 	{
 		name: "answer a redacted key with a mismatch",
-		file: "operation/claim.go",
+		file: "internal/rules/claim.go",
 		old:  "today != c.Fingerprint && !r.Notes.Redacted",
 		new:  "today != c.Fingerprint",
 		pkg:  "engine", test: "TestARedactedKeyStaysSpentAndEveryReplaySaysSo",
 	},
 	{
 		name: "redact what is unresolved",
-		file: "operation/redact.go",
+		file: "internal/rules/redact.go",
 		old:  "case r.Status.Unresolved():",
 		new:  "case false:",
-		pkg:  "operation", test: "TestRedactLeavesWhatHasWorkToFinish",
+		pkg:  "internal/rules", test: "TestRedactLeavesWhatHasWorkToFinish",
 	},
 	{
 		name: "send a request that cannot be decrypted",
-		file: "operation/apply.go",
+		file: "internal/rules/apply.go",
 		old:  "err != nil && needsPayloads(event)",
 		new:  "err != nil && !needsPayloads(event) && false",
 		pkg:  "engine", test: "TestWithoutItsKeyARecordIsNeitherAbsentNorSentNorChanged",

@@ -40,8 +40,9 @@ func (m mutation) apply(root string) (string, error) {
 	return strings.Replace(text, m.old, m.new, 1), nil
 }
 
-// try returns the test's complaint about the broken rule.
-func (m mutation) try(ctx context.Context, root string) (complaint string, err error) {
+// try returns the test's complaint about the broken rule. unbroken is a run of its
+// package as it is.
+func (m mutation) try(ctx context.Context, root string, unbroken testRun) (complaint string, err error) {
 	dir, err := os.MkdirTemp("", "sekali-mutate-")
 	if err != nil {
 		return "", err
@@ -52,14 +53,14 @@ func (m mutation) try(ctx context.Context, root string) (complaint string, err e
 		return "", err
 	}
 
-	switch whole := m.runTest(ctx, root, ""); {
+	switch whole := m.read(unbroken); {
 	case whole.skipped:
 		return "", fmt.Errorf("the test is skipped\n%s", whole.output)
 	case !whole.passed || whole.err != nil:
 		return "", fmt.Errorf("the test does not run and pass unbroken\n%s", whole.output)
 	}
 	// As a variable, the flag also reaches the programs that a test builds.
-	switch broken := m.runTest(ctx, root, "'-overlay="+overlay+"'"); {
+	switch broken := m.read(runTests(ctx, root, "'-overlay="+overlay+"'", m)); {
 	case broken.buildFailed:
 		return "", fmt.Errorf("the broken rule does not compile\n%s", broken.output)
 	case broken.failed && !strings.Contains(broken.complaint, m.says):
@@ -86,8 +87,28 @@ func (m mutation) writeOverlay(root, dir string) (string, error) {
 	return overlay, errors.Join(err, os.WriteFile(replacement, []byte(broken), 0o600), os.WriteFile(overlay, mapping, 0o600))
 }
 
-// run is what one go test said about the mutation's test.
-type run struct {
+// testRun is what one go test printed, and how it ended.
+type testRun struct {
+	printed []byte
+	err     error
+}
+
+// runTests runs the tests of mutations that share a package.
+func runTests(ctx context.Context, root, goFlag string, of ...mutation) testRun {
+	var patterns []string
+	for _, m := range of {
+		patterns = append(patterns, "^"+strings.ReplaceAll(regexp.QuoteMeta(m.test), "/", "$/^")+"$")
+	}
+	pattern := strings.Join(patterns, "|")
+	cmd := exec.CommandContext(ctx, "go", "test", "-json", "-count=1", "-vet=off", "-timeout=5m", "-run", pattern) //nolint:gosec // The table names the tests.
+	cmd.Dir = filepath.Join(root, of[0].pkg)
+	cmd.Env = append(cmd.Environ(), "GOFLAGS="+os.Getenv("GOFLAGS")+" "+goFlag)
+	printed, err := cmd.CombinedOutput()
+	return testRun{printed, err}
+}
+
+// verdict is what a run said about the mutation's test.
+type verdict struct {
 	passed, failed, skipped, buildFailed bool
 	complaint, output                    string
 	err                                  error
@@ -95,16 +116,10 @@ type run struct {
 
 var logged = regexp.MustCompile(`^\s+\w+\.go:\d+: `)
 
-func (m mutation) runTest(ctx context.Context, root, goFlag string) (r run) {
-	pattern := "^" + strings.ReplaceAll(regexp.QuoteMeta(m.test), "/", "$/^") + "$"
-	cmd := exec.CommandContext(ctx, "go", "test", "-json", "-count=1", "-vet=off", "-timeout=5m", "-run", pattern) //nolint:gosec // The table names the tests.
-	cmd.Dir = filepath.Join(root, m.pkg)
-	cmd.Env = append(cmd.Environ(), "GOFLAGS="+os.Getenv("GOFLAGS")+" "+goFlag)
-	printed, err := cmd.CombinedOutput()
-
+func (m mutation) read(run testRun) (r verdict) {
 	var output strings.Builder
 	lastWords := map[string]string{}
-	for line := range bytes.Lines(printed) {
+	for line := range bytes.Lines(run.printed) {
 		var event struct{ Action, Test, Output string }
 		if json.Unmarshal(line, &event) != nil {
 			event.Output = string(line) // The go command's own errors are plain text.
@@ -124,8 +139,8 @@ func (m mutation) runTest(ctx context.Context, root, goFlag string) (r run) {
 			r.complaint = lastWords[event.Test]
 		}
 	}
-	if r.err = err; err != nil {
-		output.WriteString(err.Error())
+	if r.err = run.err; r.err != nil {
+		output.WriteString(r.err.Error())
 	}
 	r.output = output.String()
 	return r
