@@ -21,6 +21,8 @@ type Entry struct {
 	Status Status `json:"status,omitzero"`
 	Review Review `json:"review,omitzero"`
 	Reason string `json:"reason,omitzero"`
+	// By names the operator, if one acted and gave a name.
+	By string `json:"by,omitzero"`
 	// Repeats counts the times that the same thing happened again, the last at At.
 	Repeats int `json:"repeats,omitzero"`
 }

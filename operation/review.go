@@ -49,6 +49,8 @@ type Resolution struct {
 	Status Status
 	// Reason says how the operator knows. It goes into the history.
 	Reason string
+	// By names the operator. It is optional, and goes into the history.
+	By string
 	// Result is the JSON that callers get from now on. Committed needs one,
 	// unless the record is committed already. A redacted record takes none.
 	Result []byte
@@ -65,6 +67,8 @@ type Retry struct {
 	Version int64
 	// Reason says why. It goes into the history.
 	Reason string
+	// By names the operator. It is optional, and goes into the history.
+	By string
 }
 
 // Cancel is an operator's word that an operation is to be cancelled.
@@ -74,4 +78,6 @@ type Cancel struct {
 	Version int64
 	// Reason is optional, and goes into the history.
 	Reason string
+	// By names the operator. It is optional, and goes into the history.
+	By string
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"os/user"
 
 	"github.com/spf13/cobra"
 
@@ -62,4 +63,13 @@ func checkID(text string) error {
 		return badInput(fmt.Errorf(`%q is not an operation's ID or reference; "sekali ops list" shows the ID of each key`, text))
 	}
 	return nil
+}
+
+// operator names who runs the command, for an operation's history.
+func operator() string {
+	current, err := user.Current()
+	if err != nil {
+		return "" // A container may run as a number that has no name.
+	}
+	return current.Username
 }

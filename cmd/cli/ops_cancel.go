@@ -23,11 +23,11 @@ too early to say: checks go on, and cancel can be run again.`,
 	}
 	cmd.Flags().StringVar(&reason, "reason", "", "why; it goes into the history")
 	p.onOperation(cmd, func(e *engine.Engine, ctx context.Context, id operation.ID) (*operation.Record, error) {
-		return e.CancelWith(ctx, id, operation.Cancel{Reason: reason})
+		return e.CancelWith(ctx, id, operation.Cancel{Reason: reason, By: operator()})
 	})
 	return p.orOnMany(cmd, bulk{verb: "cancel", final: true,
 		done: func(r *operation.Record) bool { return r.Notes.CancelAsked },
 		act: func(ctx context.Context, s selection, r *operation.Record) (*operation.Record, error) {
-			return s.engine.CancelWith(ctx, r.ID, operation.Cancel{Version: r.Version, Reason: reason})
+			return s.engine.CancelWith(ctx, r.ID, operation.Cancel{Version: r.Version, Reason: reason, By: operator()})
 		}})
 }

@@ -12,7 +12,7 @@ import (
 )
 
 func (p *program) resolveCommand() *cobra.Command {
-	var word operation.Resolution
+	word := operation.Resolution{By: operator()}
 	cmd := &cobra.Command{
 		Use:   "resolve {ID --version N | FILTERS [--confirm CODE]} --as OUTCOME --reason TEXT",
 		Short: "Record what a person found out about operations",

@@ -28,11 +28,11 @@ This command sends nothing. The dispatcher of "sekali serve" does, or the next
 	cmd.Flags().StringVar(&reason, "reason", "", "why; it goes into the history (required)")
 	_ = cmd.MarkFlagRequired("reason") // It fails only for a flag that does not exist.
 	p.onOperation(cmd, func(e *engine.Engine, ctx context.Context, id operation.ID) (*operation.Record, error) {
-		return e.Retry(ctx, id, operation.Retry{Reason: reason})
+		return e.Retry(ctx, id, operation.Retry{Reason: reason, By: operator()})
 	})
 	return p.orOnMany(cmd, bulk{verb: "retry", final: true,
 		act: func(ctx context.Context, s selection, r *operation.Record) (*operation.Record, error) {
-			after, err := s.engine.Retry(ctx, r.ID, operation.Retry{Version: r.Version, Reason: reason})
+			after, err := s.engine.Retry(ctx, r.ID, operation.Retry{Version: r.Version, Reason: reason, By: operator()})
 			if errors.Is(err, operation.ErrRefused) && after != nil && after.Status.Settled() && !r.Status.Settled() {
 				return after, nil // Its lookup has settled it, which is all that a retry is for.
 			}

@@ -3,6 +3,7 @@ package cli
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -110,6 +111,9 @@ func (p *program) printStory(r *operation.Record, now time.Time, payloads bool) 
 	for _, e := range s.Timeline {
 		if e.Times > 1 {
 			e.Event += fmt.Sprintf(" (%d times)", e.Times)
+		}
+		if e.By != "" {
+			e.Reason = strings.TrimSpace(e.Reason + " (by " + e.By + ")")
 		}
 		t.row(view.Stamp(e.At), e.Attempt, e.Source, e.Event, e.Reason)
 	}

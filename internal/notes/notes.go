@@ -68,17 +68,26 @@ func spell(e operation.Entry) operation.Entry {
 		text, e.Reason = string(operation.EventCancelAsked), text
 	default:
 	}
-	return operation.Entry{At: e.At, Attempt: e.Attempt, Event: operation.Event(text), Reason: e.Reason, Repeats: e.Repeats}
+	return operation.Entry{At: e.At, Attempt: e.Attempt, Event: operation.Event(text), Reason: e.Reason + signature(e), By: e.By, Repeats: e.Repeats}
+}
+
+// signature ends a stored reason, so that the name outlives a program that drops By.
+func signature(e operation.Entry) string {
+	if e.By == "" {
+		return ""
+	}
+	return " (by " + e.By + ")"
 }
 
 // parse undoes spell. An event that it does not know stays as it is.
 func parse(e operation.Entry) operation.Entry {
 	text := string(e.Event)
+	e.Reason = strings.TrimSuffix(e.Reason, signature(e))
 	if status, ok := strings.CutPrefix(text, resolvedPrefix); ok {
 		e.Event, e.Status = operation.EventResolved, operation.Status(status)
 	} else if review, ok := strings.CutPrefix(text, flaggedPrefix); ok {
 		e.Event, e.Review = operation.EventFlagged, operation.Review(review)
-	} else if why := operation.Event(e.Reason); e.Event == operation.EventCancelAsked &&
+	} else if why := operation.Event(e.Reason); e.Event == operation.EventCancelAsked && e.By == "" &&
 		(why == operation.EventCancelledByAge || why == operation.EventAttemptsUsedUp) {
 		e.Event, e.Reason = why, ""
 	} else if source, rest, ok := strings.Cut(text, ": "); ok {

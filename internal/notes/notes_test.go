@@ -2,6 +2,7 @@ package notes_test
 
 import (
 	"reflect"
+	"strings"
 	"testing"
 	"time"
 
@@ -80,5 +81,21 @@ func TestANewerProgramsMembersAreCarriedThrough(t *testing.T) {
 	}
 	if n := decode(t, `{"checks":1}`); !reflect.DeepEqual(n, operation.Notes{Checks: 1}) {
 		t.Errorf("read %#v", n)
+	}
+}
+
+func TestWhoActedOutlivesAProgramThatDropsTheName(t *testing.T) {
+	entry := operation.Entry{Event: operation.EventRetryAsked, Reason: "once more", By: "ayu"}
+	text, err := notes.Encode(&operation.Notes{History: []operation.Entry{entry}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for stored, want := range map[string]operation.Entry{
+		string(text): entry,
+		strings.Replace(string(text), `,"by":"ayu"`, "", 1): {Event: entry.Event, Reason: "once more (by ayu)"},
+	} {
+		if got, err := notes.Decode([]byte(stored)); err != nil || got.History[0] != want {
+			t.Errorf("%s gives %+v, %v", stored, got.History, err)
+		}
 	}
 }

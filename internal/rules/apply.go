@@ -92,7 +92,7 @@ func (s state) advance() {
 		s.fail()
 	}
 	if s.reached(s.cancelAt()) && !s.mayBeHold() {
-		s.askCancel(op.EventCancelledByAge, "")
+		s.askCancel(op.Entry{Event: op.EventCancelledByAge})
 	}
 	s.finishCancel()
 }
@@ -155,7 +155,7 @@ func (s state) failOrRequeue(safe bool, retryAfter time.Duration) {
 		n.Failures++
 	}
 	if n.Failures >= s.p.MaxAttempts {
-		s.askCancel(op.EventAttemptsUsedUp, "")
+		s.askCancel(op.Entry{Event: op.EventAttemptsUsedUp})
 		s.fail()
 		return
 	}

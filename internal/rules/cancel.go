@@ -12,14 +12,15 @@ import (
 type Cancel op.Cancel
 
 func (e Cancel) apply(s state) error {
+	asked := op.Entry{Event: op.EventCancelAsked, Reason: e.Reason, By: e.By}
 	switch err := s.atVersion(e.Version); {
 	case e.Version != 0 && err != nil:
 		return err
 	case s.Status.Settled():
 	case s.Notes.CancelAsked && e.Reason != "":
-		s.log(op.EventCancelAsked, e.Reason)
+		s.logEntry(asked)
 	default:
-		s.askCancel(op.EventCancelAsked, e.Reason)
+		s.askCancel(asked)
 	}
 	return nil
 }
@@ -32,12 +33,12 @@ func (s state) atVersion(seen int64) error {
 	return fmt.Errorf("%w: it is at version %d, not %d; look at it again", op.ErrChanged, s.Version, seen)
 }
 
-func (s state) askCancel(event op.Event, reason string) {
+func (s state) askCancel(why op.Entry) {
 	if s.Notes.CancelAsked {
 		return
 	}
 	s.Notes.CancelAsked = true
-	s.log(event, reason)
+	s.logEntry(why)
 	s.resetBackoff()
 }
 

@@ -102,7 +102,7 @@ func (s state) pend(f Finding) {
 	}
 	n.VisibleAt = earliest(n.VisibleAt, visible)
 	if at := s.cancelAt(); !at.IsZero() && !f.StartedAt.Before(at) {
-		s.askCancel(op.EventCancelledByAge, "")
+		s.askCancel(op.Entry{Event: op.EventCancelledByAge})
 	}
 }
 

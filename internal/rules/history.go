@@ -7,7 +7,7 @@ import (
 )
 
 // A full history keeps its start, which tells how the trouble began, and drops
-// from the middle.
+// from the middle. An operator's word goes only when nothing else is left there.
 const (
 	maxHistory  = 32
 	keptHistory = 8
@@ -19,7 +19,8 @@ func (s state) logEntry(entry op.Entry) {
 	if s.Version == 0 {
 		return // The record has no place on the database's clock yet.
 	}
-	entry.At, entry.Attempt, entry.Reason = s.now, s.Attempt, op.Printable(entry.Reason)
+	entry.At, entry.Attempt = s.now, s.Attempt
+	entry.Reason, entry.By = op.Printable(entry.Reason), op.Printable(entry.By)
 	history := slices.Clone(s.Notes.History)
 	if n := len(history); n > 0 {
 		last, repeats := history[n-1], history[n-1].Repeats
@@ -28,8 +29,13 @@ func (s state) logEntry(entry op.Entry) {
 		}
 	}
 	if len(history) >= maxHistory {
-		history = slices.Delete(history, keptHistory, keptHistory+1)
+		i := keptHistory + max(slices.IndexFunc(history[keptHistory:], isRoutine), 0)
+		history = slices.Delete(history, i, i+1)
 	}
 	history = append(history, entry)
 	s.Notes.History = history
+}
+
+func isRoutine(e op.Entry) bool {
+	return e.Event != op.EventResolved && e.Event != op.EventRetryAsked && e.Event != op.EventCancelAsked
 }

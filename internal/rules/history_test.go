@@ -23,6 +23,31 @@ func TestAFullHistoryKeepsItsStartAndItsEnd(t *testing.T) {
 	equal(t, "last", history[31].Reason, "199")
 }
 
+func TestAnOperatorsWordOutlastsAnyNumberOfChecks(t *testing.T) {
+	s := lost(t)
+	s.now = s.Deadline
+	checks := func() {
+		for i := range 40 {
+			f := s.finding(op.FromLookup, op.Unknown)
+			f.Reason = strconv.Itoa(i)
+			s.do(f)
+		}
+	}
+	checks()
+	s.do(rules.Resolve{Resolution: op.Resolution{Version: s.Version, Status: op.StatusNoEffect, Reason: "no trace", By: "ayu"}})
+	s.do(rules.Retry{Reason: "once more", By: "budi"})
+	s.do(rules.Cancel{Reason: "too late", By: "cici\n"})
+	checks()
+	var words []string
+	for _, e := range s.Notes.History {
+		if e.By != "" {
+			words = append(words, e.By+":"+e.Reason)
+		}
+	}
+	equal(t, "words", strings.Join(words, ", "), "ayu:no trace, budi:once more, cici :too late")
+	equal(t, "entries", len(s.Notes.History), 32)
+}
+
 func TestRepeatsShareAnEntry(t *testing.T) {
 	s := lost(t).reconcile(op.Absent).reconcile(op.Absent).reconcile(op.Absent)
 	equal(t, "entries", len(s.Notes.History), 2)

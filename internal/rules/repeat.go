@@ -151,6 +151,6 @@ func (e Retry) apply(s state) error {
 	default:
 		return because(op.ErrRefused, why)
 	}
-	s.log(op.EventRetryAsked, e.Reason)
+	s.logEntry(op.Entry{Event: op.EventRetryAsked, Reason: e.Reason, By: e.By})
 	return nil
 }

@@ -33,7 +33,7 @@ func (e Resolve) apply(s state) error {
 	if e.Lookup.Source == op.FromLookup {
 		s.logFinding(found, said)
 	}
-	s.logEntry(op.Entry{Event: op.EventResolved, Status: e.Status, Reason: e.Reason})
+	s.logEntry(op.Entry{Event: op.EventResolved, Status: e.Status, Reason: e.Reason, By: e.By})
 	e.overrule(s, found)
 	if e.corrects(s) {
 		s.noteCorrection()

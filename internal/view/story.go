@@ -45,6 +45,8 @@ type Event struct {
 	// Event says what happened, such as "lookup: absent".
 	Event  string `json:"event"`
 	Reason string `json:"reason"`
+	// By names the operator, if that is known.
+	By string `json:"by,omitempty"`
 	// Times is how often it happened in a row, the last time at At.
 	Times int `json:"times"`
 	// Codes is for logic. The settlement, which is no entry of the history, has only a Status.
@@ -163,7 +165,7 @@ func timeline(r *operation.Record) []Event {
 	}
 	for _, e := range r.Notes.History {
 		what, why := entryWords(e)
-		events = append(events, Event{e.At.UTC(), e.Attempt, sourceOf(e), what, why, e.Repeats + 1, e})
+		events = append(events, Event{e.At.UTC(), e.Attempt, sourceOf(e), what, why, e.By, e.Repeats + 1, e})
 	}
 	if r.Status.Settled() {
 		i := slices.IndexFunc(events, func(e Event) bool { return e.At.After(r.SettledAt) })
