@@ -38,7 +38,8 @@ func (e *Engine) Hint(ctx context.Context, id operation.ID) error {
 }
 
 // Resolve records an operator's word on an operation, and clears its review
-// flag. It looks the operation up first.
+// flag. It looks the operation up first. If that finds the payment, committed takes
+// the provider's result.
 //
 // It fails with [operation.ErrRefused] if the record is no longer at the version
 // that the operator saw, if the call's deadline has not passed, or if the lookup
@@ -49,17 +50,39 @@ func (e *Engine) Resolve(ctx context.Context, id operation.ID, resolution operat
 	return e.change(ctx, id, func(k *kind, s snapshot) (snapshot, error) { return k.resolve(ctx, s, resolution) })
 }
 
-func (k *kind) resolve(ctx context.Context, s snapshot, resolution operation.Resolution) (_ snapshot, err error) {
+// PreviewResolve returns the record that [Engine.Resolve] would store if its lookup
+// changed nothing, or its refusal. It stores nothing, and does not ask the provider.
+func (e *Engine) PreviewResolve(ctx context.Context, id operation.ID, resolution operation.Resolution) (*operation.Record, error) {
+	return record(id, e.detach(ctx, func() answer {
+		s, err := find(e.records, id)
+		if err != nil {
+			return answer{err: err}
+		}
+		k, err := e.kindOf(s.Kind)
+		if err == nil {
+			s.Record, _, err = k.previewResolve(s, resolution)
+		}
+		return answer{snapshot: s, err: err}
+	}))
+}
+
+// previewResolve also returns the event, with its result as that is stored.
+func (k *kind) previewResolve(s snapshot, resolution operation.Resolution) (_ *operation.Record, _ rules.Resolve, err error) {
 	if resolution.Result != nil {
 		if err = k.codec.CheckResult(resolution.Result); err == nil {
 			resolution.Result, err = k.codec.Encode("result", json.RawMessage(resolution.Result))
 		}
 		if err != nil {
-			return s, fmt.Errorf("%w: %w", operation.ErrInvalid, err)
+			return nil, rules.Resolve{}, fmt.Errorf("%w: %w", operation.ErrInvalid, err)
 		}
 	}
-	event := rules.Resolve{Resolution: resolution}
-	if _, err := rules.Apply(s.Record, s.now(), k.policy(), event); err != nil {
+	next, err := rules.Apply(s.Record, s.now(), k.policy(), rules.Resolve{Resolution: resolution, BeforeLookup: true})
+	return next, rules.Resolve{Resolution: resolution}, err
+}
+
+func (k *kind) resolve(ctx context.Context, s snapshot, resolution operation.Resolution) (snapshot, error) {
+	_, event, err := k.previewResolve(s, resolution)
+	if err != nil {
 		return s, err
 	}
 	request, ok := k.storedRequest(s.Record)

@@ -51,8 +51,9 @@ type Resolution struct {
 	Reason string
 	// By names the operator. It is optional, and goes into the history.
 	By string
-	// Result is the JSON that callers get from now on. Committed needs one,
-	// unless the record is committed already. A redacted record takes none.
+	// Result is the JSON that callers get from now on. If the lookup finds the
+	// payment, they get the provider's instead. Otherwise committed needs one, unless
+	// the record is committed already. A redacted record takes none.
 	Result []byte
 	// ProviderID is optional.
 	ProviderID string

@@ -109,7 +109,7 @@ func (v *visit) resolve() {
 		return
 	}
 	// A dry run, so that nobody confirms what is sure to be refused. No policy bears on that.
-	if _, err := rules.Apply(op.Record, op.Now, &rules.Policy{}, rules.Resolve{Resolution: f.resolution()}); err != nil {
+	if _, err := rules.Apply(op.Record, op.Now, &rules.Policy{}, rules.Resolve{Resolution: f.resolution(), BeforeLookup: true}); err != nil {
 		v.explain(op, f, err)
 		return
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/rules"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -33,7 +34,7 @@ lookup gets no answer, any outcome but committed also needs --without-lookup.`,
 	flags.StringVar((*string)(&word.Status), "as", "", "the `outcome`: committed, declined, cancelled or no-effect (required)")
 	flags.Int64Var(&word.Version, "version", 0, "the version that you saw (required with an ID)")
 	flags.StringVar(&word.Reason, "reason", "", "how you know; it goes into the history (required)")
-	flags.Func("result", "the `JSON` that callers get from now on; committed needs it", func(text string) error {
+	flags.Func("result", "the `JSON` that callers get, unless the lookup finds the payment", func(text string) error {
 		word.Result = []byte(text)
 		return nil
 	})
@@ -80,14 +81,12 @@ func resolve(ctx context.Context, e *engine.Engine, id operation.ID, word operat
 
 // resolveSelected leaves alone what a word on many operations cannot be meant for.
 func resolveSelected(ctx context.Context, s selection, r *operation.Record, word operation.Resolution) (*operation.Record, error) {
+	word, err := rules.AmongMany(r, word)
 	switch {
-	case r.Status.Settled() && r.Status != word.Status:
-		return r, fmt.Errorf("%w: it is %s, which only a resolve by its ID can change", operation.ErrRefused, r.Status)
+	case err != nil:
+		return r, err
 	case r.Deadline.After(s.asOf):
 		return r, fmt.Errorf("%w: a call was still on its way at the preview, or has been sent since; preview again", operation.ErrRefused)
-	case r.Status.Settled():
-		word.Result = nil // The word clears its flag, and its own result stays.
 	}
-	word.Version = r.Version
 	return resolve(ctx, s.engine, r.ID, word)
 }

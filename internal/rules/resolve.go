@@ -20,6 +20,8 @@ type Resolve struct {
 	Lookup Finding
 	// Search is the search that was made just now, if the record needed one.
 	Search *Search
+	// BeforeLookup marks a dry run, whose lookup may yet bring the result.
+	BeforeLookup bool
 }
 
 const byOperator = "resolved by an operator"
@@ -56,7 +58,7 @@ func (e Resolve) apply(s state) error {
 
 	n.Rechecks = nil
 	if e.corrects(s) {
-		s.settle(e.Status, e.Result)
+		s.settle(e.Status, e.result(s))
 		n.Reason, n.ByOperator = byOperator, true
 	} else {
 		s.oweRechecks()
@@ -69,7 +71,33 @@ func (e Resolve) apply(s state) error {
 
 // corrects reports whether the answer changes. Confirming one is no new settlement.
 func (e Resolve) corrects(s state) bool {
-	return e.Status != s.Status || e.Result != nil && !bytes.Equal(e.Result, s.Result)
+	return e.Status != s.Status || e.Result != nil && !bytes.Equal(e.result(s), s.Result)
+}
+
+// result returns what callers are to get. The provider's own answer outranks a typed one.
+func (e Resolve) result(s state) []byte {
+	if found := e.found(s); e.Status == op.StatusCommitted && found.Verdict == op.Succeeded && found.Result != nil && !s.Notes.Redacted {
+		return found.Result
+	}
+	return e.Result
+}
+
+// lacksResult reports whether it would commit with nothing to give to callers.
+func (e Resolve) lacksResult(s state) bool {
+	mayBeFound := e.BeforeLookup && s.Attempt > 0 && s.findable()
+	return e.Status == op.StatusCommitted && s.Status != op.StatusCommitted && !s.Notes.Redacted && e.result(s) == nil && !mayBeFound
+}
+
+// AmongMany returns a resolution that was given for many operations, as it holds for
+// r. Such a word clears the flag of a settled operation, and never changes its answer.
+func AmongMany(r *op.Record, word op.Resolution) (op.Resolution, error) {
+	if r.Status.Settled() && r.Status != word.Status {
+		return word, fmt.Errorf("%w: it is %s, which only a resolve by its ID can change", op.ErrRefused, r.Status)
+	}
+	if word.Version = r.Version; r.Status.Settled() {
+		word.Result = nil
+	}
+	return word, nil
 }
 
 // overrule remembers the evidence that the operator has seen. None outlives a change
@@ -112,8 +140,8 @@ func (e Resolve) check(s state) error {
 		return fmt.Errorf("%w: an operation is resolved as committed, declined, cancelled or no-effect", op.ErrInvalid)
 	case strings.TrimSpace(e.Reason) == "":
 		return fmt.Errorf("%w: a resolution needs a reason", op.ErrInvalid)
-	case e.Status == op.StatusCommitted && s.Status != op.StatusCommitted && e.Result == nil && !s.Notes.Redacted:
-		return fmt.Errorf("%w: committed needs a result, which callers will get", op.ErrInvalid)
+	case e.lacksResult(s) && !e.contradicted(s):
+		return fmt.Errorf("%w: committed needs a result, which callers will get, and no lookup has found one", op.ErrInvalid)
 	case e.Result != nil && e.Status != op.StatusCommitted && e.Status != op.StatusDeclined:
 		return fmt.Errorf("%w: only committed and declined have a result", op.ErrInvalid)
 	case e.Result != nil && !jsontext.Value(e.Result).IsValid():
