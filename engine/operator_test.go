@@ -106,7 +106,7 @@ func TestResolveIsRefusedUntilItIsSound(t *testing.T) {
 		resolved, err := f.Engine.Resolve(t.Context(), seen.ID, sound)
 		wantErr(t, err, nil)
 		wantSame(t, "review", resolved.Review, "")
-		wantSame(t, "lookups", f.provider.Lookups(), 2)
+		wantSame(t, "lookups", f.provider.Lookups(), 3) // One was for the missing result.
 		wantSame(t, "replay", f.wantDo(charge, "k", nil).Value, receipt{Amount: 500})
 		f.wantLedger(1, 1)
 	})

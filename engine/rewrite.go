@@ -135,7 +135,7 @@ func (e *Engine) Redact(ctx context.Context, which Redaction) (all []Redacted, e
 	)
 	report := func(r *operation.Record, made bool, left error) {
 		bare := *r
-		bare.Request, bare.Result, bare.Metadata, bare.Sealed = nil, nil, nil, nil
+		bare.Request, bare.Result, bare.Metadata, bare.Notes.Mismatched, bare.Sealed = nil, nil, nil, nil, nil
 		mu.Lock()
 		defer mu.Unlock()
 		all = append(all, Redacted{Record: &bare, Already: !made && left == nil, Left: left})

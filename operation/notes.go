@@ -15,6 +15,9 @@ type Notes struct {
 	ReviewReason string `json:"review_reason,omitzero"`
 	// ReversalReason says why the money came back.
 	ReversalReason string `json:"reversal_reason,omitzero"`
+	// Mismatched is the provider's latest answer that differed from the request, as
+	// JSON. It is a payload: it is encrypted and redacted with the others.
+	Mismatched []byte `json:"mismatched,omitempty"`
 	// CallStatus is the HTTP status with which the latest send failed.
 	CallStatus int `json:"call_status,omitzero"`
 	// Handle is what the provider's Prepare returned.

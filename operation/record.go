@@ -66,8 +66,8 @@ type Fingerprint [sha256.Size]byte
 // Sealed is what the store holds of a record that has an encrypted payload. It is
 // never changed once a record points to it.
 type Sealed struct {
-	Request, Result, Metadata []byte
-	Fingerprint               Fingerprint
+	Request, Result, Metadata, Mismatched []byte
+	Fingerprint                           Fingerprint
 	// Err matches [ErrUnreadable] if this process cannot decrypt them. The record
 	// then has no payloads and no Fingerprint.
 	Err error

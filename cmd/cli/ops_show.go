@@ -51,12 +51,14 @@ type shown struct {
 	Request     json.RawMessage `json:"request,omitempty"`
 	// Result hides that of listed.
 	Result json.RawMessage `json:"result,omitempty"`
+	// Mismatched is the provider's answer that differed from the request.
+	Mismatched json.RawMessage `json:"mismatched,omitempty"`
 }
 
 func (p *program) printStory(r *operation.Record, now time.Time, payloads bool) error {
 	s := shown{listed: newListed(r), Story: view.StoryOf(r, now), CancelAsked: r.Notes.CancelAsked}
 	if payloads {
-		s.Request, s.Result = r.Request, s.Operation.Result
+		s.Request, s.Result, s.Mismatched = r.Request, s.Operation.Result, r.Notes.Mismatched
 	}
 	if p.json {
 		return printJSON(p.stdout, s)
@@ -104,6 +106,9 @@ func (p *program) printStory(r *operation.Record, now time.Time, payloads bool) 
 	if payloads {
 		t.row("request", orDash(string(safeJSON(s.Request))))
 		t.row("result", orDash(string(safeJSON(s.Result))))
+		if s.Mismatched != nil {
+			t.row("mismatched", string(safeJSON(s.Mismatched)))
+		}
 	}
 
 	t.row()

@@ -14,12 +14,15 @@ func (s state) dispute(f Finding) {
 		s.conflict(f, op.CauseDuplicate, "the provider's answer conflicts: "+f.Conflict)
 	} else {
 		s.conflict(f, op.CauseMismatch, "the provider's record differs from the request: "+f.Mismatch)
+		if !s.Notes.Redacted {
+			s.Notes.Mismatched = f.Result
+		}
 	}
 	if s.Status.Settled() {
 		return
 	}
 	s.Notes.VisibleAt = earliest(s.Notes.VisibleAt, s.now)
-	if s.ProviderID == "" && f.Source == op.FromCall {
+	if s.ProviderID == "" && (f.Source == op.FromCall || f.Conflict == "") {
 		s.ProviderID = f.ProviderID
 	}
 	s.endSend(f)

@@ -26,7 +26,7 @@ func Redact(r *op.Record, now time.Time) (*op.Record, error) {
 	// A hash of a request gives the request away to anyone who can guess it.
 	s.Request, s.Result, s.Metadata, s.Fingerprint, s.Sealed = nil, nil, nil, op.Fingerprint{}, nil
 	n.Reason, n.ReversalReason, n.Handle, n.Trace, n.History, n.Overruled, n.Newer = "", "", "", "", nil, nil, nil
-	n.Redacted = true
+	n.Mismatched, n.Redacted = nil, true
 	if n.FollowUps > 0 { // The hint has had its answer, so these are only a precaution.
 		n.FollowUps, s.CheckAt = 0, time.Time{}
 		s.ExpiresAt = s.expiresAt()

@@ -74,7 +74,7 @@ func TestAKeyCannotPayOnTopOfAPaymentOfAnotherAmount(t *testing.T) {
 func TestOnlyAnOperatorClearsAConflict(t *testing.T) {
 	s := started(t).call(op.Declined).lookup(op.Succeeded).flagged(op.Conflict)
 	s.after(day).lookup(op.Declined).flagged(op.Conflict).answers(op.ErrDeclined).result(`{"call":"declined"}`)
-	s.resolve(op.StatusCommitted, op.Succeeded).flagged("").answers(nil).result(`{"by":"operator"}`)
+	s.resolve(op.StatusCommitted, op.Succeeded).flagged("").answers(nil).result(`{"lookup":"succeeded"}`)
 	equal(t, "expiry", s.ExpiresAt, s.now.Add(retention))
 }
 

@@ -14,6 +14,7 @@ func AsStored(r *operation.Record, sealed *operation.Sealed) *operation.Record {
 	stored := *r
 	if stored.Sealed = nil; sealed != nil {
 		stored.Request, stored.Result, stored.Metadata, stored.Fingerprint = sealed.Request, sealed.Result, sealed.Metadata, sealed.Fingerprint
+		stored.Notes.Mismatched = sealed.Mismatched
 	}
 	return &stored
 }
@@ -48,7 +49,12 @@ func (ring Keyring) SealChanges(old, r *operation.Record) (_ *operation.Sealed, 
 	} else if next.Metadata, err = ring.sealIfAny(r.ID, "metadata", r.Metadata); err != nil {
 		return nil, err
 	}
-	if next.Err == nil && !anySealed(next.Request, next.Result, next.Metadata) {
+	if keeps && bytes.Equal(old.Notes.Mismatched, r.Notes.Mismatched) {
+		next.Mismatched = kept.Notes.Mismatched
+	} else if next.Mismatched, err = ring.sealIfAny(r.ID, "mismatched answer", r.Notes.Mismatched); err != nil {
+		return nil, err
+	}
+	if next.Err == nil && !anySealed(next.Request, next.Result, next.Metadata, next.Mismatched) {
 		return nil, nil
 	}
 	return next, nil
@@ -68,14 +74,14 @@ func anySealed(payloads ...[]byte) bool { return slices.ContainsFunc(payloads, i
 // marked as such, and fails no other.
 func (ring Keyring) Open(records []*operation.Record, now time.Time, err error) ([]*operation.Record, time.Time, error) {
 	for _, r := range records {
-		if r == nil || r.Unreadable() != nil || ring == nil && !anySealed(r.Request, r.Result, r.Metadata) {
+		if r == nil || r.Unreadable() != nil || ring == nil && !anySealed(r.Request, r.Result, r.Metadata, r.Notes.Mismatched) {
 			continue
 		}
-		sealed := &operation.Sealed{Request: r.Request, Result: r.Result, Metadata: r.Metadata, Fingerprint: r.Fingerprint}
+		sealed := &operation.Sealed{Request: r.Request, Result: r.Result, Metadata: r.Metadata, Mismatched: r.Notes.Mismatched, Fingerprint: r.Fingerprint}
 		if sealed.Err = ring.openRecord(r); sealed.Err != nil {
-			r.Request, r.Result, r.Metadata, r.Fingerprint = nil, nil, nil, operation.Fingerprint{}
+			r.Request, r.Result, r.Metadata, r.Notes.Mismatched, r.Fingerprint = nil, nil, nil, nil, operation.Fingerprint{}
 		}
-		if sealed.Err != nil || anySealed(sealed.Request, sealed.Result, sealed.Metadata) {
+		if sealed.Err != nil || anySealed(sealed.Request, sealed.Result, sealed.Metadata, sealed.Mismatched) {
 			r.Sealed = sealed
 		}
 	}
@@ -92,6 +98,9 @@ func (ring Keyring) openRecord(r *operation.Record) (err error) {
 		r.Request = r.Request[copy(r.Fingerprint[:], r.Request):]
 	}
 	if r.Metadata, err = ring.openPayload(r.ID, "metadata", r.Metadata, false); err != nil {
+		return err
+	}
+	if r.Notes.Mismatched, err = ring.openPayload(r.ID, "mismatched answer", r.Notes.Mismatched, false); err != nil {
 		return err
 	}
 	r.Result, err = ring.openPayload(r.ID, "result", r.Result, kept && r.Status == operation.StatusCommitted)
@@ -116,7 +125,7 @@ func (ring Keyring) Reseal(r *operation.Record, _ time.Time) (*operation.Record,
 		return nil, err
 	}
 	stored := AsStored(r, r.Sealed)
-	for _, payload := range [][]byte{stored.Request, stored.Result, stored.Metadata} {
+	for _, payload := range [][]byte{stored.Request, stored.Result, stored.Metadata, stored.Notes.Mismatched} {
 		if id, _ := sealedWith(payload); len(payload) > 0 && id != ring[0].ID {
 			next := *r
 			next.Sealed = new(operation.Sealed) // Nothing of the old is kept.
