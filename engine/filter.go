@@ -3,6 +3,8 @@ package engine
 import (
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/sekali-go/sekali/operation"
@@ -17,7 +19,9 @@ const MaxKeyScopes = 1000
 // with Scope, review flag, OwesHook, Due, an age, a period, or Statuses without
 // committed. Any other may read every record.
 type Filter struct {
+	// Kind includes the aliases of a kind that is registered. Stores get those as Aliases.
 	Kind       string
+	Aliases    []string
 	Scope      string
 	Subject    string
 	ProviderID string
@@ -32,9 +36,13 @@ type Filter struct {
 	// ProviderID or Reference, or as their Key in Scope or in one of KeyScopes.
 	Text      string
 	KeyScopes []string
+	// Match widens Text, which may then read every record.
+	Match TextMatch
 
 	// Statuses selects records that are stored with any of these.
 	Statuses []operation.Status
+	// Standing makes Statuses select by [operation.Status.Standing], as [Stats] counts.
+	Standing bool
 	// Review selects records with this flag.
 	Review operation.Review
 	// Flagged selects records with any review flag, and Unflagged those without.
@@ -53,13 +61,31 @@ type Filter struct {
 	// Since and Until select records that were created from the one on, and before the other.
 	Since, Until time.Time
 
-	// Cursor is the Next of the page before. Stores get it as After.
+	// Newest orders records by their creation and then by their IDs, the greatest first.
+	Newest bool
+	// Cursor is the Next of the page before. Stores get it as After and AfterCreated.
 	Cursor string
-	// After selects records with a greater ID.
-	After operation.ID
+	// After selects the records that follow this one. With Newest, AfterCreated is
+	// when it was created.
+	After        operation.ID
+	AfterCreated time.Time
 	// Limit is the most records to return. Zero means all, except to [Engine.Find].
 	Limit int
 }
+
+// TextMatch says how widely [Filter.Text] is sought. Each includes those before it.
+type TextMatch uint8
+
+// The ways to match a text.
+const (
+	// MatchIndexed finds what an index leads to.
+	MatchIndexed TextMatch = iota
+	// MatchWhole also finds it as a key in any scope.
+	MatchWhole
+	// MatchPart also finds it inside a subject, a provider id or a key, with the letters
+	// A to Z in either case.
+	MatchPart
+)
 
 // Validate reports, as [operation.ErrInvalid], why the filter makes no sense.
 func (f Filter) Validate() error {
@@ -83,21 +109,46 @@ func (f Filter) Validate() error {
 		problem = "a review flag is overdue or conflict"
 	case slices.ContainsFunc(f.Statuses, func(s operation.Status) bool { return s.State() == "" }):
 		problem = fmt.Sprint("the statuses are ", operation.Statuses())
-	case f.Cursor != "" && !isID(f.Cursor):
-		problem = "the cursor is not one that a page gave"
+	case f.Cursor != "" && !readCursor(&f):
+		problem = "the cursor is not one that a page in this order gave"
 	default:
 		return nil
 	}
 	return fmt.Errorf("%w: %s", operation.ErrInvalid, problem)
 }
 
-// forStore returns a valid filter with its Cursor as After.
-func (f Filter) forStore() (_ Filter, err error) {
-	if err = f.Validate(); err == nil && f.Cursor != "" {
-		f.After, err = operation.ParseID(f.Cursor)
-		f.Cursor = ""
+// cursorAt returns the Cursor of the page that follows r.
+func (f Filter) cursorAt(r *operation.Record) string {
+	if f.Newest {
+		return fmt.Sprint(r.ID, "_", r.CreatedAt.UnixMicro())
 	}
-	return f, err
+	return r.ID.String()
+}
+
+// readCursor turns a filter's Cursor into After and AfterCreated, if it is valid.
+func readCursor(f *Filter) bool {
+	id, created, timed := strings.Cut(f.Cursor, "_")
+	micros, timeErr := strconv.ParseUint(created, 10, 56) // Both databases hold such a time.
+	after, err := operation.ParseID(id)
+	if err != nil || timed != f.Newest || timed && timeErr != nil {
+		return false
+	}
+	f.Cursor, f.After, f.AfterCreated = "", after, time.UnixMicro(int64(micros)) //nolint:gosec // It has 56 bits.
+	return true
+}
+
+// forStore returns a valid filter as stores get it.
+func (e *Engine) forStore(f Filter) (Filter, error) {
+	if err := f.Validate(); err != nil {
+		return f, err
+	}
+	if f.Cursor != "" {
+		readCursor(&f)
+	}
+	if k, err := e.kindOf(f.Kind); err == nil && f.Kind == k.name {
+		f.Aliases = k.names[1:]
+	}
+	return f, nil
 }
 
 func isID(text string) bool {

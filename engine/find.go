@@ -16,7 +16,8 @@ const (
 	listPage = 128
 )
 
-// Page is some of the operations that a filter selects, in the order of their IDs.
+// Page is some of the operations that a filter selects, in the order of their IDs
+// or, with [Filter.Newest], newest first.
 type Page struct {
 	Records []*operation.Record
 	// Next is the Cursor of the next page, or empty if this is the last.
@@ -29,7 +30,7 @@ type Page struct {
 // kind. A page holds the filter's Limit: 100 by default, and never over 1,000. A
 // filter that makes no sense fails with [operation.ErrInvalid].
 func (e *Engine) Find(ctx context.Context, filter Filter) (Page, error) {
-	filter, err := filter.forStore()
+	filter, err := e.forStore(filter)
 	if err != nil {
 		return Page{}, err
 	}
@@ -42,7 +43,21 @@ func (e *Engine) Find(ctx context.Context, filter Filter) (Page, error) {
 	if len(records) <= size {
 		return Page{Records: records, Now: now}, nil
 	}
-	return Page{Records: records[:size], Next: records[size-1].ID.String(), Now: now}, nil
+	return Page{Records: records[:size], Next: filter.cursorAt(records[size-1]), Now: now}, nil
+}
+
+// Count returns how many operations the filter selects, on all its pages. With a
+// Limit it stops there, and so reads no more than it has to.
+func (e *Engine) Count(ctx context.Context, filter Filter) (n int, err error) {
+	filter.Cursor = ""
+	if filter, err = e.forStore(filter); err != nil {
+		return 0, err
+	}
+	tallies, _, err := e.store.Tally(ctx, filter, 0)
+	for _, t := range tallies {
+		n += t.Count
+	}
+	return min(n, cmp.Or(filter.Limit, n)), err
 }
 
 // Locate returns the ID that text names. text is an ID, or a reference in any form.
@@ -67,7 +82,7 @@ func (e *Engine) Locate(ctx context.Context, text string) (operation.ID, error) 
 // of it. It reads them one by one, and ends after an error.
 func (e *Engine) List(ctx context.Context, filter Filter) iter.Seq2[*operation.Record, error] {
 	return func(yield func(*operation.Record, error) bool) {
-		filter, err := filter.forStore()
+		filter, err := e.forStore(filter)
 		if err != nil {
 			yield(nil, err)
 			return
@@ -94,7 +109,7 @@ func (e *Engine) list(ctx context.Context, filter Filter) iter.Seq2[snapshot, er
 			}
 			s := newSnapshot(nil, clock, asked)
 			for _, s.Record = range records {
-				if page.After = s.ID; !yield(s, nil) {
+				if page.After, page.AfterCreated = s.ID, s.CreatedAt; !yield(s, nil) {
 					return
 				}
 			}

@@ -36,8 +36,8 @@ type Store interface {
 	// Lease takes the records that have been due longest, and puts their work
 	// off so that others leave them alone. Their versions stay as they are.
 	Lease(ctx context.Context, lease Lease) ([]*operation.Record, time.Time, error)
-	// Tally groups the unexpired records that the filter selects. It ignores the
-	// filter's Limit. step is whole seconds, and with zero every Step is zero. A
+	// Tally groups the unexpired records that the filter selects. With a Limit, it
+	// may stop once it has that many. step is whole seconds, and with zero every Step is zero. A
 	// group may come in several parts.
 	Tally(ctx context.Context, filter Filter, step time.Duration) ([]Tally, time.Time, error)
 	// Purge deletes up to limit expired records, and says how many.
@@ -56,7 +56,7 @@ type Rows interface {
 	// Get returns the record of each ID in order, or nil for one that has none.
 	// It returns expired records too, and waits for no writer. With no IDs, it reads the clock.
 	Get(ctx context.Context, ids []operation.ID) ([]*operation.Record, time.Time, error)
-	// List returns the unexpired records that the filter selects, in ID order.
+	// List returns the unexpired records that the filter selects, in its order.
 	List(ctx context.Context, filter Filter) ([]*operation.Record, time.Time, error)
 }
 

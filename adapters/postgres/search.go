@@ -18,6 +18,7 @@ func (r rows) search(ctx context.Context) (table.Query, error) {
 		ID:      driverID,
 		Time:    func(t time.Time) any { return t },
 		Ago:     func(param string) string { return after(clock, "-"+param+"::bigint") },
+		Like:    "ILIKE",
 		Seconds: "floor(date_part('epoch', created_at))::bigint",
 		Offset:  offset, Installation: r.installation,
 		CommonAge: true, // The planner finds out if it is not.
@@ -25,7 +26,11 @@ func (r rows) search(ctx context.Context) (table.Query, error) {
 }
 
 // List implements [engine.Rows].
-func (r rows) List(ctx context.Context, filter engine.Filter) (_ []*operation.Record, now time.Time, err error) {
+func (r rows) List(ctx context.Context, filter engine.Filter) ([]*operation.Record, time.Time, error) {
+	return r.list(ctx, filter)
+}
+
+func (r rows) list(ctx context.Context, filter engine.Filter, first ...statement) (_ []*operation.Record, now time.Time, err error) {
 	q, err := r.search(ctx)
 	if err != nil {
 		return nil, now, err
@@ -35,7 +40,7 @@ func (r rows) List(ctx context.Context, filter engine.Filter) (_ []*operation.Re
 		why = toFind
 	}
 	sql, args := q.List(filter)
-	if now, err = r.run(ctx, why, statement{sql: sql, args: args, row: found.read}); err != nil {
+	if now, err = r.run(ctx, why, append(first, statement{sql: sql, args: args, row: found.read})...); err != nil {
 		return nil, now, err
 	}
 	return found.records, now, nil
@@ -44,8 +49,10 @@ func (r rows) List(ctx context.Context, filter engine.Filter) (_ []*operation.Re
 // Tally implements [engine.Store].
 func (s *Store) Tally(ctx context.Context, filter engine.Filter, step time.Duration) ([]engine.Tally, time.Time, error) {
 	// Statistics taken during a backlog would have the whole table read long after it.
-	settings := []setting{{"enable_seqscan", "off"}}
-	if !table.Dated(filter) {
+	settings := []setting{noTableScan}
+	if filter.Text != "" {
+		settings = searchSettings // No index has a part of a text.
+	} else if !table.Dated(filter) && filter.Limit == 0 {
 		// Each call leaves a dead entry in sekali_check. Only a plain index scan marks
 		// those, so that the next one need not visit their rows.
 		settings = append(settings, setting{"enable_bitmapscan", "off"})

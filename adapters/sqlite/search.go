@@ -13,7 +13,7 @@ import (
 
 func (s *Store) query(now time.Time) table.Query {
 	return table.Query{
-		Param: param, ID: driverID, Seconds: "created_at / 1000000", Installation: s.installation, NameIndex: true,
+		Param: param, ID: driverID, Like: "LIKE", Seconds: "created_at / 1000000", Installation: s.installation, NameIndex: true,
 		Time: func(t time.Time) any { return t.UnixMicro() },
 		Ago:  func(param string) string { return fmt.Sprintf("(%d - %s)", now.UnixMicro(), param) },
 	}
@@ -40,7 +40,17 @@ func (s *Store) List(ctx context.Context, filter engine.Filter) ([]*operation.Re
 func (s *Store) list(ctx context.Context, db table.Querier, filter engine.Filter) (_ []*operation.Record, now time.Time, err error) {
 	now = s.now()
 	q := s.query(now)
-	if filter.Limit > 0 && q.ByAge(filter) {
+	if table.MayCrowd(filter) {
+		// No index has both the filter's records and their order, so count by the one that has them.
+		q.CommonAge = true
+		probe, tallies := filter, table.Tallies{}
+		probe.Limit = table.Crowd
+		query, args := q.Tally(probe, 0)
+		if err := s.search(ctx, db, query, args, tallies.Scan); err != nil {
+			return nil, now, err
+		}
+		q.Crowded = tallies.Sum() >= table.Crowd
+	} else if filter.Limit > 0 && q.ByAge(filter) {
 		if q.CommonAge, err = s.commonAge(ctx, db, filter, now); err != nil {
 			return nil, now, err
 		}

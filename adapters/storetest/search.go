@@ -15,6 +15,7 @@ import (
 var searchCases = []testCase{
 	{"FiltersSelectAndCount", filtersSelectAndCount},
 	{"PagesCoverEveryRecordOnce", pagesCoverEveryRecordOnce},
+	{"NewestComeFirstHoweverManyThereAre", newestComeFirst},
 	{"TalliesGroupWhatIsAlike", talliesGroupWhatIsAlike},
 }
 
@@ -22,10 +23,62 @@ func (f *fixture) list(filter engine.Filter) []*operation.Record {
 	f.Helper()
 	records, _, err := f.store.List(f.Context(), filter)
 	f.must(err)
-	if !slices.IsSortedFunc(records, func(a, b *operation.Record) int { return compareIDs(a.ID, b.ID) }) {
-		f.Errorf("%+v is not in ID order", filter)
+	order := func(a, b *operation.Record) int { return compareIDs(a.ID, b.ID) }
+	if filter.Newest {
+		order = newestFirst
+	}
+	if !slices.IsSortedFunc(records, order) {
+		f.Errorf("%+v is not in order", filter)
 	}
 	return records
+}
+
+func newestFirst(a, b *operation.Record) int {
+	return cmp.Or(b.CreatedAt.Compare(a.CreatedAt), compareIDs(b.ID, a.ID))
+}
+
+func newestComeFirst(f *fixture) {
+	// Some bursts are too large to sort for each page, and long gaps lie between them.
+	for burst, size := range []int{40, 2600, 2600, 3, 30} {
+		records := make([]*operation.Record, size)
+		for i := range records {
+			records[i] = f.record(fmt.Sprint(burst, " ", i), released, committed, func(r *operation.Record) {
+				if r.Key.Scope = fmt.Sprint("shop ", i%2); i%100 == 1 {
+					r.Status = operation.StatusDeclined
+				}
+			})
+		}
+		f.insert(records...)
+		f.db.Advance([]time.Duration{400 * day, time.Second, 3 * day, time.Hour, 0}[burst])
+	}
+	for _, filter := range []engine.Filter{
+		{}, {Scope: "shop 1"}, {Statuses: []operation.Status{operation.StatusDeclined}}, {MinAge: day, MaxAge: 9 * day},
+		{Text: "0 1", Match: engine.MatchPart}, {Text: "order:42"},
+	} {
+		want := f.list(filter)
+		slices.SortFunc(want, newestFirst)
+		filter.Newest, filter.Limit = true, 50
+		for _, at := range []int{0, 1, 40, len(want) / 2, len(want) - 60, len(want) - 1} {
+			if at = min(max(at, 0), len(want)); at > 0 {
+				filter.After, filter.AfterCreated = want[at-1].ID, want[at-1].CreatedAt
+			} else {
+				filter.After = operation.ID{}
+			}
+			same := func(a, b *operation.Record) bool { return a.ID == b.ID }
+			if got := f.list(filter); len(want) == 0 || !slices.EqualFunc(got, want[at:min(at+filter.Limit, len(want))], same) {
+				f.Errorf("%+v: the %d records from number %d of %d are not the right ones", filter, len(got), at, len(want))
+			}
+		}
+	}
+	tallies, _, err := f.store.Tally(f.Context(), engine.Filter{Limit: 10}, 0)
+	f.must(err)
+	n := 0
+	for _, t := range tallies {
+		n += t.Count
+	}
+	if n < 10 {
+		f.Errorf("a tally with a limit of 10 stopped at %d", n)
+	}
 }
 
 func filtersSelectAndCount(f *fixture) {
@@ -55,13 +108,25 @@ func filtersSelectAndCount(f *fixture) {
 	}
 
 	old := f.list(engine.Filter{Key: "old"})[0].CreatedAt
-	tested := map[string]bool{"After": true, "Limit": true, "Cursor": true} // The paging case has two, and no store sees a cursor.
+	tested := map[string]bool{"After": true, "Limit": true, "Cursor": true, "Newest": true, "AfterCreated": true} // Those are for pages.
 	for _, c := range []struct {
 		filter engine.Filter
 		want   []string
 	}{
 		{engine.Filter{}, []string{"old", "paid", "refund", "queued", "neighbour"}},
 		{engine.Filter{Kind: "refund"}, []string{"refund"}},
+		{engine.Filter{Kind: "payout", Aliases: []string{"transfer", "refund"}}, []string{"refund"}},
+		{engine.Filter{Text: "neighbour", Match: engine.MatchWhole}, []string{"neighbour"}},
+		{engine.Filter{Text: "ch_1", Match: engine.MatchWhole}, []string{"paid"}},
+		{engine.Filter{Text: "ch_", Match: engine.MatchWhole}, nil},
+		{engine.Filter{Text: "CH_", Match: engine.MatchPart}, []string{"paid", "neighbour"}},
+		{engine.Filter{Text: "DER:4", Match: engine.MatchPart, Scope: "shop"}, []string{"paid", "refund"}},
+		{engine.Filter{Text: "Ueu", Match: engine.MatchPart}, []string{"queued"}},
+		{engine.Filter{Text: paid.Reference(), Match: engine.MatchPart}, []string{"paid"}},
+		{engine.Filter{Text: "%", Match: engine.MatchPart}, nil},
+		{engine.Filter{Text: "p_id", Match: engine.MatchPart}, nil},
+		{engine.Filter{Text: "p!aid", Match: engine.MatchPart}, nil},
+		{engine.Filter{Statuses: []operation.Status{operation.StatusQueued}, Standing: true}, []string{"queued"}},
 		{engine.Filter{Scope: "shop"}, []string{"old", "paid", "refund", "queued"}},
 		{engine.Filter{Subject: "order:42"}, []string{"paid", "refund", "neighbour"}},
 		{engine.Filter{Subject: "order:1"}, nil},
@@ -119,7 +184,6 @@ func filtersSelectAndCount(f *fixture) {
 		for _, r := range records {
 			want[r.Kind]++
 		}
-		c.filter.Limit = 1
 		tallies, _, err := f.store.Tally(f.Context(), c.filter, 0)
 		f.must(err)
 		got := map[string]int{}
@@ -187,6 +251,10 @@ func talliesGroupWhatIsAlike(f *fixture) {
 			Kind: r.Kind, Status: r.Status, Review: r.Review, PastDeadline: pastDeadline,
 			Step: r.CreatedAt.Unix() / 3600, Count: count, Since: since,
 		}
+	}
+	for status, want := range map[operation.Status][]string{operation.StatusUnknown: {"late"}, operation.StatusInFlight: {"first", "second"}} {
+		filter := engine.Filter{Statuses: []operation.Status{status}, Standing: true}
+		f.wantNames(filter, f.list(filter), want...)
 	}
 	got, now, err := f.store.Tally(f.Context(), engine.Filter{}, time.Hour)
 	f.must(err)

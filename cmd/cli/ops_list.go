@@ -22,13 +22,14 @@ func (p *program) listCommand() *cobra.Command {
 		Use:   "list [TEXT]",
 		Short: "Find operations",
 		Long: `List the operations that fit every filter, or all of them, in the order of their
-IDs. Expired ones are left out. With --json it prints one object a line, and
-with --csv one row each, with its amount and currency.
+IDs or newest first. Expired ones are left out. With --json it prints one object
+a line, and with --csv one row each, with its amount and currency.
 
 TEXT finds what has it as its subject, provider id, reference or ID, or as its
 key in --scope or in the scope of one of the config's clients.`,
 		Example: `  sekali ops list ch_81
   sekali ops list --flagged
+  sekali ops list --newest --limit 20
   sekali ops list --state claimed,calling-external --min-age 10m
   sekali ops list --scope shop --key pay-1001
   sekali ops list --kind charge --detail declined --max-age 24h --json
@@ -39,6 +40,7 @@ key in --scope or in the scope of one of the config's clients.`,
 	cmd.Flags().BoolVar(&asCSV, "csv", false, "print CSV")
 	selection := addFilterFlags(cmd)
 	cmd.Flags().IntVar(&selection.given.Limit, "limit", 0, "list at most this many, and say how to go on (default all)")
+	cmd.Flags().BoolVar(&selection.given.Newest, "newest", false, "list the newest first")
 	cmd.Flags().Var(nameFlag{&selection.given.Cursor}, "cursor", "go on from where --limit stopped")
 
 	cmd.RunE = p.action(func(ctx context.Context, args []string) error {

@@ -2,6 +2,7 @@ package table
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -23,7 +24,12 @@ func (q *Query) where(f engine.Filter) string {
 			terms = append(terms, term())
 		}
 	}
-	add(f.Kind != "", func() string { return q.equals("kind", f.Kind) })
+	add(f.Kind != "", func() string {
+		if len(f.Aliases) > 0 {
+			return in(q, "kind", append([]string{f.Kind}, f.Aliases...))
+		}
+		return q.equals("kind", f.Kind)
+	})
 	add(f.Scope != "", func() string {
 		bucket := q.Installation.ID(operation.Key{Scope: f.Scope}).Bucket()
 		return "bucket = " + q.arg(int64(bucket)) + " AND " + q.equals("scope", f.Scope)
@@ -34,7 +40,12 @@ func (q *Query) where(f engine.Filter) string {
 	add(f.Key != "", func() string { return q.equals("key", f.Key) })
 	add(f.Key != "" && !f.Derived, func() string { return in(q, "key_path", typedPaths) })
 	add(keyed(f), func() string { return q.among(q.keyIDs(f.Key, f.Scope)) })
-	add(len(f.Statuses) > 0, func() string { return in(q, "status", f.Statuses) })
+	add(len(f.Statuses) > 0, func() string { return in(q, "status", storedStatuses(f)) })
+	for _, past := range []bool{false, true} {
+		add(len(f.Statuses) > 0 && f.Standing && !slices.Contains(f.Statuses, operation.StatusInFlight.Standing(past)), func() string {
+			return "NOT (status = 'in-flight' AND " + pastDeadline(now) + " = " + strconv.FormatBool(past) + ")"
+		})
+	}
 	add(f.Review != "", func() string { return q.holds("review", string(f.Review)) })
 	add(f.Flagged, func() string { return "review <> ''" })
 	add(f.Unflagged, func() string { return "review = ''" })
@@ -47,6 +58,10 @@ func (q *Query) where(f engine.Filter) string {
 	add(!f.Since.IsZero(), func() string { return "created_at >= " + q.arg(q.Time(f.Since)) })
 	add(!f.Until.IsZero(), func() string { return "created_at < " + q.arg(q.Time(f.Until)) })
 	add(f.After != operation.ID{}, func() string {
+		if f.Newest {
+			created := q.arg(q.Time(f.AfterCreated))
+			return "created_at <= " + created + " AND (created_at < " + created + " OR id < " + q.arg(q.ID(f.After)) + ")"
+		}
 		if f.Scope != "" {
 			// An ID starts with its bucket, and only this form seeks within one.
 			return "id > " + q.arg(q.ID(f.After))
@@ -54,6 +69,29 @@ func (q *Query) where(f engine.Filter) string {
 		return "(bucket, id) > (" + q.arg(int64(f.After.Bucket())) + ", " + q.arg(q.ID(f.After)) + ")"
 	})
 	return strings.Join(terms, " AND ")
+}
+
+func pastDeadline(now string) string { return "coalesce(deadline <= " + now + ", false)" }
+
+// storedStatuses returns those that the filter's records may be stored with.
+func storedStatuses(f engine.Filter) []operation.Status {
+	if f.Standing && slices.Contains(f.Statuses, operation.StatusInFlight.Standing(true)) {
+		return append(slices.Clone(f.Statuses), operation.StatusInFlight)
+	}
+	return f.Statuses
+}
+
+var likeEscapes = strings.NewReplacer("!", "!!", "%", "!%", "_", "!_")
+
+// anywhere is the condition of a text that no index is asked for.
+func (q *Query) anywhere(f engine.Filter) string {
+	is := " = " + q.arg(f.Text)
+	terms := []string{"subject" + is, "provider_id" + is, "key" + is + " AND " + in(q, "key_path", typedPaths), q.referenced(f.Text)}
+	if f.Match == engine.MatchPart {
+		like := " " + q.Like + " " + q.arg("%"+likeEscapes.Replace(f.Text)+"%") + " ESCAPE '!'"
+		terms = append(terms, "subject"+like, "provider_id"+like, "key"+like)
+	}
+	return "(" + strings.Join(terms, " OR ") + ")"
 }
 
 // keyed reports whether the filter's key gives the IDs of all that it can select.

@@ -20,6 +20,8 @@ type Query struct {
 	Time func(time.Time) any
 	// Ago spells the store's clock less an argument in microseconds.
 	Ago func(param string) string
+	// Like is the operator that matches a pattern, with A to Z in either case.
+	Like string
 	// Seconds spells created_at in whole seconds since 1970.
 	Seconds string
 	// Offset is how far the store's clock is ahead of what Ago takes it for.
@@ -31,6 +33,8 @@ type Query struct {
 	// CommonAge says that too many records may have a filter's age to sort them all
 	// for each page.
 	CommonAge bool
+	// Crowded says that the filter selects too many records to sort them by age.
+	Crowded bool
 
 	args []any
 }
@@ -43,9 +47,13 @@ func (q Query) List(f engine.Filter) (string, []any) {
 	}
 	where := q.where(f)
 	var parts []string
+	overall := " ORDER BY bucket, id"
+	if f.Newest {
+		overall = " ORDER BY created_at DESC, id DESC"
+	}
 	for _, r := range q.routes(f) {
-		order := " ORDER BY bucket, id"
-		if r.few {
+		order := overall
+		if r.few && !f.Newest {
 			order = " ORDER BY bucket + 0, id" // No index has this order.
 		}
 		parts = append(parts, "SELECT "+allNames+q.from(r, where)+order+limit)
@@ -53,7 +61,7 @@ func (q Query) List(f engine.Filter) (string, []any) {
 	if len(parts) == 1 {
 		return parts[0], q.args
 	}
-	return "SELECT * FROM (" + strings.Join(parts, ") AS t UNION ALL SELECT * FROM (") + ") AS t ORDER BY bucket, id" + limit, q.args
+	return "SELECT * FROM (" + strings.Join(parts, ") AS t UNION ALL SELECT * FROM (") + ") AS t" + overall + limit, q.args
 }
 
 var allNames = Names("")
@@ -64,13 +72,17 @@ func (q Query) Tally(f engine.Filter, step time.Duration) (string, []any) {
 	if step >= time.Second {
 		steps, by = fmt.Sprintf("%s / %d", q.Seconds, step/time.Second), by+", 5"
 	}
-	columns := "kind, status, review, coalesce(deadline <= " + q.ago(0) + ", false), " + steps +
+	columns := "kind, status, review, " + pastDeadline(q.ago(0)) + ", " + steps +
 		", count(*), min(coalesce(settled_at, created_at))"
 	// Each route is grouped by itself, so a group may come in several rows.
 	where := q.where(f)
 	var parts []string
 	for _, r := range q.routes(f) {
-		parts = append(parts, "SELECT "+columns+q.from(r, where)+" GROUP BY "+by)
+		from := q.from(r, where)
+		if f.Limit > 0 {
+			from = " FROM (SELECT kind, status, review, deadline, created_at, settled_at" + from + " LIMIT " + q.arg(int64(f.Limit)) + ") AS t"
+		}
+		parts = append(parts, "SELECT "+columns+from+" GROUP BY "+by)
 	}
 	return strings.Join(parts, " UNION ALL "), q.args
 }
@@ -95,4 +107,12 @@ func (ts *Tallies) Scan(row Scanner) error {
 	err := row.Scan(&t.Kind, (*string)(&t.Status), (*string)(&t.Review), &t.PastDeadline, &t.Step, &t.Count, (*Moment)(&t.Since))
 	*ts = append(*ts, t)
 	return err
+}
+
+// Sum returns how many records they have.
+func (ts *Tallies) Sum() (n int) {
+	for _, t := range *ts {
+		n += t.Count
+	}
+	return n
 }

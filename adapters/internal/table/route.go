@@ -34,6 +34,8 @@ func (q *Query) routes(f engine.Filter) []route {
 		return q.textRoutes(f)
 	case f.Reference != "", keyed(f):
 		return []route{{index: primaryKey, few: true}}
+	case q.Crowded:
+		return []route{{index: byAge}}
 	case f.Subject != "" && f.HoldsSubject:
 		return []route{{index: "sekali_exclusive"}}
 	case f.ProviderID != "":
@@ -49,8 +51,8 @@ func (q *Query) routes(f engine.Filter) []route {
 	case Dated(f) && !q.CommonAge:
 		return []route{{index: byAge, few: f.Key != ""}}
 	case len(f.Statuses) > 0 && !slices.Contains(f.Statuses, operation.StatusCommitted):
-		return q.statusRoutes(f.Statuses)
-	case f.Key != "":
+		return q.statusRoutes(storedStatuses(f))
+	case f.Key != "", f.Newest && f.Scope == "":
 		return []route{{few: true}}
 	}
 	return []route{{index: primaryKey}}
@@ -74,6 +76,9 @@ func (q *Query) statusRoutes(statuses []operation.Status) (routes []route) {
 func (q *Query) textRoutes(f engine.Filter) []route {
 	if !storable(f.Text) {
 		return []route{{term: q.among(nil)}}
+	}
+	if f.Match != engine.MatchIndexed {
+		return []route{{term: q.anywhere(f), few: f.Match == engine.MatchWhole}}
 	}
 	text := q.arg(f.Text)
 	routes := []route{
@@ -100,6 +105,13 @@ func (q *Query) textRoutes(f engine.Filter) []route {
 func Dated(f engine.Filter) bool {
 	return f.MinAge > 0 || f.MaxAge > 0 || !f.Since.IsZero() || !f.Until.IsZero()
 }
+
+// Crowd is the most records that are sorted for one page that is newest first.
+const Crowd = 5000
+
+// MayCrowd reports whether a store should count the filter's records before it sorts
+// them. If they are a [Crowd], it goes by the time of their creation instead.
+func MayCrowd(f engine.Filter) bool { return f.Newest && f.Limit > 0 && f.Text == "" && !Narrow(f) }
 
 // ByAge reports whether CommonAge would change the way to the filter's records.
 func (q Query) ByAge(f engine.Filter) bool { return q.routes(f)[0].index == byAge }
