@@ -2,7 +2,10 @@ package dashboard_test
 
 import (
 	"context"
+	"net/http"
+	"net/http/cookiejar"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -71,10 +74,10 @@ func TestAChangeDuringTheRequestIsRefusedToo(t *testing.T) {
 
 		cancel := f.open(r).follow("Cancel")
 		next.Store(&change)
-		cancel.submit(409, "reason", "a mistake").says("look at it again").keeps("reason", "a mistake")
+		cancel.submit(409, "reason", "a mistake").says("has changed since you read it").keeps("reason", "a mistake")
 		confirm := f.open(r).follow("Resolve").submit(200, resolution...)
 		next.Store(&change)
-		confirm.submit(409, "step", "confirm").says("look at it again").keeps(resolution...)
+		confirm.submit(409, "step", "confirm").says("has changed since you read it").keeps(resolution...)
 		if r = f.reload(r.ID); r.Notes.CancelAsked || r.Status != operation.StatusUnknown {
 			f.Errorf("the operation was changed: %+v", r)
 		}
@@ -88,13 +91,13 @@ func TestABadResolutionIsExplained(t *testing.T) {
 		for why, typed := range map[string][]string{
 			"It needs a reason":        {"as", "declined", "reason", ""},
 			"at most 500 bytes":        {"as", "declined", "reason", strings.Repeat("é", 251)},
-			"Committed needs a result": {"as", "committed", "reason", "seen"},
-			"not valid JSON":           {"as", "committed", "reason", "seen", "result", "{paid"},
+			"result is not JSON":       {"as", "committed", "reason", "seen", "result", "{paid"},
 			"is resolved as committed": {"reason", "seen"},
 		} {
 			form.submit(422, typed...).says(why).keeps(typed...)
 		}
-		form.submit(200, "as", "committed", "reason", "seen", "result", "[1]").submit(422, "step", "confirm").keeps("result", "[1]")
+		form.submit(422, "as", "committed", "reason", "seen", "result", "[1]").keeps("result", "[1]")
+		form.submit(200, "as", "committed", "reason", "seen").submit(422, "step", "confirm").says("Committed needs a result").keeps("reason", "seen")
 		form.submit(413, "result", strings.Repeat("x", 4<<20)).says("too large")
 		f.unchanged(r)
 
@@ -125,9 +128,10 @@ func TestCheckNowSettlesByLookup(t *testing.T) {
 	each(t, func(f *fixture) {
 		r := f.strand("order-1")
 		check := f.open(r).says("Last error the provider is down").follow("Check now").says("not sent again")
-		f.provider.FailLookups(nil)
 		f.unchanged(r)
-		check.submit(200).says("lookup: succeeded", "The call took effect")
+		check.submit(200).says("The provider gave no answer. the provider is down").lacks("Checked")
+		f.provider.FailLookups(nil)
+		check.submit(200).says("Checked. The provider says succeeded", "lookup: succeeded", "The call took effect")
 		if sent := len(f.provider.Ledger()); sent != 1 {
 			f.Errorf("%d calls were sent", sent)
 		}
@@ -203,5 +207,66 @@ func TestRetryRepeatsAnUnknownCallOnceAndThePageShowsIt(t *testing.T) {
 		f.provider.Deliver()
 		f.dispatch(2, 1)
 		f.open(r).says("The call took effect", "repeated once", "call repeated", "Repeats 1")
+	})
+}
+
+func TestAFormThatIsSentTwiceActsOnceAndSaysSo(t *testing.T) {
+	each(t, func(f *fixture) {
+		retried, cancelled, resolved := f.pay("retried", enginetest.Refuse), f.queue("cancelled"), f.strand("resolved")
+		for _, c := range []struct {
+			r     *operation.Record
+			form  page
+			says  string
+			event operation.Event
+		}{
+			{retried, f.open(retried).follow("Retry"), "Retry asked for", operation.EventRetryAsked},
+			{cancelled, f.open(cancelled).follow("Cancel"), "No money moved", operation.EventCancelAsked},
+			{resolved, f.open(resolved).follow("Resolve").submit(200, resolution...), "Resolved.", operation.EventResolved},
+		} {
+			var clicks sync.WaitGroup
+			click := func() {
+				c.form.submit(200, "step", "confirm", "reason", "why").says(c.says, "By Ayu on the dashboard from 127.0.0.1")
+			}
+			for range 3 {
+				clicks.Go(click)
+			}
+			clicks.Wait()
+			click()
+			times := 0
+			for _, e := range f.reload(c.r.ID).Notes.History {
+				if e.Event == c.event {
+					times += 1 + e.Repeats
+				}
+			}
+			if times != 1 {
+				f.Errorf("%s is in the history %d times", c.event, times)
+			}
+		}
+	})
+}
+
+func TestAResolutionSaysWhatBecomesOfTheFlag(t *testing.T) {
+	each(t, func(f *fixture) {
+		r := f.queue("order-1")
+		f.provider.Script(enginetest.LoseRequest)
+		f.dispatch(1, 0)
+		f.db.Advance(2 * time.Hour)
+		f.open(r).follow("Check now").submit(200).follow("Resolve").submit(200, "as", "no-effect", "reason", "no trace").
+			says("It stays flagged for review: submitted, but").lacks("flag is cleared").
+			submit(200, "step", "confirm").says("It is still flagged: submitted, but")
+	})
+}
+
+func TestWhatWasTypedOutlivesItsSession(t *testing.T) {
+	each(t, func(f *fixture) {
+		r := f.strand("order-1")
+		for path, typed := range map[string][]string{"resolve?id=": resolution, "cancel?id=": {"reason", "a & b"}, "many?do=cancel&id=": {"reason", "all"}} {
+			form := f.get(200, path+r.ID.String())
+			f.client.Jar, _ = cookiejar.New(nil)
+			signIn := form.submit(401, append([]string{"step", "confirm"}, typed...)...).says("Your session has ended").lacks("order-1")
+			signIn.submit(401, "token", "a guess").submit(200, "token", token).says("was not applied").keeps(typed...)
+			form.submit(http.StatusForbidden, typed...).says("another session").keeps(typed...)
+		}
+		f.unchanged(r)
 	})
 }

@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/sekali-go/sekali/operation"
 )
 
 const (
@@ -36,22 +38,23 @@ func ValidateToken(token string) error {
 }
 
 // auth knows who holds the token. A session is signed with it and stored nowhere,
-// so every process that has the token honours it.
+// so every process that has the token, and was running when it began, honours it.
 type auth struct {
-	token  []byte
-	wrong  *rate.Limiter
-	now    func() time.Time
-	cookie string
+	token   []byte
+	wrong   *rate.Limiter
+	now     func() time.Time
+	started time.Time
+	cookie  string
 
 	mu sync.Mutex
 	// ended has the sessions that signed out here, until they would have expired.
-	ended map[string]time.Time
+	ended map[session]bool
 }
 
 func newAuth(token string) *auth {
 	a := &auth{
 		token: []byte(token), wrong: rate.NewLimiter(rate.Every(wrongTokenPause), wrongTokenBurst),
-		now: time.Now, ended: map[string]time.Time{},
+		now: time.Now, started: time.Now().Truncate(time.Microsecond), ended: map[session]bool{},
 	}
 	// Cookies ignore ports, so dashboards on one host need names of their own.
 	a.cookie = "sekali-" + a.sign("cookie", "")[:8]
@@ -87,40 +90,64 @@ func (a *auth) try(ctx context.Context, token string) int {
 	return refusal
 }
 
+// session is when it began, a random value and its operator's name, with dots between.
+// A request with the bearer header has the empty one.
+type session string
+
+const maxNameLength = 60
+
+func newSession(now time.Time, name string) session {
+	letters := []rune(strings.TrimSpace(operation.Printable(name)))
+	name = string(letters[:min(len(letters), maxNameLength)])
+	return session(fmt.Sprint(now.UnixMicro(), ".", rand.Text(), ".", hex.EncodeToString([]byte(name))))
+}
+
+func (s session) began() time.Time {
+	text, _, _ := strings.Cut(string(s), ".")
+	micros, _ := strconv.ParseInt(text, 10, 64) // Zero has expired.
+	return time.UnixMicro(micros)
+}
+
+func (s session) name() string {
+	name, _ := hex.DecodeString(string(s[strings.LastIndex(string(s), ".")+1:])) // It is signed.
+	return string(name)
+}
+
 // session returns the request's session, or "" if it has none that holds.
-func (a *auth) session(r *http.Request) string {
+func (a *auth) session(r *http.Request) session {
 	for _, cookie := range r.CookiesNamed(a.cookie) {
-		signature, session, _ := strings.Cut(cookie.Value, ".")
-		if !equal(signature, a.sign("session", session)) || !a.now().Before(expiry(session)) {
+		signature, text, _ := strings.Cut(cookie.Value, ".")
+		s := session(text)
+		if !equal(signature, a.sign("session", text)) || a.expired(s) {
 			continue
 		}
 		a.mu.Lock()
-		_, ended := a.ended[session]
+		ended := a.ended[s]
 		a.mu.Unlock()
 		if !ended {
-			return session
+			return s
 		}
 	}
 	return ""
 }
 
-func expiry(session string) time.Time {
-	text, _, _ := strings.Cut(session, ".")
-	seconds, _ := strconv.ParseInt(text, 10, 64) // Zero has expired.
-	return time.Unix(seconds, 0)
+// expired includes a session that is older than this process, since it may have signed
+// out before a restart.
+func (a *auth) expired(s session) bool {
+	return s.began().Before(a.started) || a.now().Sub(s.began()) >= sessionLife
 }
 
-func (a *auth) signIn(w http.ResponseWriter, r *http.Request) {
-	session := fmt.Sprint(a.now().Add(sessionLife).Unix(), ".", rand.Text())
-	a.setCookie(w, r, a.sign("session", session)+"."+session, int(sessionLife/time.Second))
+func (a *auth) signIn(w http.ResponseWriter, r *http.Request, name string) session {
+	s := newSession(a.now(), name)
+	a.setCookie(w, r, a.sign("session", string(s))+"."+string(s), int(sessionLife/time.Second))
+	return s
 }
 
-func (a *auth) signOut(w http.ResponseWriter, r *http.Request, session string) {
+func (a *auth) signOut(w http.ResponseWriter, r *http.Request, s session) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	now := a.now()
-	maps.DeleteFunc(a.ended, func(_ string, expires time.Time) bool { return expires.Before(now) })
-	a.ended[session] = expiry(session)
+	maps.DeleteFunc(a.ended, func(s session, _ bool) bool { return a.expired(s) })
+	a.ended[s] = true
 	a.setCookie(w, r, "", -1)
 }
 
@@ -135,4 +162,4 @@ func (a *auth) setCookie(w http.ResponseWriter, r *http.Request, value string, m
 
 // formToken is what a session's forms have to send back. The bearer header has
 // the empty session, since a proxy could add that header to a forged request.
-func (a *auth) formToken(session string) string { return a.sign("form", session) }
+func (a *auth) formToken(s session) string { return a.sign("form", string(s)) }

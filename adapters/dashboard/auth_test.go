@@ -137,6 +137,15 @@ func TestSigningOutEndsTheSession(t *testing.T) {
 	}
 }
 
+func TestASessionThatSignedOutStaysOutAfterARestart(t *testing.T) {
+	f := signedOut(t)
+	c, _ := f.cookie(f.url)
+	cookie := c.Name + "=" + c.Value
+	_, form := f.get(200, "review", "Cookie", cookie).form()
+	f.send(303, http.MethodPost, f.url+"sign-out", form, "Cookie", cookie)
+	f.another(process{}).get(401, "review", "Cookie", cookie)
+}
+
 func TestAForgedFormChangesNothing(t *testing.T) {
 	f := signedOut(t).signIn()
 	r := f.queue("order-1")

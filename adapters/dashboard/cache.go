@@ -25,11 +25,13 @@ type cache[T any] struct {
 	counting chan struct{}
 }
 
-// counted is a figure, or why there is none. It is zero until a count has ended.
+// counted is the last figure that could be counted. It has no time if there is none.
 type counted[T any] struct {
 	value T
-	err   error
 	at    time.Time
+	// err is why the latest count failed, and late says that a newer one has not ended.
+	err  error
+	late bool
 }
 
 // refresh begins a count if one is due. It returns a channel that closes once the
@@ -56,7 +58,9 @@ func (c *cache[T]) refresh() <-chan struct{} {
 		}
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		c.latest, c.counting = counted[T]{value, err, began}, nil
+		if c.latest.err, c.counting = err, nil; err == nil {
+			c.latest.value, c.latest.at = value, began
+		}
 		c.expires = time.Now().Add(max(minKeep, restFactor*time.Since(began)))
 	}()
 	return done
@@ -70,7 +74,9 @@ func (c *cache[T]) get(ctx context.Context) counted[T] {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.latest
+	latest := c.latest
+	latest.late = c.counting != nil
+	return latest
 }
 
 // expire makes the next get count again.

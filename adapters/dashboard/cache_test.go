@@ -24,13 +24,14 @@ func TestAFigureIsKeptForLongerTheMoreItCost(t *testing.T) {
 		for _, step := range []struct {
 			after, cost time.Duration
 			want        int
+			failed      bool
 		}{
-			{0, 0, 1}, {4 * time.Second, 0, 1}, {2 * time.Second, 3 * time.Second, 2},
-			{29 * time.Second, 0, 2}, {2 * time.Second, time.Hour, 0}, {time.Minute, 0, 0}, {time.Minute, 0, 4},
+			{0, 0, 1, false}, {4 * time.Second, 0, 1, false}, {2 * time.Second, 3 * time.Second, 2, false},
+			{29 * time.Second, 0, 2, false}, {2 * time.Second, time.Hour, 2, true}, {time.Minute, 0, 2, true}, {time.Minute, 0, 4, false},
 		} {
 			time.Sleep(step.after)
 			cost = step.cost
-			if got := c.get(t.Context()); got.value != step.want || errors.Is(got.err, context.DeadlineExceeded) != (step.want == 0) {
+			if got := c.get(t.Context()); got.value != step.want || errors.Is(got.err, context.DeadlineExceeded) != step.failed {
 				t.Fatalf("%+v: got %+v", step, got)
 			}
 		}

@@ -1,9 +1,8 @@
 package dashboard
 
 import (
-	"slices"
-
 	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/view"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -21,8 +20,15 @@ const (
 // series is a colour of the chart.
 type series struct {
 	Label, Tone string
-	states      []operation.State
-	Total       int
+	// status is the search that lists it.
+	status string
+	tally
+}
+
+// tally is a number of operations, and the address of their list.
+type tally struct {
+	Total int
+	Link  string
 }
 
 type chart struct {
@@ -30,14 +36,16 @@ type chart struct {
 	Bars   []bar
 	// Top is the count at the highest line.
 	Top, Total int
+	// From is the start of the first period.
+	From string
 }
 
 type bar struct {
 	Label, Tick string
 	X, Width    float64
 	// Counts is in the order of the series.
-	Counts   []int
-	Total    int
+	Counts []tally
+	tally
 	Segments []segment
 }
 
@@ -48,30 +56,37 @@ type segment struct {
 
 func newChart(periods []engine.Period, w window) chart {
 	c := chart{Series: []series{
-		{Label: "Committed", Tone: "good", states: []operation.State{operation.StateCommitted}},
-		{Label: "Failed", Tone: "plain", states: []operation.State{operation.StateFailed}},
-		{Label: "Unresolved", Tone: "warn", states: []operation.State{operation.StateClaimed, operation.StateCallingExternal}},
+		{Label: "Committed", Tone: "good", status: string(operation.StatusCommitted)},
+		{Label: "Failed", Tone: "plain", status: failed},
+		{Label: "Unresolved", Tone: "warn", status: unresolved},
 	}}
 	for i, period := range periods {
 		slot := 100 / float64(len(periods))
-		b := bar{Label: period.Start.Format("2 Jan, 15:04"), X: slot * (float64(i) + 0.12), Width: slot * 0.76, Counts: make([]int, len(c.Series))}
+		b := bar{Label: period.Start.Format("2 Jan, 15:04"), X: slot * (float64(i) + 0.12), Width: slot * 0.76}
 		if period.Start.Truncate(w.tick).Equal(period.Start) && b.X < lastTick {
 			b.Tick = period.Start.Format(w.tickLayout)
 		}
-		for status, n := range period.Counts {
-			if s := slices.IndexFunc(c.Series, func(s series) bool { return slices.Contains(s.states, status.State()) }); s >= 0 {
-				b.Counts[s], b.Total = b.Counts[s]+n, b.Total+n
-				c.Series[s].Total += n
+		since, until := view.Stamp(period.Start), view.Stamp(period.Start.Add(w.Step))
+		b.Link = searchLink(search{Since: since, Until: until})
+		for j := range c.Series {
+			s := &c.Series[j]
+			t := tally{Link: searchLink(search{Status: s.status, Since: since, Until: until})}
+			for _, status := range statusesOf(s.status) {
+				t.Total += period.Counts[status]
 			}
+			if i == 0 {
+				c.From, s.Link = b.Label, searchLink(search{Status: s.status, Since: since})
+			}
+			b.Counts, b.Total, s.Total = append(b.Counts, t), b.Total+t.Total, s.Total+t.Total
 		}
 		c.Bars, c.Top, c.Total = append(c.Bars, b), max(c.Top, b.Total), c.Total+b.Total
 	}
 	c.Top = roundUp(c.Top)
 	for i, b := range c.Bars {
 		y := float64(chartFloor)
-		for s, n := range b.Counts {
-			if n > 0 {
-				height := max(minSegment, chartHeight*float64(n)/float64(c.Top))
+		for s, t := range b.Counts {
+			if t.Total > 0 {
+				height := max(minSegment, chartHeight*float64(t.Total)/float64(c.Top))
 				y -= height
 				c.Bars[i].Segments = append(c.Bars[i].Segments, segment{c.Series[s].Tone, y, height})
 			}

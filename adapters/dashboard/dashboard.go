@@ -9,12 +9,17 @@ import (
 	"fmt"
 	"html/template"
 	"log/slog"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
+	"time"
+
+	"golang.org/x/sync/singleflight"
 
 	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/view"
 )
 
 // Config is a dashboard's settings. Only Token is required.
@@ -26,6 +31,9 @@ type Config struct {
 	// Scopes are those in which the search box tries its text as a key: at most
 	// [engine.MaxKeyScopes]. A key of any other is found by naming its scope.
 	Scopes []string
+	// Money says, by a kind's name, where its requests have their amount and currency.
+	// The default is "amount" and "currency".
+	Money map[string]MoneyFields
 	// Metrics, if set, is served at "metrics", behind the same token.
 	Metrics http.Handler
 	// Logger gets each sign-in, change and failure, with no key, reason or payload.
@@ -33,19 +41,30 @@ type Config struct {
 	Logger *slog.Logger
 }
 
+// MoneyFields has two dotted paths, Amount and Currency, such as "price.value".
+type MoneyFields = view.MoneyFields
+
 type dashboard struct {
 	engine  *engine.Engine
 	log     *slog.Logger
 	scopes  []string
+	money   map[string]MoneyFields
 	pages   map[string]*template.Template
 	auth    *auth
 	origins http.CrossOriginProtection
 	// routes is by the last part of a path.
 	routes  map[string]route
 	figures figures
+	// running has the actions that are under way.
+	running      singleflight.Group
+	widenTimeout time.Duration
 }
 
-type route struct{ get, post func(*visit) }
+type route struct {
+	get, post func(*visit)
+	// keep shows a form that was posted again, without acting on it.
+	keep func(v *visit, status int, why *notice)
+}
 
 // New returns a dashboard of the engine's operations. It shows those of every
 // kind, and acts on those whose kind is registered.
@@ -65,17 +84,19 @@ func New(eng *engine.Engine, config Config) (http.Handler, error) {
 	d := &dashboard{
 		engine: eng, log: cmp.Or(config.Logger, slog.Default()), scopes: slices.Clone(config.Scopes),
 		pages: parsePages(), auth: newAuth(config.Token), figures: newFigures(eng),
+		money: maps.Clone(config.Money), widenTimeout: widenTimeout,
 	}
 	d.routes = map[string]route{
 		"":          {get: (*visit).overview},
 		"search":    {get: (*visit).search},
 		"review":    {get: (*visit).review},
 		"operation": {get: (*visit).operation},
-		"check":     {get: (*visit).ask, post: (*visit).check},
-		"retry":     {get: (*visit).ask, post: (*visit).retry},
-		"cancel":    {get: (*visit).ask, post: (*visit).cancel},
-		"resolve":   {get: (*visit).ask, post: (*visit).resolve},
+		"csv":       {get: (*visit).csv},
+		"many":      {(*visit).askMany, (*visit).actOnMany, (*visit).keepMany},
 		"sign-out":  {get: func(v *visit) { v.redirect("./") }, post: (*visit).signOut},
+	}
+	for name := range actions {
+		d.routes[name] = route{(*visit).ask, (*visit).act, (*visit).keep}
 	}
 	if config.Metrics != nil {
 		d.routes["metrics"] = route{get: func(v *visit) { config.Metrics.ServeHTTP(v.w, v.r) }}
@@ -92,12 +113,11 @@ type visit struct {
 	query url.Values
 
 	admitted bool
-	// session is empty for a request with the bearer header.
-	session string
+	session  session
 }
 
 // maxFormBytes limits a form, but for the result in a resolution.
-const maxFormBytes = 16 << 10
+const maxFormBytes = 64 << 10
 
 func (d *dashboard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	for name, value := range map[string]string{
@@ -144,11 +164,13 @@ func (v *visit) post(to route) {
 	case err != nil:
 		v.refuse(http.StatusBadRequest, "That form could not be read", "Nothing was changed.")
 	case to.post == nil, v.r.PostForm.Has("token"): // A sign-in, after another tab's.
-		v.redirect(v.self())
-	case !equal(v.r.PostForm.Get("form_token"), v.auth.formToken(v.session)):
-		v.refuse(http.StatusForbidden, "That form is from another session", "Nothing was changed. Open the page again, and repeat it.")
-	default:
+		v.resume()
+	case equal(v.r.PostForm.Get("form_token"), v.auth.formToken(v.session)):
 		to.post(v)
+	case to.keep != nil:
+		to.keep(v, http.StatusForbidden, &notice{"warn", "That form is from another session, so it was not applied", "Send it again only if you typed it."})
+	default:
+		v.refuse(http.StatusForbidden, "That form is from another session", "Nothing was changed. Open the page again, and repeat it.")
 	}
 }
 

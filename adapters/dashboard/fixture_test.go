@@ -69,6 +69,8 @@ type process struct {
 	noKinds bool
 	// resendWithin is the kind's.
 	resendWithin time.Duration
+	// aliases are the kind's.
+	aliases []string
 }
 
 // another starts one more process on the database, for a client that is signed out.
@@ -85,7 +87,7 @@ func (f *fixture) another(p process) *fixture {
 	f.Cleanup(func() { f.must(next.engine.Close(context.Background())) })
 	if !p.noKinds {
 		next.charge, err = engine.Register(next.engine, engine.Kind[payment, paid]{
-			Name: "charge", Provider: f.provider, Retention: operation.Forever, ResendWithin: p.resendWithin,
+			Name: "charge", Provider: f.provider, Retention: operation.Forever, ResendWithin: p.resendWithin, Aliases: p.aliases,
 		})
 		f.must(err)
 	}
@@ -95,6 +97,7 @@ func (f *fixture) another(p process) *fixture {
 	})
 	f.must(err)
 	dashboard.SetTimeout(next.handler, time.Minute)
+	dashboard.SetWidenTimeout(next.handler, time.Minute)
 	mux := http.NewServeMux()
 	mux.Handle("/admin/", next.handler)
 	server := httptest.NewServer(mux)
@@ -113,7 +116,7 @@ func (f *fixture) must(err error) {
 
 func (f *fixture) signIn() *fixture {
 	f.Helper()
-	f.get(401, "search").submit(200, "token", token)
+	f.get(401, "search").submit(200, "token", token, "name", "Ayu")
 	return f
 }
 
@@ -256,11 +259,14 @@ func (p page) form(typed ...string) (address string, values url.Values) {
 	values = url.Values{}
 	for _, m := range field.FindAllStringSubmatch(p.html, -1) {
 		if !strings.Contains(m[0], `"radio"`) && !strings.Contains(m[0], `"checkbox"`) || strings.Contains(m[3], "checked") {
-			values.Set(m[1]+m[4], html.UnescapeString(m[2]+m[5]))
+			values.Add(m[1]+m[4], html.UnescapeString(m[2]+m[5]))
 		}
 	}
 	for i := 0; i < len(typed); i += 2 {
 		values.Set(typed[i], typed[i+1])
+	}
+	if tokens := values["form_token"]; len(tokens) > 1 { // The page's header has a form too.
+		values["form_token"] = tokens[:1]
 	}
 	address, _ = p.find(action)
 	return address, values

@@ -3,9 +3,9 @@ package dashboard
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/internal/rules"
@@ -26,7 +26,7 @@ func (v *visit) load() (told, bool) {
 	var page engine.Page
 	text := v.query.Get("id")
 	if _, err := operation.ParseReference(text); err == nil {
-		if page, err = v.find(engine.Filter{Reference: text}); err != nil {
+		if page, err = v.find(v.r.Context(), engine.Filter{Reference: text}); err != nil {
 			n := v.trouble(err)
 			v.refuse(http.StatusServiceUnavailable, n.Title, n.Text)
 			return told{}, false
@@ -44,7 +44,7 @@ func byID(id operation.ID) engine.Filter { return engine.Filter{Reference: id.St
 
 func (d *dashboard) tell(page engine.Page) told {
 	r := page.Records[0]
-	return told{row{r, page.Now}, view.StoryOf(r, page.Now), slices.Contains(d.engine.Reconciliation().Kinds(), r.Kind)}
+	return told{d.newRow(r, page.Now), view.StoryOf(r, page.Now), slices.Contains(d.engine.Reconciliation().Kinds(), r.Kind)}
 }
 
 // CanLookUp reports whether the provider can be asked about it.
@@ -90,64 +90,39 @@ func (t told) Latest() []event { return t.Timeline()[max(len(t.Story.Timeline)-3
 
 type operationPage struct {
 	told
-	Notice *notice
+	Notice, Waits *notice
 	// Payloads is nil unless they were asked for.
 	Payloads *payloads
 }
 
-type payloads struct{ Request, Result string }
+type payloads struct{ Request, Result, Mismatched string }
 
 func (v *visit) operation() {
 	op, ok := v.load()
 	if !ok {
 		return
 	}
-	p := operationPage{told: op, Notice: outcome(v.query.Get("after"), op)}
+	p := operationPage{told: op, Notice: outcome(v.query.Get("after"), op.row), Waits: v.whyItWaits(op)}
 	if v.query.Has("payloads") {
-		v.log.Info("dashboard: payloads shown", "id", op.ID, "kind", op.Kind, "from", v.r.RemoteAddr)
-		p.Payloads = &payloads{indent(op.Request), indent(op.VisibleResult())}
+		v.log.Info("dashboard: payloads shown", "id", op.ID, "kind", op.Kind, "by", v.operator())
+		p.Payloads = &payloads{indent(op.Request), indent(op.VisibleResult()), indent(op.Notes.Mismatched)}
 	}
 	v.render(http.StatusOK, "operation", op.Key.Name, p)
 }
 
-// outcome says what came of an action. It reads that off the record, so an old or
-// forged link tells no lie about money.
-func outcome(action string, op told) *notice {
-	switch action {
-	case "check":
-		return &notice{"busy", "Checked", "The timeline has what the provider said."}
-	case "retry":
-		if op.Status == operation.StatusQueued || op.Notes.Repeat.Asked {
-			return &notice{"busy", "Retry asked for", "A dispatcher, such as sekali serve, sends the call. Reload to see what came of it."}
+// whyItWaits explains a call that a dispatcher should send, or returns nil.
+func (d *dashboard) whyItWaits(op told) *notice {
+	switch breakers := d.engine.Breakers()[op.Kind]; {
+	case op.DispatchAt.IsZero():
+	case breakers.Open+breakers.HalfOpen > 0:
+		text := "Too many calls of its kind have failed. It has used up no attempt, and is sent once the provider answers again."
+		if breakers.Closed+breakers.Open+breakers.HalfOpen > 1 {
+			return &notice{"warn", "It may wait for a breaker, which is open for some scopes", text}
 		}
-	case "resolve":
-		return resolved(op)
-	case "cancel":
-		switch err := rules.CancelAnswer(op.Record, op.Now); {
-		case err == nil:
-			return &notice{"good", "No money moved", "It has ended as " + string(op.Status) + ", and nothing more will be sent."}
-		case errors.Is(err, operation.ErrCommitted):
-			return &notice{"bad", "Too late to cancel", "The call took effect. Only a refund can undo it."}
-		case op.Notes.CancelAsked:
-			return &notice{"warn", "Not cancelled yet", "Nothing more will be sent, but an earlier call may still take effect. Checks go on."}
-		}
-	}
-	return nil
-}
-
-// resolved warns of an unpaid outcome that the provider has not confirmed.
-func resolved(op told) *notice {
-	history := op.Notes.History
-	for i, e := range slices.Backward(history) {
-		if e.Event != operation.EventResolved || e.Status != op.Status {
-			continue
-		}
-		n := &notice{"good", "Resolved", "It now stands as " + string(op.Status) + ", and your reason is in the timeline."}
-		if lookup := history[max(i-1, 0)]; op.Status != operation.StatusCommitted &&
-			lookup.Event == operation.EventVerdict && lookup.Verdict == operation.Unknown {
-			n.Tone, n.Title = "warn", "Resolved on your word alone"
-		}
-		return n
+		return &notice{"warn", "It waits for a breaker that is open", text}
+	case op.Now.Sub(op.DispatchAt) > time.Minute:
+		return &notice{"warn", "It is due, and no dispatcher has taken it",
+			"Either none is running, or the kind's limit or a breaker in another process holds it back."}
 	}
 	return nil
 }

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"maps"
 	"net/http"
-	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sekali-go/sekali/engine"
@@ -50,7 +50,7 @@ func newFigures(eng *engine.Engine) figures {
 		f.outcomes = append(f.outcomes, &cache[[]engine.Period]{count: func(ctx context.Context) ([]engine.Period, error) {
 			slot <- struct{}{}
 			defer func() { <-slot }()
-			return eng.Outcomes(ctx, w.Step, w.periods)
+			return eng.Outcomes(ctx, w.Step, w.periods+1) // The last is under way, so the window reaches into one more.
 		}})
 	}
 	return f
@@ -67,7 +67,7 @@ type column struct {
 }
 
 var columns = []column{
-	{"Unknown", "warn", unknownOrInFlight, true, func(k engine.KindStats) engine.Backlog { return k.Unknown }},
+	{"Unknown", "warn", "unknown", true, func(k engine.KindStats) engine.Backlog { return k.Unknown }},
 	{"Pending", "busy", "pending", true, func(k engine.KindStats) engine.Backlog { return k.Pending }},
 	{"Queued", "plain", "queued", true, func(k engine.KindStats) engine.Backlog { return k.Queued }},
 	{"Owes a hook", "", owesHook, false, func(k engine.KindStats) engine.Backlog { return k.OwesHook }},
@@ -94,8 +94,10 @@ type overviewPage struct {
 	Columns []column
 	Kinds   []kindRow
 	Counted moment
-	// StatsNotice and ChartNotice say why there are no figures.
+	// StatsNotice and ChartNotice say why figures are old or missing.
 	StatsNotice, ChartNotice *notice
+	HasStats, HasChart       bool
+	Breakers                 *notice
 
 	Windows      []window
 	Window       window
@@ -117,23 +119,39 @@ func (v *visit) overview() {
 		Tiles: tiles(stats.value), Kinds: kindRows(stats.value), Columns: columns,
 		Windows: windows, Window: windows[chosen], Chart: newChart(outcomes.value, windows[chosen]),
 		Counted: newMoment(stats.at, time.Now()), ChartCounted: newMoment(outcomes.at, time.Now()),
-		StatsNotice: v.missing(stats.at, stats.err), ChartNotice: v.missing(outcomes.at, outcomes.err),
+		StatsNotice: v.whyOld(stats.at, stats.err, stats.late), ChartNotice: v.whyOld(outcomes.at, outcomes.err, outcomes.late),
+		HasStats: !stats.at.IsZero(), HasChart: !outcomes.at.IsZero(), Breakers: openBreakers(v.engine.Breakers()),
 	}
-	if errors.Is(outcomes.err, context.DeadlineExceeded) {
+	if errors.Is(outcomes.err, context.DeadlineExceeded) && !p.HasChart && p.StatsNotice == nil {
 		p.ChartNotice = &notice{"plain", "There are too many operations to chart in time", "Choose a shorter stretch. Nothing else is affected."}
 	}
 	v.render(http.StatusOK, "overview", "Overview", p)
 }
 
-// missing says why a figure is not there, or returns nil.
-func (v *visit) missing(counted time.Time, err error) *notice {
+// whyOld says why a figure is old or missing, or returns nil.
+func (v *visit) whyOld(counted time.Time, err error, late bool) *notice {
+	why := &notice{"plain", "Still counting", "Reload the page in a moment."}
 	switch {
 	case err != nil:
-		return v.trouble(err)
-	case counted.IsZero():
-		return &notice{"plain", "Still counting", "Reload the page in a moment."}
+		why = v.trouble(err)
+	case late && !counted.IsZero():
+		why = &notice{"warn", "The database has not answered yet", why.Text}
+	case !late:
+		return nil
 	}
-	return nil
+	if !counted.IsZero() {
+		why.Title = "These figures are stale, from " + newMoment(counted, time.Now()).Relative + ". " + why.Title
+	}
+	return why
+}
+
+func openBreakers(all map[string]engine.BreakerStates) *notice {
+	maps.DeleteFunc(all, func(_ string, b engine.BreakerStates) bool { return b.Open == 0 })
+	if len(all) == 0 {
+		return nil
+	}
+	return &notice{"warn", "A breaker is open", "Calls wait or are refused until the provider answers again, for: " +
+		strings.Join(slices.Sorted(maps.Keys(all)), ", ") + "."}
 }
 
 // tiles adds the kinds up.
@@ -146,7 +164,7 @@ func tiles(stats engine.Stats) []figure {
 	all := []figure{review}
 	for _, c := range columns {
 		if c.Metered {
-			tile := figure{Label: c.Label, Tone: c.Tone, Link: link("search", url.Values{"status": {c.status}})}
+			tile := figure{Label: c.Label, Tone: c.Tone, Link: searchLink(search{Status: c.status})}
 			for _, k := range stats.Kinds {
 				tile.add(c.of(k))
 			}
@@ -165,7 +183,7 @@ func kindRows(stats engine.Stats) (rows []kindRow) {
 		row, filled := kindRow{Kind: kind}, 0.0
 		for _, c := range columns {
 			backlog := c.of(stats.Kinds[kind])
-			row.Figures = append(row.Figures, figure{backlog, c.Label, c.Tone, link("search", url.Values{"kind": {kind}, "status": {c.status}})})
+			row.Figures = append(row.Figures, figure{backlog, c.Label, c.Tone, searchLink(search{Kind: kind, Status: c.status})})
 			if c.Metered && backlog.Count > 0 {
 				share := 100 * float64(backlog.Count) / float64(most)
 				row.Meter = append(row.Meter, segment{c.Tone, filled, share})

@@ -29,6 +29,8 @@ func TestSearchFindsAnOperationByAnyHandle(t *testing.T) {
 		f.open(r).follow("about:order").says(r.ProviderID)
 		f.get(200, "search?status=declined&kind=charge&window=1h").says("about:other").lacks("about:order")
 		f.get(200, "search?q=other&kind=refund").says("No operation matches")
+		f.get(200, "search?q=OUT:ORDER").says("order 1", "1 operation").lacks("about:other")
+		f.get(400, "search?since=yesterday").says("Give a day in UTC")
 		f.get(200, "search?q=%00%ff").says("No operation matches")
 		f.get(400, "search?status=lost").says("The statuses are")
 		f.get(400, "review?cursor=x").says("cursor")
@@ -38,7 +40,7 @@ func TestSearchFindsAnOperationByAnyHandle(t *testing.T) {
 		_, err := f.charge.Do(f.Context(), operation.Key{Scope: "unlisted", Name: "far"}, payment{card})
 		f.must(err)
 		f.get(200, "search?q=far&scope=unlisted").says("charge in unlisted")
-		f.get(200, "search?q=far").says("No operation matches").follow("look in every scope").says("charge in unlisted")
+		f.get(200, "search?q=far").says("charge in unlisted")
 
 		f.db.Advance(2 * time.Hour)
 		f.get(200, "search?window=1h").says("No operation matches")
@@ -55,7 +57,7 @@ func TestAListIsPagedWithNoGapOrRepeat(t *testing.T) {
 		f.must(err)
 		f.pay("order-999", enginetest.Succeed)
 
-		first := f.get(200, "search?status=queued")
+		first := f.get(200, "search?status=queued").says("120 operations")
 		second := first.follow("Next page")
 		last := second.follow("Next page").lacks("Next page")
 		seen := map[string]bool{}

@@ -39,10 +39,10 @@ var (
 func parsePages() map[string]*template.Template {
 	layout := template.Must(template.New("layout.html").Funcs(template.FuncMap{
 		"style":   func() template.CSS { return template.CSS(style) }, //nolint:gosec // It is embedded.
-		"visible": visible, "tone": tone, "moment": newMoment, "span": view.Span, "count": count,
-	}).ParseFS(files, "pages/layout.html"))
+		"visible": visible, "tone": tone, "moment": newMoment, "span": view.Span, "count": count, "operations": operations,
+	}).ParseFS(files, "pages/layout.html", "pages/parts.html"))
 	pages := map[string]*template.Template{}
-	for _, name := range []string{"sign-in", "refusal", "overview", "list", "operation", "action"} {
+	for _, name := range []string{"sign-in", "refusal", "overview", "list", "operation", "action", "many"} {
 		pages[name] = template.Must(template.Must(layout.Clone()).ParseFS(files, "pages/"+name+".html"))
 	}
 	return pages
@@ -129,6 +129,25 @@ func tone(of any) string {
 }
 
 func count(n int) string { return message.NewPrinter(language.English).Sprint(n) }
+
+func operations(n int) string {
+	if n == 1 {
+		return "1 operation"
+	}
+	return count(n) + " operations"
+}
+
+// sentence returns the cause in an error from the engine, without the words that
+// the page has said already.
+func sentence(err error) string {
+	text := err.Error()
+	for _, sentinel := range []error{operation.ErrInvalid, operation.ErrRefused, operation.ErrUnreadable} {
+		if _, cause, ok := strings.Cut(text, sentinel.Error()+": "); ok && cause != "" && errors.Is(err, sentinel) {
+			return strings.ToUpper(cause[:1]) + cause[1:] + "."
+		}
+	}
+	return text
+}
 
 // moment is a time in three spellings. With no script, a page cannot know its
 // reader's zone, so they are in UTC.

@@ -1,153 +1,135 @@
 package dashboard
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"maps"
-	"net/http"
+	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/view"
 	"github.com/sekali-go/sekali/operation"
 )
 
+// Beside the statuses and the flags, a search can ask for these.
 const (
-	pageSize    = 50
-	readTimeout = 10 * time.Second
+	failed       = "failed"
+	unresolved   = "unresolved"
+	needsAPerson = "needs a person"
+	owesHook     = "owes a hook"
+	reversed     = "reversed"
 )
 
-// Beside the statuses and the flags, a search can ask for these. A call that is in
-// flight past its deadline counts as unknown, so the two are listed together.
-const (
-	unknownOrInFlight = "unknown or in-flight"
-	owesHook          = "owes a hook"
-	reversed          = "reversed"
-)
-
-// row is a record, as of a time on the database's clock.
-type row struct {
-	*operation.Record
-	Now time.Time
+// statusesOf returns the statuses that a word stands for. An unknown word stands for
+// itself, and the engine refuses it.
+func statusesOf(word string) []operation.Status {
+	switch word {
+	case failed:
+		return slices.DeleteFunc(operation.Statuses(), func(s operation.Status) bool { return s.State() != operation.StateFailed })
+	case unresolved:
+		return slices.DeleteFunc(operation.Statuses(), func(s operation.Status) bool { return !s.Unresolved() })
+	}
+	return []operation.Status{operation.Status(word)}
 }
 
-// Standing is the status to show.
-func (r row) Standing() operation.Status { return r.Status.Standing(!r.InProgress(r.Now)) }
+// matches has the values of the parameter "match", by [engine.TextMatch].
+var matches = []string{"indexed", "whole", "part"}
 
-// Link is the address of the record's page.
-func (r row) Link() string { return "./operation?id=" + r.ID.String() }
+// search is what a list is asked for. Its address holds it, so it can be shared.
+type search struct{ Text, Scope, Kind, Status, Window, Since, Until, Match string }
 
-type listPage struct {
-	// The form.
-	Text, Scope, Kind, Status, Window string
-	Statuses                          []string
-	Windows                           []window
-
-	Asked  bool
-	Notice *notice
-	Rows   []row
-	// Next, First and EveryScope are links, or empty.
-	Next, First, EveryScope string
+func (s *search) parameters() map[string]*string {
+	return map[string]*string{
+		"q": &s.Text, "scope": &s.Scope, "kind": &s.Kind, "status": &s.Status,
+		"window": &s.Window, "since": &s.Since, "until": &s.Until, "match": &s.Match,
+	}
 }
 
-func (v *visit) review() {
-	v.list("Review", listPage{Asked: true}, engine.Filter{Flagged: true})
+func readSearch(query url.Values) (s search) {
+	for name, value := range s.parameters() {
+		*value = strings.TrimSpace(query.Get(name))
+	}
+	return s
 }
 
-func (v *visit) search() {
-	get := func(name string) string { return strings.TrimSpace(v.query.Get(name)) }
-	p := listPage{Text: get("q"), Scope: get("scope"), Kind: get("kind"), Status: get("status"), Window: get("window"), Windows: windows}
+func (s *search) query() url.Values {
+	query := url.Values{}
+	for name, value := range s.parameters() {
+		if *value != "" {
+			query.Set(name, *value)
+		}
+	}
+	return query
+}
+
+func searchLink(s search) string { return link("search", s.query()) }
+
+// Statuses are the choices for Status.
+func (*search) Statuses() (words []string) {
 	for _, status := range operation.Statuses() {
-		p.Statuses = append(p.Statuses, string(status))
+		words = append(words, string(status))
 	}
-	p.Statuses = append(p.Statuses, unknownOrInFlight, owesHook, reversed, string(operation.Overdue), string(operation.Conflict))
-	p.Asked = p.Text+p.Scope+p.Kind+p.Status+p.Window != ""
-
-	filter := engine.Filter{Text: p.Text, KeyScopes: v.scopes, Scope: p.Scope, Kind: p.Kind}
-	switch {
-	case v.query.Has("every-scope"):
-		filter.Text, filter.Key = "", p.Text
-	case p.Text != "" && p.Scope == "":
-		p.EveryScope = v.here("every-scope", "yes")
-	}
-	switch p.Status {
-	case "":
-	case unknownOrInFlight:
-		filter.Statuses = []operation.Status{operation.StatusUnknown, operation.StatusInFlight}
-	case reversed:
-		filter.Reversed = true
-	case owesHook:
-		filter.OwesHook = true
-	case string(operation.Overdue), string(operation.Conflict):
-		filter.Review = operation.Review(p.Status)
-	default:
-		filter.Statuses = []operation.Status{operation.Status(p.Status)}
-	}
-	if i := findWindow(p.Window); i >= 0 {
-		filter.MaxAge = windows[i].Step * time.Duration(windows[i].periods)
-	}
-	v.list("Search", p, filter)
+	return append(words, failed, unresolved, needsAPerson, string(operation.Conflict), string(operation.Overdue), owesHook, reversed)
 }
 
-func (v *visit) list(title string, p listPage, filter engine.Filter) {
-	if !p.Asked {
-		v.render(http.StatusOK, "list", title, p)
-		return
+// filters returns the parts of a search's list, which follow one another.
+func (d *dashboard) filters(s search) (_ []engine.Filter, err error) {
+	f := engine.Filter{Text: s.Text, KeyScopes: d.scopes, Scope: s.Scope, Kind: s.Kind, Standing: true, Newest: true}
+	f.Match = engine.TextMatch(max(slices.Index(matches, s.Match), 0)) //nolint:gosec // There are three.
+	if i := findWindow(s.Window); i >= 0 {
+		f.MaxAge = windows[i].Step * time.Duration(windows[i].periods)
 	}
-	filter.Cursor, filter.Limit = v.query.Get("cursor"), pageSize
-	page, err := v.find(filter)
-	status := http.StatusOK
-	if errors.Is(err, operation.ErrInvalid) {
-		status, p.Notice = http.StatusBadRequest, &notice{"bad", "That search cannot be made", sentence(err)}
-	} else if err != nil {
-		status, p.Notice = http.StatusServiceUnavailable, v.trouble(err)
+	if s.Since != "" {
+		f.Since, err = view.ParseBound(s.Since, false)
 	}
-	for _, record := range page.Records {
-		p.Rows = append(p.Rows, row{record, page.Now})
+	if s.Until != "" && err == nil {
+		f.Until, err = view.ParseBound(s.Until, true)
 	}
-	slices.SortFunc(p.Rows, func(a, b row) int {
-		if filter.Flagged { // Conflicts come first, and then what has waited longest.
-			return cmp.Or(cmp.Compare(a.Review, b.Review), a.CreatedAt.Compare(b.CreatedAt))
-		}
-		return b.CreatedAt.Compare(a.CreatedAt)
-	})
-	if page.Next != "" {
-		p.Next = v.here("cursor", page.Next)
-	}
-	if filter.Cursor != "" {
-		p.First = v.here("cursor", "")
-	}
-	v.render(status, "list", title, p)
-}
-
-func (v *visit) find(filter engine.Filter) (engine.Page, error) {
-	ctx, cancel := context.WithTimeout(v.r.Context(), readTimeout)
-	defer cancel()
-	page, err := v.engine.Find(ctx, filter)
 	if err != nil {
-		err = cmp.Or(ctx.Err(), err)
+		return nil, fmt.Errorf("%w: %w", operation.ErrInvalid, err)
 	}
-	return page, err
+	switch s.Status {
+	case "":
+	case needsAPerson:
+		overdue := f
+		f.Review, overdue.Review = operation.Conflict, operation.Overdue
+		return []engine.Filter{f, overdue}, nil
+	case string(operation.Overdue), string(operation.Conflict):
+		f.Review = operation.Review(s.Status)
+	case reversed:
+		f.Reversed = true
+	case owesHook:
+		f.OwesHook = true
+	default:
+		f.Statuses = statusesOf(s.Status)
+	}
+	return []engine.Filter{f}, nil
 }
 
-// here returns the address of this list's first page, with one parameter changed.
-func (v *visit) here(name, value string) string {
-	query := maps.Clone(v.query)
-	query.Del("cursor")
-	query.Set(name, value)
-	return link(v.name, query)
-}
-
-// sentence returns the cause in an error from the engine, without the words that
-// the page has said already.
-func sentence(err error) string {
-	text := err.Error()
-	for _, sentinel := range []error{operation.ErrInvalid, operation.ErrRefused, operation.ErrUnreadable} {
-		if _, cause, ok := strings.Cut(text, sentinel.Error()+": "); ok && cause != "" && errors.Is(err, sentinel) {
-			return strings.ToUpper(cause[:1]) + cause[1:] + "."
+// widen reads a list's first page, and matches its text ever more widely until that has
+// answered the search. An index is quick, but holds no part of a text, and no key of a
+// scope that nobody named.
+func (v *visit) widen(p *listPage) error {
+	p.Match = matches[engine.MatchIndexed]
+	err := v.read(v.r.Context(), p, place{})
+	ctx, cancel := context.WithTimeout(v.r.Context(), v.widenTimeout)
+	defer cancel()
+	for _, match := range matches[engine.MatchWhole:] {
+		mayBeElsewhere := p.Match == matches[engine.MatchIndexed] && p.Scope == "" &&
+			slices.ContainsFunc(p.Rows, func(r row) bool { return r.Key.Name == p.Text })
+		if err != nil || len(p.Rows) > 0 && !mayBeElsewhere {
+			break
 		}
+		wider := *p
+		wider.Match = match
+		if err = v.read(ctx, &wider, place{}); errors.Is(err, context.DeadlineExceeded) {
+			p.Incomplete = true
+			return nil
+		}
+		*p = wider
 	}
-	return text
+	return err
 }

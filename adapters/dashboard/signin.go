@@ -1,7 +1,10 @@
 package dashboard
 
 import (
+	"maps"
+	"net"
 	"net/http"
+	"net/url"
 	"strings"
 )
 
@@ -16,6 +19,7 @@ func (v *visit) admit() bool {
 		v.admitted = v.try(bearer)
 	default:
 		v.signIn()
+		return false
 	}
 	return v.admitted
 }
@@ -27,10 +31,26 @@ func (v *visit) signIn() {
 	case token == "":
 		v.askForToken(http.StatusUnauthorized, "")
 	case v.try(token):
-		v.auth.signIn(v.w, v.r)
-		v.log.Info("dashboard: signed in", "from", v.r.RemoteAddr)
-		v.redirect(v.self())
+		v.session, v.admitted = v.auth.signIn(v.w, v.r, v.r.PostForm.Get("name")), true
+		v.log.Info("dashboard: signed in", "by", v.operator())
+		v.resume()
 	}
+}
+
+// resume goes on to the page that asked for a sign-in. If that was a form whose session
+// had ended, it is shown as it was typed.
+func (v *visit) resume() {
+	if keep := v.routes[v.name].keep; keep != nil && v.r.PostForm.Has("form_token") {
+		keep(v, http.StatusOK, &notice{"warn", "Your session had ended, so this was not applied", "What you typed is kept."})
+		return
+	}
+	v.redirect(v.self())
+}
+
+// operator names who is acting. There is one token, so the name is their own word.
+func (v *visit) operator() string {
+	host, _, _ := net.SplitHostPort(v.r.RemoteAddr) // A Unix socket has none.
+	return strings.TrimSpace(v.session.name() + " on the dashboard from " + host)
 }
 
 // try reports whether token is right. If not, it answers the visit.
@@ -47,9 +67,21 @@ func (v *visit) try(token string) bool {
 	return status == http.StatusOK
 }
 
+type signInPage struct {
+	Problem, Name string
+	// Typed is a form whose session has ended, which the sign-in carries along.
+	Typed url.Values
+}
+
 func (v *visit) askForToken(status int, problem string) {
+	p := signInPage{Problem: problem, Name: v.r.PostForm.Get("name")}
+	if v.r.PostForm.Has("form_token") {
+		p.Typed = maps.Clone(v.r.PostForm)
+		p.Typed.Del("token")
+		p.Typed.Del("name")
+	}
 	v.w.Header().Set("WWW-Authenticate", `Bearer realm="sekali"`)
-	v.render(status, "sign-in", "Sign in", problem)
+	v.render(status, "sign-in", "Sign in", p)
 }
 
 func (v *visit) signOut() {

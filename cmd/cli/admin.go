@@ -43,7 +43,13 @@ func (p *program) listenForAdmin(ctx context.Context, cfg *config.Config, log *s
 	if err != nil {
 		return nil, fmt.Errorf("admin.listen: %w", err)
 	}
-	a := &admin{listener: listener, config: dashboard.Config{Token: cfg.Admin.Token, Scopes: keyScopes(cfg), Logger: log}, server: cfg.Serve}
+	money := map[string]dashboard.MoneyFields{}
+	for _, kind := range cfg.Kinds {
+		for _, name := range append([]string{kind.Name}, kind.Aliases...) {
+			money[name] = kind.Money
+		}
+	}
+	a := &admin{listener: listener, config: dashboard.Config{Token: cfg.Admin.Token, Scopes: keyScopes(cfg), Money: money, Logger: log}, server: cfg.Serve}
 	a.server.Logger = log
 	return a, nil
 }

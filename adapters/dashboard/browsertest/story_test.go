@@ -142,7 +142,7 @@ func TestHostileTextStaysTextOnAPhoneInTheDark(t *testing.T) {
 	b.tabTo("Show the request").enter(200).says(strings.Repeat("W", 140) + `"`)
 	b.tabTo("subject").enter(200).tabTo("key").enter(200).tabTo("Resolve").enter(200)
 	b.tabTo("Committed").press(" " + kb.ArrowDown).tabTo("Reason").paste("reason" + markup).tabTo("Result").paste(markup)
-	b.tabTo("Provider id").paste("id"+markup).enter(422).says("not valid JSON", "\n"+markup)
+	b.tabTo("Provider id").paste("id"+markup).enter(422).says("result is not JSON", "\n"+markup)
 	b.eval(`document.getElementById("result").value = '{"Status": "</pre><img src=x>"}'`)
 	b.tabTo("Continue").enter(200).says("reason"+markup, "id"+markup, "</pre><img src=x>")
 	b.tabTo("Resolve as declined").enter(409).tabTo("Resolve it even if").press(" ")
