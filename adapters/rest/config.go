@@ -33,7 +33,8 @@ type Config struct {
 	Lookup Lookup `yaml:"lookup"`
 	Follow Follow `yaml:"follow"`
 	Status Status `yaml:"status"`
-	// IDField names the provider's own id in a payment.
+	// IDField names the provider's own id in a payment. It is "id" by default if
+	// there is a Follow and no [Call.IDHeader].
 	IDField string `yaml:"id_field"`
 	// Match names the fields on which a payment must agree with the request.
 	Match []string `yaml:"-"`

@@ -134,7 +134,7 @@ func TestIncompleteOrContradictorySettingIsRefused(t *testing.T) {
 		{"lookup.absent.status", "HTTP 401", func(c *rest.Config) { c.Lookup.Absent.Status = []int{401} }},
 		{"lookup.absent.status", "HTTP 500", func(c *rest.Config) { c.Lookup.Absent.Status = []int{500} }},
 		{"follow.url", "must contain {provider_id}", func(c *rest.Config) { c.Follow.URL = "/{reference}" }},
-		{"id_field", "follow.url", func(c *rest.Config) { c.Follow.URL, c.IDField = "/{provider_id}", "" }},
+		{"id_field", "follow.url", func(c *rest.Config) { c.Follow.URL, c.IDField, c.Call.IDHeader = "/?id={provider_id}", "", "Location" }},
 		{"webhook.secret", "goes in a URL", func(c *rest.Config) { c.Webhook = rest.WebhookConfig{Secret: secret + "/", IDField: "id"} }},
 		{"webhook.reference_field", "required", func(c *rest.Config) { c.Webhook.Secret = secret }},
 		{"webhook", "needs lookup", func(c *rest.Config) {

@@ -172,6 +172,14 @@ func TestARefusedCopyIsNotFollowed(t *testing.T) {
 	}
 }
 
+func TestFollowTakesTheIDFromTheUsualField(t *testing.T) {
+	cfg := answering(t, 200, charge(`"pending"`))
+	cfg.IDField, cfg.Follow.URL = "", "/charges/{provider_id}"
+	if out := expect(t, build(t, cfg).Call, payment, operation.Pending); out.ProviderID != "ch_1" {
+		t.Errorf("the provider's id is %q", out.ProviderID)
+	}
+}
+
 func TestFollowByQueryWantsItsOwnID(t *testing.T) {
 	for id, want := range map[string]operation.Verdict{"ch_1": operation.Succeeded, "ch_2": operation.Unknown} {
 		cfg := answering(t, 200, "["+charge(`"paid"`)+"]")

@@ -17,7 +17,10 @@ import (
 	"github.com/sekali-go/sekali/operation"
 )
 
-const defaultMaxAnswerBytes = 1 << 20
+const (
+	defaultMaxAnswerBytes = 1 << 20
+	defaultIDField        = "id"
+)
 
 // Provider calls one API. It is safe for concurrent use, and needs no closing.
 type Provider struct {
@@ -58,6 +61,9 @@ func New(own Config) (*Provider, error) {
 	c := &checker{}
 	merged := c.withPreset(own)
 	cfg := merged.Config
+	if cfg.has("follow") && cfg.Call.IDHeader == "" {
+		cfg.IDField = cmp.Or(cfg.IDField, defaultIDField)
+	}
 	p := &Provider{
 		client: sendonce.NewClient(cfg.HTTP), user: cfg.Auth.Basic.User, idHeader: cfg.Call.IDHeader,
 		deduplicatesFor: merged.DeduplicatesFor, layout: merged.Layout,
@@ -100,8 +106,8 @@ func (c *checker) addLookups(cfg Config, p *Provider) {
 		all = append(all, p.follow.templates()...)
 		if !p.follow.url.has(providerIDName) {
 			c.refuse("follow.url", "must contain {provider_id}")
-		} else if p.shape.id == nil && (p.idHeader == "" || !p.follow.url.has(providerIDName, inPath)) {
-			c.refuse("id_field", "is required, because follow.url needs the provider's id")
+		} else if p.shape.id == nil && !p.follow.url.has(providerIDName, inPath) {
+			c.refuse("id_field", "is required, because an answer to a query in follow.url may be about another payment")
 		}
 	}
 	if cfg.has("lookup") {
