@@ -20,14 +20,17 @@ import (
 const maxNumberLength = 256
 
 var (
-	decimal    = regexp.MustCompile(`^-?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?$`)
-	zeroPadded = regexp.MustCompile(`^0[0-9]`)
+	decimal       = regexp.MustCompile(`^-?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?$`)
+	zeroPadded    = regexp.MustCompile(`^0[0-9]`)
+	currencyField = regexp.MustCompile(`(?i)currency(_?code)?$`)
 )
 
 // pair is one value's place in the request and in a payment.
 type pair struct {
 	request, answer path
 	optional        bool
+	// currency says that the value is a currency's code, in which case does not count.
+	currency bool
 }
 
 // matched returns the pairs that apply to a request.
@@ -41,7 +44,7 @@ func (p *Provider) matched(request []byte) []pair {
 
 func (c *checker) pairs(given []Pair, body bodyFormat) (pairs []pair) {
 	for _, names := range given {
-		p := pair{c.path("match", names.Request), c.path("match", names.Answer), names.Optional}
+		p := pair{c.path("match", names.Request), c.path("match", names.Answer), names.Optional, currencyField.MatchString(names.Request)}
 		for _, a := range body.added {
 			if a.field.startsWith(p.request) {
 				c.refuse("match", "%q would never agree, because %s changes it", names.Request, a.key)
@@ -54,8 +57,9 @@ func (c *checker) pairs(given []Pair, body bodyFormat) (pairs []pair) {
 
 // Match reports the first field of [Config.Match] on which a payment differs from
 // the request. Numbers are compared by exact value, also inside strings, so 500
-// agrees with "500.00". The error names the field, and neither of its values. If
-// none differs but the payment lacks one, it matches [engine.ErrFieldMissing].
+// agrees with "500.00", and a currency's code in either case. The error names the field,
+// and neither of its values. If none differs but the payment lacks one, it matches
+// [engine.ErrFieldMissing].
 func (p *Provider) Match(request, payment json.RawMessage) error {
 	return p.compare(request, payment, nil)
 }
@@ -67,7 +71,7 @@ func (p *Provider) compare(request, payment, blank []byte) (err error) {
 		switch {
 		case missing(asked):
 			return fmt.Errorf("the request lacks %q", pair.request)
-		case agree(asked, found):
+		case agree(asked, found), pair.currency && asked.Kind() == '"' && bytes.EqualFold(asked, found):
 		case missing(found), bytes.Equal(found, pair.answer.get(blank)):
 			err = fmt.Errorf("%w: %q", engine.ErrFieldMissing, pair.answer)
 		default:

@@ -60,6 +60,15 @@ func TestMatchComparesNumbersByExactValue(t *testing.T) {
 	}
 }
 
+func TestACurrencyAgreesInEitherCase(t *testing.T) {
+	p := build(t, config("http://localhost"))
+	for code, want := range map[string]bool{"usd": true, "USD": true, "eur": false} {
+		if err := p.Match(json.RawMessage(payment), json.RawMessage(`{"amount":500,"currency":"`+code+`"}`)); (err == nil) != want {
+			t.Errorf("USD and %s: error = %v, want agreement: %v", code, err, want)
+		}
+	}
+}
+
 func TestMissingFieldNeverMatches(t *testing.T) {
 	p := build(t, config("http://localhost"))
 	for _, lacking := range []string{`{"amount":500}`, `{"amount":500,"currency":null}`, `null`, ``} {
