@@ -109,6 +109,28 @@ func (m *marker) claim(installation operation.Installation) error {
 	return errors.Join(m.file.Truncate(0), writeEntry(m.file, 0, h), m.file.Sync())
 }
 
+// replant writes the header again if the marker has been deleted. A process that has
+// lost its database is likely to be restarted, and the next one must find the pin.
+func (m *marker) replant(database fs.FileInfo) {
+	h := m.header()
+	if h.Installation == (operation.Installation{}) {
+		return
+	}
+	file, err := os.OpenFile(m.path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return // It is still there, or its directory is gone.
+	}
+	shareAccess(file, database)
+	_ = errors.Join(writeEntry(file, 0, h), file.Sync(), file.Close())
+}
+
+// born returns when the file was created, where the system says so. A copy differs in it.
+func (m *marker) born() string {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return birthTime(m.file)
+}
+
 // keep stores a commit's receipts. If that fails, the marker is only behind.
 func (m *marker) keep(receipts recovery.Receipts) {
 	m.mu.RLock()

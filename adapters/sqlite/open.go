@@ -200,6 +200,7 @@ func (s *Store) DB() *sql.DB { return s.app }
 // Close closes the file. Close the engine first.
 func (s *Store) Close() error {
 	s.stopPolling()
+	_ = s.verifyFiles() // A loss that no check has seen yet still leaves the pin.
 	defer s.marker.close()
 	return errors.Join(s.app.Close(), s.searchers.Close(), s.readers.Close(), s.checker.Close(), s.writer.Close())
 }

@@ -107,6 +107,7 @@ type openFile struct {
 func (s *Store) verifyFiles() error {
 	for _, f := range s.files {
 		if err := isAt(f.path, f.info); err != nil {
+			s.marker.replant(s.files[0].info)
 			return err
 		}
 	}
@@ -144,7 +145,7 @@ func (c checked) Read(ctx context.Context) (r recovery.Reading, err error) {
 	const read = "SELECT installation, recovery, (SELECT schema_version FROM pragma_schema_version) FROM sekali_schema"
 	err = c.store.checker.QueryRowContext(ctx, read).Scan(&r.Installation, &r.State, &r.Stamp)
 	if h := c.header(); h.Installation == c.store.installation {
-		r.Identity.Marker = hex.EncodeToString(h.Token[:])
+		r.Identity.Marker, r.Identity.MarkerBorn = hex.EncodeToString(h.Token[:]), c.born()
 	}
 	r.Now = time.Now().Truncate(time.Microsecond)
 	return r, err

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"testing"
 	"time"
 
@@ -142,6 +143,41 @@ func TestFileThatIsDeletedOrReplacedStopsTheStore(t *testing.T) {
 			wantWrongDatabase(t, store.Transact(t.Context(), func(context.Context, *sql.Tx) error { return nil }), "deleted or replaced")
 		})
 	}
+}
+
+func TestAStoreThatLosesAllItsFilesLeavesThePin(t *testing.T) {
+	t.Parallel()
+	if runtime.GOOS == "windows" {
+		t.Skip("an open file cannot be removed here")
+	}
+	for _, notice := range []func(*sqlite.Store){
+		func(s *sqlite.Store) { wantWrongDatabase(t, insert(t.Context(), s, "new"), "deleted or replaced") },
+		func(s *sqlite.Store) { _ = s.Close() },
+	} {
+		path := newPath(t)
+		store, _, _ := backedUp(t, path)
+		for _, suffix := range []string{"-marker", "-shm", "-wal", ""} {
+			must(t, os.Remove(path+suffix))
+		}
+		notice(store)
+		wantWrongDatabase(t, refused(t, path, sqlite.Config{}), store.Installation().String(), "sekali recover")
+	}
+}
+
+func TestABackupThatTookTheMarkerAlongStartsRecovery(t *testing.T) {
+	t.Parallel()
+	path := newPath(t)
+	store, _, _ := backedUp(t, path)
+	var state string
+	must(t, store.DB().QueryRowContext(t.Context(), "SELECT recovery FROM sekali_schema").Scan(&state))
+	if !strings.Contains(state, "marker_born") {
+		t.Skip("this system does not say when a file was created")
+	}
+	must(t, store.Close())
+	backup := newPath(t)
+	must(t, os.CopyFS(filepath.Dir(backup), os.DirFS(filepath.Dir(path))))
+	wantRecovery(t, open(t, backup, sqlite.Config{}), engine.RecoveryRestored)
+	wantRecovery(t, open(t, path, sqlite.Config{}), "")
 }
 
 func TestMarkerThatOutlivesItsDatabaseIsAPin(t *testing.T) {

@@ -53,6 +53,8 @@ type Identity struct {
 	Timeline string `json:"timeline,omitzero"`
 	// Marker is the random value in the file beside a SQLite database.
 	Marker string `json:"marker,omitzero"`
+	// MarkerBorn is when that file was created, which shows a backup that took it along.
+	MarkerBorn string `json:"marker_born,omitzero"`
 }
 
 // update takes the parts that were found, and returns a cause if one has changed.
@@ -70,6 +72,7 @@ func (id *Identity) update(found Identity) (cause engine.RecoveryCause) {
 	take(&id.System, found.System, engine.RecoveryRestored)
 	take(&id.Table, found.Table, engine.RecoveryRestored)
 	take(&id.Marker, found.Marker, engine.RecoveryRestored)
+	take(&id.MarkerBorn, found.MarkerBorn, engine.RecoveryRestored)
 	return cause
 }
 
