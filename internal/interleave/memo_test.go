@@ -116,14 +116,14 @@ type finding struct {
 	status    int
 	handle    string
 
-	open, denied, returned, statusOnly, duringSend, repeat, keepReference bool
+	open, denied, returned, statusOnly, duringSend, repeat, unsent, keepReference bool
 }
 
 func (f *finding) real() rules.Finding {
 	found := rules.Finding{
 		Target: *f.target, Source: f.source, Verdict: f.verdict, HTTPStatus: f.status, Handle: f.handle,
 		Open: f.open, Denied: f.denied, Returned: f.returned, StatusOnly: f.statusOnly,
-		DuringSend: f.duringSend, Repeat: f.repeat, KeepReference: f.keepReference,
+		DuringSend: f.duringSend, Repeat: f.repeat, Unsent: f.unsent, KeepReference: f.keepReference,
 	}
 	if f.source != op.FromCall {
 		found.StartedAt = epoch.Add(f.startedAt)

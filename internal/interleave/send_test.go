@@ -148,7 +148,11 @@ func (s *search) keepAttempt(a *actor, now time.Duration, kind eventKind) {
 
 func (s *search) giveUp(a *actor) {
 	s.tell("will not send")
-	notSent := finding{target: a.target, source: op.FromCall, verdict: op.NoEffect, repeat: a.repeats, keepReference: !a.prepares}
+	target := *a.target
+	if a.prepares {
+		target.Handle = "" // The engine names the attempt as it began.
+	}
+	notSent := finding{target: s.targets.share(target), source: op.FromCall, verdict: op.NoEffect, unsent: true, repeat: a.repeats, keepReference: !a.prepares}
 	*a = actor{role: a.role, runs: a.runs, born: a.born, called: s.findings.share(notSent), step: recordingCall}
 }
 

@@ -72,8 +72,8 @@ var promises = []mutation{
 	{
 		name: "trust a commit that missed its standby",
 		file: "adapters/postgres/pool.go",
-		old:  "conn.OnNotice = noteUnreplicated",
-		new:  "conn.OnNotice = nil",
+		old:  "if noteUnreplicated(pg, notice); onNotice != nil {",
+		new:  "if onNotice != nil {",
 		pkg:  "internal/crashtest/database", test: "TestClaimThatMissedItsStandbyIsSentOnlyOnceTheStandbyHasIt",
 	},
 	{
