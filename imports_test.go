@@ -141,7 +141,7 @@ func TestTheCoreLinksNoDriver(t *testing.T) {
 
 // go install refuses a module that has a replace.
 func TestTheRootModuleHasNoReplaceAndNothingHeavy(t *testing.T) {
-	unwanted := regexp.MustCompile(`(?m)^replace\b|dbos-inc|riverqueue|go\.temporal\.io|testcontainers|chromedp|stripe-mock|golangci`)
+	unwanted := regexp.MustCompile(`(?m)^replace\b|dbos-inc|gorm\.io|jmoiron|riverqueue|go\.temporal\.io|testcontainers|chromedp|stripe-mock|golangci`)
 	if found := unwanted.Find(read(t, os.DirFS("."), "go.mod")); found != nil {
 		t.Errorf("go.mod has %s, which belongs in a module of its own", found)
 	}

@@ -15,7 +15,8 @@ import (
 
 // Config is the settings of an [Env]. The zero value uses a SQLite file.
 type Config struct {
-	// PostgresURL names a server on which the test gets a schema of its own.
+	// PostgresURL names a server on which the test gets a schema of its own. Package
+	// postgres's hooks, statements and transactions need one.
 	PostgresURL string
 	// Engine's Logger is by default the test's log.
 	Engine engine.Config

@@ -60,6 +60,10 @@ func TestTheStoreAndItsHooksConnectAsTheApplicationsPoolDoes(t *testing.T) {
 			_, err := tx.Exec(ctx, "INSERT INTO receipts VALUES ($1)", s.Request)
 			return err
 		}),
+		"BatchHook": postgres.BatchHook(func(b *pgx.Batch, s engine.Settled[money, string]) error {
+			b.Queue("INSERT INTO receipts VALUES ($1)", s.Request)
+			return nil
+		}),
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -11,10 +11,8 @@ import (
 )
 
 const schema = `CREATE TABLE IF NOT EXISTS orders (
-	customer TEXT NOT NULL,
-	id       TEXT NOT NULL,
-	paid_by  TEXT, -- The ID of the operation that paid, or NULL.
-	PRIMARY KEY (customer, id)
+	id      TEXT PRIMARY KEY,
+	paid_by TEXT -- The ID of the operation that paid, or NULL.
 )`
 
 type shop struct {
@@ -33,16 +31,23 @@ func newShop(ctx context.Context, store *sqlite.Store, eng *engine.Engine, provi
 	return &shop{store: store, charge: charge}, err
 }
 
-// checkout places an order and pays for it. While operation.Retryable(err), call it again with the same key.
-func (s *shop) checkout(ctx context.Context, key operation.Key, payment bank.Payment) error {
-	order := engine.Exclusive("order:" + payment.Order) // A second card cannot also pay.
+// paymentKey has the shop as its scope, whoever pays, because subjects compete only
+// within a scope. The order is in its name, so one client's keys reach no other order.
+func paymentKey(order, clientKey string) operation.Key {
+	return operation.Key{Scope: "shop", Name: order + "/" + clientKey}
+}
+
+// checkout places an order and pays for it. While operation.Retryable(err), call it again with the same clientKey.
+func (s *shop) checkout(ctx context.Context, clientKey string, payment bank.Payment) error {
+	key := paymentKey(payment.Order, clientKey)
+	order := engine.Exclusive("order:" + payment.Order) // No other card or customer can also pay.
 
 	// Store the order and its charge together, or neither.
 	err := s.store.Transact(ctx, func(ctx context.Context, tx *sql.Tx) error {
 		if _, err := s.charge.SubmitTx(ctx, sqlite.Tx(tx), key, payment, order); err != nil {
 			return err
 		}
-		_, err := tx.ExecContext(ctx, "INSERT INTO orders VALUES (?, ?, NULL) ON CONFLICT DO NOTHING", key.Scope, payment.Order)
+		_, err := tx.ExecContext(ctx, "INSERT INTO orders VALUES (?, NULL) ON CONFLICT DO NOTHING", payment.Order)
 		return err
 	})
 	if err != nil {
@@ -56,10 +61,10 @@ func (s *shop) checkout(ctx context.Context, key operation.Key, payment bank.Pay
 
 // markOrder is the kind's OnSettled hook. It takes effect once, in whichever process settles the charge.
 func markOrder(ctx context.Context, tx *sql.Tx, s engine.Settled[bank.Payment, bank.Receipt]) error {
-	update := "UPDATE orders SET paid_by = ?1 WHERE customer = ?2 AND id = ?3"
+	update := "UPDATE orders SET paid_by = ?1 WHERE id = ?2"
 	if s.Record.Status != operation.StatusCommitted { // Clear only its own mark: another card may have paid.
-		update = "UPDATE orders SET paid_by = NULL WHERE paid_by = ?1 AND customer = ?2 AND id = ?3"
+		update = "UPDATE orders SET paid_by = NULL WHERE paid_by = ?1 AND id = ?2"
 	}
-	_, err := tx.ExecContext(ctx, update, s.Record.ID.String(), s.Record.Key.Scope, s.Request.Order)
+	_, err := tx.ExecContext(ctx, update, s.Record.ID.String(), s.Request.Order)
 	return err
 }

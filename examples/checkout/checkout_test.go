@@ -24,10 +24,9 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-var (
-	key     = operation.Key{Scope: customer, Name: "key-1"}
-	payment = bank.Payment{Order: "1", Amount: 2500, Currency: "usd"}
-)
+const key = "key-1"
+
+var payment = bank.Payment{Order: "1", Amount: 2500, Currency: "usd"}
 
 func TestEachOrderIsChargedOnceAndMarkedPaid(t *testing.T) {
 	f := newFixture(t)
@@ -77,7 +76,7 @@ func TestOneOfManyCardsPays(t *testing.T) {
 	var cards sync.WaitGroup
 	for i := range 8 {
 		cards.Go(func() {
-			err := f.shop.checkout(t.Context(), operation.Key{Scope: customer, Name: fmt.Sprint("card-", i)}, payment)
+			err := f.shop.checkout(t.Context(), fmt.Sprint("card-", i), payment)
 			if err != nil && !errors.Is(err, operation.ErrSubjectTaken) {
 				t.Error(err)
 			}
@@ -95,9 +94,9 @@ func TestALateHookForADeclineLeavesTheOrderPaid(t *testing.T) {
 	if err := f.shop.checkout(t.Context(), key, declined); !errors.Is(err, operation.ErrDeclined) {
 		t.Fatalf("got %v, want a decline", err)
 	}
-	must(t, f.shop.checkout(t.Context(), operation.Key{Scope: customer, Name: "key-2"}, payment))
+	must(t, f.shop.checkout(t.Context(), "key-2", payment))
 
-	res, _ := f.shop.charge.Get(t.Context(), key)
+	res, _ := f.shop.charge.Get(t.Context(), paymentKey(payment.Order, key))
 	must(t, f.shop.store.Transact(t.Context(), func(ctx context.Context, tx *sql.Tx) error {
 		return markOrder(ctx, tx, engine.Settled[bank.Payment, bank.Receipt]{Record: res.Record, Request: declined})
 	}))
@@ -121,7 +120,7 @@ func TestCheckoutRetriesACallThatIsPresumedLost(t *testing.T) {
 		Name: "charge", Provider: provider, Retention: operation.Forever, OnSettled: sqlite.Hook(markOrder), AbsentAfter: time.Minute,
 	})
 	must(t, err)
-	if _, err := charge.Check(t.Context(), key); !errors.Is(err, operation.ErrNoEffect) {
+	if _, err := charge.Check(t.Context(), paymentKey(payment.Order, key)); !errors.Is(err, operation.ErrNoEffect) {
 		t.Fatalf("got %v, want no effect", err)
 	}
 	must(t, (&shop{store: later.Store, charge: charge}).checkout(t.Context(), key, payment))

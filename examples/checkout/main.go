@@ -26,8 +26,6 @@ func main() {
 	})
 }
 
-const customer = "customer-7"
-
 func story(ctx context.Context, database string, fake *bank.Fake, out io.Writer) error {
 	at := site{Database: database, Bank: fake.URL}
 	app, s, err := at.open(ctx, 0)
@@ -44,7 +42,7 @@ func story(ctx context.Context, database string, fake *bank.Fake, out io.Writer)
 	}
 	pay := func(what, key, order, simulate string, want error) {
 		payment := bank.Payment{Order: order, Amount: 2500, Currency: "usd", Simulate: simulate}
-		if err := s.checkout(ctx, operation.Key{Scope: customer, Name: key}, payment); !errors.Is(err, want) {
+		if err := s.checkout(ctx, key, payment); !errors.Is(err, want) {
 			failures = append(failures, errors.Join(fmt.Errorf("not as told: %s", what), err))
 		}
 		report(what, order)
@@ -88,7 +86,7 @@ func (at site) open(ctx context.Context, ahead time.Duration) (*stage.App, *shop
 }
 
 // catchUp is the other process, ten minutes later. It makes one pass of what a
-// service keeps running with Engine.Dispatch and Reconciler.Run.
+// service keeps running with sekali.Run.
 func catchUp(ctx context.Context, at site) error {
 	app, _, err := at.open(ctx, 10*time.Minute)
 	if err != nil {
@@ -107,7 +105,7 @@ func catchUp(ctx context.Context, at site) error {
 }
 
 func (s *shop) state(ctx context.Context, order string) (state string, err error) {
-	const query = "SELECT iif(paid_by IS NULL, 'unpaid', 'paid') FROM orders WHERE customer = ? AND id = ?"
-	err = s.store.DB().QueryRowContext(ctx, query, customer, order).Scan(&state)
+	const query = "SELECT iif(paid_by IS NULL, 'unpaid', 'paid') FROM orders WHERE id = ?"
+	err = s.store.DB().QueryRowContext(ctx, query, order).Scan(&state)
 	return state, err
 }

@@ -115,7 +115,8 @@ func (h hook[S, T, Req, Res]) Fits(store engine.Store) error {
 // Fits refuses a store that is not an S.
 func Fits[S engine.Store](store engine.Store) error {
 	if s, ok := store.(S); !ok {
-		return fmt.Errorf("it is made for a %T, and the engine has a %T", s, store)
+		return fmt.Errorf("it is made for a %T, and the engine has a %T (in a test, enginetest uses SQLite unless you give it a server, "+
+			`as in enginetest.Config{PostgresURL: "postgres://localhost/test"})`, s, store)
 	}
 	return nil
 }
