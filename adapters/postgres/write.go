@@ -30,6 +30,16 @@ func orFail(st statement, then string) statement {
 	return st
 }
 
+// scannedID also takes the text that lib/pq gives as bytes.
+type scannedID struct{ pgtype.UUID }
+
+func (id *scannedID) Scan(value any) error {
+	if text, ok := value.([]byte); ok {
+		value = string(text)
+	}
+	return id.UUID.Scan(value)
+}
+
 // Write implements [engine.Store].
 func (s *Store) Write(ctx context.Context, writes []engine.Write) ([]bool, time.Time, error) {
 	made, now, err := s.rows.Write(ctx, writes)
@@ -55,7 +65,7 @@ func (r rows) write(ctx context.Context, d dialect, writes []engine.Write) (made
 	}
 	made = make([]bool, len(all))
 	var (
-		id       pgtype.UUID
+		id       scannedID
 		clock    pgtype.Timestamptz
 		stamp    pgtype.Int8
 		returned = []any{&id, &clock, &stamp}

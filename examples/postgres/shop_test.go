@@ -16,6 +16,7 @@ import (
 	"gorm.io/gorm/logger"
 
 	"github.com/sekali-go/sekali/adapters/enginetest"
+	"github.com/sekali-go/sekali/adapters/postgres"
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/examples/internal/bank"
 	"github.com/sekali-go/sekali/internal/testdb"
@@ -172,4 +173,42 @@ func TestEachLibrarySharesItsTransactions(t *testing.T) {
 			f.want("1 unpaid, 2 paid", 1)
 		})
 	}
+}
+
+// lib/pq has other types and errors than pgx, and the main module's tests do not link it.
+func TestATransactionOfLibPQGetsEveryAnswer(t *testing.T) {
+	f := newFixture(t)
+	db, charge := f.open("postgres"), f.register(nil)
+	credit, err := engine.RegisterLocal(f.Engine, engine.LocalKind[int, string]{Name: "credit"})
+	must(t, err)
+	begin := func() *sql.Tx {
+		tx, err := db.BeginTx(t.Context(), nil)
+		must(t, err)
+		return tx
+	}
+	submit := func(tx *sql.Tx, name string, amount int64, want operation.Code) {
+		t.Helper()
+		_, err := charge.SubmitTx(t.Context(), postgres.SQLTx(tx), operation.Key{Scope: "shop", Name: name}, bank.Payment{Amount: amount},
+			engine.Exclusive("order:1"), engine.Metadata(map[string]string{"cart": `\x00`}))
+		if operation.CodeOf(err) != want {
+			t.Errorf("%s gave %v, want %q", name, err, want)
+		}
+	}
+	first, second := begin(), begin()
+	submit(first, "card", 1, operation.CodeOK)
+	submit(second, "card", 1, operation.CodeInProgress)
+	must(t, first.Commit())
+	submit(second, "card", 1, operation.CodeOK)
+	submit(second, "card", 2, operation.CodeMismatch)
+	submit(second, "rival", 1, operation.CodeSubjectTaken)
+	for _, value := range []string{"first", "second"} {
+		res, err := credit.Do(t.Context(), postgres.SQLTx(second), operation.Key{Scope: "queue", Name: "1"}, 1,
+			func(context.Context) (string, error) { return value, nil })
+		if err != nil || res.Value != "first" {
+			t.Errorf("local work gave %q, %v", res.Value, err)
+		}
+	}
+	must(t, second.Commit())
+	f.Drain()
+	f.want("", 1)
 }
