@@ -29,6 +29,8 @@ var workloads = []workload{
 	{"local", "new keys through Local, each in a transaction that updates a row", alone, alone, runLocal},
 	{"intx", "the same through InTx over loopback", alone, alone, runInTx},
 	{"mix", "half new keys, half replays", alone, alone, runMix},
+	{"quiet", "one tenant's new keys, under a limit, to a provider that takes 50 ms", alone, alone, runQuiet},
+	{"noisy", "the same beside a neighbour who has -records queued, and 256 callers", alone, alone, runNoisy},
 	{"hot", "one key", alone, alone, runHot},
 	{"exclusive", "new keys, each Exclusive on a subject of its own", alone, alone, runExclusive},
 }

@@ -95,7 +95,9 @@ func (k *kind) call(ctx context.Context, s snapshot, send *send, value *any) (_ 
 	return s, called, breakerNews[called.Health()]
 }
 
-var breakerNews = [...]error{rules.Healthy: nil, rules.BadRequest: limit.ErrNoCall, rules.Unhealthy: limit.ErrUnhealthy}
+var breakerNews = [...]error{
+	rules.Healthy: nil, rules.BadRequest: limit.ErrNoCall, rules.TooFast: limit.ErrTooFast, rules.Unhealthy: limit.ErrUnhealthy,
+}
 
 // prepare runs the provider's Prepare and stores the handle. If that fails, it
 // returns the finding that ends the attempt, and what the breaker should learn.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/sekali-go/sekali/engine/internal/limit"
 	"github.com/sekali-go/sekali/internal/rules"
 	"github.com/sekali-go/sekali/operation"
 )
@@ -127,7 +128,7 @@ func (k *kind) askWithinLimit(
 	}
 	waitCtx, cancel := context.WithTimeoutCause(ctx, k.lookupTimeout, errLookupsBusy)
 	defer cancel()
-	if err := k.lookups.Wait(waitCtx); err != nil {
+	if err := k.lookups.Wait(waitCtx, limit.Taker{Owner: k.owner(s.Key.Scope)}); err != nil {
 		return rules.Finding{}, err
 	}
 	defer k.lookups.Release()

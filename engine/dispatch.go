@@ -4,16 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"math"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/sekali-go/sekali/engine/internal/limit"
+	"github.com/sekali-go/sekali/internal/fair"
 	"github.com/sekali-go/sekali/internal/rules"
-	"github.com/sekali-go/sekali/operation"
 )
 
 const (
@@ -22,14 +19,9 @@ const (
 	dispatchPoll = 250 * time.Millisecond
 	// dispatchLease is how long other dispatchers leave a queued record alone.
 	dispatchLease = 5 * time.Second
-	// dispatchCapacity is how many operations of a kind one dispatcher runs at once,
-	// on top of the kind's Limit.InFlight.
+	// dispatchCapacity is how many operations of one kind and scope a dispatcher runs
+	// at once, on top of the kind's Limit.InFlight. Other scopes have a third as many more.
 	dispatchCapacity = 256
-
-	// A record's lease grows with its place in the queue, up to maxQueueLease. That
-	// is how long it can be late if its dispatcher stops.
-	leasePerPlace = 10 * time.Millisecond
-	maxQueueLease = 5 * time.Minute
 )
 
 // Dispatch runs the submitted operations of the engine's kinds, until ctx ends
@@ -77,35 +69,32 @@ func (e *Engine) DispatchOnce(ctx context.Context) (attempts int, err error) {
 		if passErr := d.pass(ctx); !errors.Is(passErr, limit.ErrBreakerOpen) {
 			err = errors.Join(err, passErr)
 		}
-		d.running.Wait()
 		attempts += int(d.attempts.Load())
 	}
 	return attempts, cmp.Or(context.Cause(ctx), err)
 }
 
 // dispatcher runs the queued records that are stored under one name. Whoever
-// starts it is counted by the engine, and waits for running.
+// starts it is counted by the engine.
 type dispatcher struct {
 	*kind
 	storedName string
-	once       bool // It does not wait for a breaker.
-	capacity   *semaphore.Weighted
-	queues     limit.ScopeQueues
-	running    sync.WaitGroup
+	once       bool // It takes only what is due at its start, and does not wait for a breaker.
+	wake       <-chan struct{}
+	capacity   *fair.Pool
 	attempts   atomic.Int64
 }
 
 func (e *Engine) newDispatcher(name string) *dispatcher {
 	k, _ := e.kindOf(name) // Kinds are never removed.
-	capacity := dispatchCapacity + min(int64(k.limits.InFlight()), math.MaxInt32)
-	return &dispatcher{kind: k, storedName: name, capacity: semaphore.NewWeighted(capacity)}
+	ofOneScope := dispatchCapacity + min(k.limits.InFlight(), 1<<24)
+	capacity := fair.NewPool(int(float64(ofOneScope)/fair.Most), fair.Shares{Kind: 1, Scope: fair.Most})
+	return &dispatcher{kind: k, storedName: name, capacity: capacity}
 }
 
 func (d *dispatcher) run(ctx context.Context) {
-	defer d.running.Wait()
-	wake := d.submitted
-	if d.storedName != d.name {
-		wake = nil // Nothing new is submitted under an alias.
+	if d.storedName == d.name { // Nothing new is submitted under an alias.
+		d.wake = d.submitted
 	}
 	for ctx.Err() == nil {
 		if err := d.pass(ctx); err != nil && ctx.Err() == nil && !errors.Is(err, ErrClosed) {
@@ -113,114 +102,64 @@ func (d *dispatcher) run(ctx context.Context) {
 			_ = limit.Sleep(ctx, time.Second)
 		}
 		select {
-		case <-wake:
+		case <-d.wake:
 		case <-time.After(dispatchPoll):
 		case <-ctx.Done():
 		}
 	}
 }
 
-// pass takes every record that is due. One that it leaves waits out its lease.
+// pass runs every record that is due, and waits for their calls.
 func (d *dispatcher) pass(ctx context.Context) error {
 	if d.limits.BreakerOpen() {
 		return nil
 	}
-	return d.engine.drain(ctx, Lease{Work: WorkDispatch, Kind: d.storedName, For: dispatchLease}, func(s snapshot) error {
-		// Where all scopes wait alike, waiting here keeps the backlog in the database.
-		if !d.limits.PerScope() {
-			return d.launchWhenAllowed(ctx, s)
-		}
-		if !d.queues.Has(s.Key.Scope) {
-			if permit, err := d.limits.Try(s.Key.Scope); err == nil {
-				return d.launch(ctx, s, permit)
-			}
-		}
-		return d.enqueue(ctx, s)
-	})
+	due := drain{kind: d.kind, lease: Lease{Work: WorkDispatch, Kind: d.storedName, For: dispatchLease}, admit: d.admit, wake: d.wake}
+	if !d.once {
+		due.poll = dispatchPoll
+	}
+	return due.run(ctx)
 }
 
-// enqueue puts a record in its scope's queue, where it holds up no other scope.
-func (d *dispatcher) enqueue(ctx context.Context, s snapshot) error {
-	ahead, opened := d.queues.Add(s.Record)
-	if opened {
-		d.running.Go(func() { d.serve(ctx, s.Key.Scope) })
+// admit waits for the limit, the breaker and a free slot. No attempt is used up
+// meanwhile. Once the work has begun, ctx no longer ends it.
+func (d *dispatcher) admit(ctx context.Context, s snapshot) (func(context.Context) error, error) {
+	permit, err := d.awaitPermit(ctx, s.Key.Scope)
+	if permit == nil {
+		return nil, err
 	}
-	// Otherwise the whole of a long queue would be leased again every few seconds.
-	if wait := min(time.Duration(ahead)*leasePerPlace, maxQueueLease); wait > dispatchLease {
-		longer := *s.Record
-		longer.DispatchAt = s.now().Add(wait)
-		return d.background(ctx, func() { d.engine.moveLease(s.Record, &longer) })
+	slot, err := d.capacity.Acquire(ctx, d.owner(s.Key.Scope), 1)
+	if err == nil && d.engine.closing.Err() != nil { // ctx learns of it a moment later.
+		err = ErrClosed
 	}
-	return nil
+	if err != nil {
+		slot.Release()
+		permit.End(limit.ErrNoCall)
+		return nil, err
+	}
+	return func(ctx context.Context) error {
+		defer slot.Release()
+		d.dispatch(context.WithoutCancel(ctx), s, permit)
+		return nil
+	}, nil
 }
 
-// serve launches a scope's queue, as fast as the scope is admitted. If it gives up,
-// the rest wait out their leases.
-func (d *dispatcher) serve(ctx context.Context, scope string) {
-	for {
-		id, attempt, ok := d.queues.Next(scope)
-		if !ok {
-			return
-		}
-		s, err := load(d.engine.records, id)
-		// After another's attempt, a record that is queued again is backing off.
-		if err == nil && s.Record != nil && !s.DispatchAt.IsZero() && s.Attempt == attempt {
-			err = d.launchWhenAllowed(ctx, s)
-		}
-		if err != nil || ctx.Err() != nil {
-			d.queues.Drop(scope)
-			return
-		}
-	}
-}
-
-// launchWhenAllowed is launch, once the limit and the breaker admit the record. No
-// attempt is used up meanwhile.
-func (d *dispatcher) launchWhenAllowed(ctx context.Context, s snapshot) error {
+// awaitPermit returns neither a permit nor an error to leave one scope's record.
+func (d *dispatcher) awaitPermit(ctx context.Context, scope string) (*limit.Permit, error) {
 	for pause := pause(0); ; {
-		permit, err := d.limits.Wait(ctx, s.Key.Scope)
-		if err == nil {
-			return d.launch(ctx, s, permit)
-		}
-		if d.once {
-			return err
+		permit, err := d.limits.Take(ctx, nil, limit.Taker{Owner: d.owner(scope), Background: true})
+		switch {
+		case err == nil:
+			return permit, nil
+		case d.once && d.limits.BreakerOpen():
+			return nil, err
+		case d.once:
+			return nil, context.Cause(ctx)
 		}
 		if err := limit.Sleep(ctx, pause.next()); err != nil {
-			return err
+			return nil, err
 		}
 	}
-}
-
-// launch begins an attempt, which ctx does not end.
-func (d *dispatcher) launch(ctx context.Context, s snapshot, permit *limit.Permit) error {
-	err := d.background(ctx, func() { d.dispatch(context.WithoutCancel(ctx), s, permit) })
-	if err != nil {
-		permit.End(limit.ErrNoCall)
-	}
-	return err
-}
-
-// background waits for a free slot, and then runs work in the background.
-func (d *dispatcher) background(ctx context.Context, work func()) error {
-	if err := d.capacity.Acquire(ctx, 1); err != nil {
-		return err
-	}
-	if d.engine.closing.Err() != nil { // ctx learns of it a moment later.
-		d.capacity.Release(1)
-		return ErrClosed
-	}
-	d.running.Go(func() {
-		defer d.capacity.Release(1)
-		work()
-	})
-	return nil
-}
-
-// moveLease writes a copy of a record that differs only in when its work is due.
-// As with the lease itself, the version stays. If it fails, the lease runs out as
-// it would have.
-func (e *Engine) moveLease(leased, moved *operation.Record) {
-	_, _, _ = e.records.write(Write{Old: leased, New: moved})
 }
 
 // dispatch sends what a leased record is due for, if the rules allow it now.
@@ -263,41 +202,4 @@ func (d *dispatcher) startInBackground(ctx context.Context, s snapshot, send *se
 		s, err = d.update(s, shortRetry)
 	}
 	return s, false, err
-}
-
-// Bounds of one lease. Its size follows the pace at which records are taken, so
-// that a slow provider leaves few waiting in this process.
-const (
-	minLease  = 8
-	maxLease  = 512
-	leasePace = 500 * time.Millisecond
-)
-
-// drain hands take each record for which the work is due now, those due longest
-// first. take waits for capacity and then returns; the work itself runs elsewhere.
-func (e *Engine) drain(ctx context.Context, lease Lease, take func(snapshot) error) error {
-	for lease.Limit = minLease; ; {
-		asked := time.Now()
-		records, clock, err := e.store.Lease(ctx, lease)
-		if err != nil {
-			return err
-		}
-		if lease.DueBy.IsZero() {
-			lease.DueBy = clock
-		}
-		s := newSnapshot(nil, clock, asked)
-		for _, s.Record = range records {
-			if err := take(s); err != nil {
-				return err
-			}
-		}
-		switch {
-		case len(records) < lease.Limit:
-			return nil
-		case time.Since(s.answered) < leasePace:
-			lease.Limit = min(lease.Limit*2, maxLease)
-		default:
-			lease.Limit = max(lease.Limit/2, minLease)
-		}
-	}
 }

@@ -23,6 +23,9 @@ func (k *kind) do(ctx context.Context, c *claim) answer {
 		found   *rules.Finding // That check's lookup.
 		err     error
 	)
+	budget := k.answerBudget(ctx, c.Key.Scope)
+	defer budget.Release()
+	ctx = budget
 	invalid := k.adapter.validate(c.value)
 	// A replay must neither use up a limit nor be refused by one.
 	loaded := invalid != nil || k.limits.Limited() || k.readFirst.stored()
@@ -65,7 +68,7 @@ func (k *kind) do(ctx context.Context, c *claim) answer {
 
 		permit, refusal := (*limit.Permit)(nil), invalid
 		if refusal == nil {
-			permit, refusal = k.limits.Try(c.Key.Scope)
+			permit, refusal = k.limits.Take(ctx, k.engine.closing.Done(), limit.Taker{Owner: k.owner(c.Key.Scope)})
 		}
 		if refusal == nil {
 			refusal = k.probeByLookup(ctx, permit, c.Key, c.value)

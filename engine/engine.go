@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/sekali-go/sekali/engine/internal/seal"
+	"github.com/sekali-go/sekali/internal/fair"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -68,6 +69,10 @@ type Engine struct {
 	// microseconds, or zero.
 	loggedRecovery atomic.Int64
 
+	// leasedBytes bounds the payloads that background work holds, and answerBytes the
+	// providers' answers that are being recorded.
+	leasedBytes, answerBytes *fair.Pool
+
 	// hookSlots has a slot for each of the store's hookConnections.
 	hookConnections int64
 	hookSlots       *semaphore.Weighted
@@ -91,12 +96,14 @@ func New(store Store, config Config) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	sealed := sealedStore{Store: store, rows: store, keys: keys, log: cmp.Or(config.Logger, slog.Default())}
+	sealed := sealedStore{Store: store, rows: store, keys: keys, log: cmp.Or(config.Logger, slog.Default()), failedBytes: new(atomic.Int64)}
 	e := &Engine{
 		store:  sealed,
 		config: config,
 		log:    sealed.log,
 		kinds:  map[string]*kind{},
+
+		leasedBytes: newBytePool(maxLeasedBytes), answerBytes: newBytePool(maxAnswerBytes),
 	}
 	e.records = newGroupIO(e)
 	e.hookConnections = hookConnections(store)

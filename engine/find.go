@@ -12,7 +12,7 @@ import (
 const (
 	defaultPage = 100
 	maxPage     = 1000
-	// listPage is how many records List holds at once.
+	// listPage is the most records that List holds at once.
 	listPage = 128
 )
 
@@ -97,9 +97,10 @@ func (e *Engine) List(ctx context.Context, filter Filter) iter.Seq2[*operation.R
 
 func (e *Engine) list(ctx context.Context, filter Filter) iter.Seq2[snapshot, error] {
 	return func(yield func(snapshot, error) bool) {
-		for page, listed := filter, 0; filter.Limit <= 0 || listed < filter.Limit; listed += listPage {
-			if page.Limit = listPage; filter.Limit > 0 {
-				page.Limit = min(listPage, filter.Limit-listed)
+		// A page's length follows the sizes of the records before it, which come in random order.
+		for page, listed, length := filter, 0, minLease; filter.Limit <= 0 || listed < filter.Limit; listed += page.Limit {
+			if page.Limit = length; filter.Limit > 0 {
+				page.Limit = min(length, filter.Limit-listed)
 			}
 			asked := time.Now()
 			records, clock, err := e.store.List(ctx, page)
@@ -116,6 +117,7 @@ func (e *Engine) list(ctx context.Context, filter Filter) iter.Seq2[snapshot, er
 			if len(records) < page.Limit {
 				return
 			}
+			length = min(1+maxReadBytes*len(records)/(1+payloadBytes(records...)), 4*length, listPage)
 		}
 	}
 }

@@ -202,7 +202,7 @@ func (k *kind) runHooks(ctx context.Context, s snapshot, skip operation.Hooks) (
 // hookFailed logs a failure, and puts the hook off.
 func (k *kind) hookFailed(s snapshot, h hook, failure error) snapshot {
 	k.engine.log.Error("hook failed and will be retried", "id", s.ID, "kind", k.name, "hook", h.name, "error", reason(failure))
-	s, _ = k.update(s, shortRetry, rules.HookFailed{Hook: h.which, Reason: reason(failure)}) // Unwritten, it only comes sooner.
+	s, _ = k.update(s, shortRetry, failureOf(h.which, failure)) // Unwritten, it only comes sooner.
 	return s
 }
 
@@ -297,6 +297,27 @@ type Notifier interface {
 	// It runs for a reversal too, once the settlement has been told. The record then
 	// has a ReversedAt, and no longer owes [operation.HookNotify].
 	Notify(context.Context, *operation.Record) error
+}
+
+// NotifyError is an error from a [Notifier] that says how the next run should go.
+type NotifyError struct {
+	Err error
+	// Told has a mark of the notifier's choosing for each listener that did hear. Later
+	// runs find them in the record's Notes.Told.
+	Told []uint64
+	// RetryAfter is the least wait before the next run.
+	RetryAfter time.Duration
+}
+
+func (e *NotifyError) Error() string { return e.Err.Error() }
+func (e *NotifyError) Unwrap() error { return e.Err }
+
+func failureOf(which operation.Hooks, err error) rules.HookFailed {
+	failed := rules.HookFailed{Hook: which, Reason: reason(err)}
+	if partly, ok := errors.AsType[*NotifyError](err); ok {
+		failed.Told, failed.RetryAfter = partly.Told, partly.RetryAfter
+	}
+	return failed
 }
 
 func (k *kind) addNotifier() {

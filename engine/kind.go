@@ -64,6 +64,10 @@ type Kind[Req, Res any] struct {
 	Breaker Breaker
 	Limit   Limit
 	Lookups Lookups
+	// LimitGroup makes the kinds that name the same group share one Limit and one
+	// Breaker, as those of one provider account should. The first that is registered
+	// sets both. The others leave them out, or say the same.
+	LimitGroup string
 
 	// OnSettled runs once for each settlement, in whichever process has it. It is
 	// owed if the process that stored, sent or settled the operation has it.
@@ -84,27 +88,6 @@ type Kind[Req, Res any] struct {
 type Backoff struct {
 	// Min is 1 second by default, and Max 1 hour.
 	Min, Max time.Duration
-}
-
-// Breaker stops calls to a provider that is failing. A call is unhealthy if it
-// ends unknown or with no effect, unless the provider blamed the request.
-type Breaker struct {
-	// Failures is how many unhealthy calls in a row open it. The default is 10.
-	Failures int
-	// Cooldown is how long it stays open before one call probes, which waits
-	// for as long as lookups fail too. The default is 5 seconds.
-	Cooldown time.Duration
-	// PerScope gives each scope a breaker of its own.
-	PerScope bool
-}
-
-// Limit bounds the calls that one process makes. Past it, Do is refused with
-// [operation.ErrUnavailable], and a dispatcher waits. Zero is no limit.
-type Limit struct {
-	PerSecond float64
-	InFlight  int
-	// PerScope applies the limit to each scope apart.
-	PerScope bool
 }
 
 // Lookups bounds the lookups and cancels that one process makes.
@@ -135,6 +118,7 @@ type kind struct {
 
 	readFirst     readFirst
 	limits        *limit.Limits
+	limitSettings limitSettings
 	lookups       *limit.Limiter
 	lookupTimeout time.Duration
 	submitted     chan struct{} // Wakes this process's dispatcher.
@@ -221,10 +205,10 @@ func connect[Req, Res any](k *kind, c Kind[Req, Res]) error {
 	if limiter, ok := c.Provider.(LookupLimiter); ok {
 		lookupRate = limiter.LookupsPerSecond()
 	}
+	k.limitSettings = limitSettings{c.LimitGroup, c.Limit, c.Breaker}
 	err := errors.Join(
 		checkLostAnswers(&k.settings, c.AtMostOnce),
-		setDefault("Breaker.Failures", &c.Breaker.Failures, 10),
-		setDefault("Breaker.Cooldown", &c.Breaker.Cooldown, 5*time.Second),
+		c.Breaker.complete(),
 		setDefault("Limit.PerSecond", &c.Limit.PerSecond, 0),
 		setDefault("Limit.InFlight", &c.Limit.InFlight, 0),
 		setDefault("Lookups.InFlight", &c.Lookups.InFlight, 32),
@@ -318,6 +302,9 @@ func (e *Engine) add(k *kind) error {
 		if e.kinds[name] != nil {
 			return fmt.Errorf("the name %q is registered already", name)
 		}
+	}
+	if err := k.joinLimitGroup(); err != nil {
+		return err
 	}
 	for _, name := range k.names {
 		e.kinds[name] = k

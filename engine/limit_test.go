@@ -128,28 +128,27 @@ func TestScopeWithAnOpenBreakerUsesNoneOfASharedLimit(t *testing.T) {
 	})
 }
 
-func TestLongLineIsLeasedForLongerAndSurvivesItsDispatcher(t *testing.T) {
+func TestBacklogThatWaitsForItsLimitStaysInTheDatabase(t *testing.T) {
 	eachStore(t, func(t *testing.T, f *fixture) {
 		const backlog = 700
-		// The store's own leases never run out here, so what falls due had its lease moved.
+		// The store's own leases never run out here, so what is still due was never leased.
 		first := appOnStore(f, appLongLeases{f.Store})
 		charge := first.register(chargeKind{Limit: engine.Limit{PerSecond: appHourly, PerScope: true}})
 		appSubmitMany(t, charge, "shop", backlog)
 		stop := appDispatch(first)
-		for i := range 2 { // The second is seen by a later pass.
+		for i := range 2 { // The second is seen by a later lease.
 			appSubmitMany(t, charge, fmt.Sprint("marker", i), 1)
 			awaitCommitted(t, charge, fmt.Sprint("marker", i), 1)
 		}
 		stop()
 
 		f.register(chargeKind{})
-		f.Advance(5 * time.Minute)
-		moved, err := f.Engine.DispatchOnce(t.Context())
-		if wantErr(t, err, nil); moved < 150 || moved > 200 {
-			t.Errorf("%d records had their leases moved, want those past the 500th", moved)
+		left, err := f.Engine.DispatchOnce(t.Context())
+		if wantErr(t, err, nil); left != backlog-8 {
+			t.Errorf("%d records were left to other dispatchers, want all but the first lease", left)
 		}
-		f.Advance(time.Hour)
-		appWantAttempts(f, backlog-1-moved)
+		f.Advance(2 * time.Hour)
+		appWantAttempts(f, backlog-1-left)
 		f.wantLedger(backlog+2, backlog+2)
 	})
 }

@@ -8,11 +8,14 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/sekali-go/sekali/engine/internal/group"
+	"github.com/sekali-go/sekali/engine/internal/limit"
+	"github.com/sekali-go/sekali/internal/fair"
 	"github.com/sekali-go/sekali/internal/rules"
 	"github.com/sekali-go/sekali/operation"
 )
@@ -40,32 +43,24 @@ const maxChecks = group.MaxRows
 // after. It stops at the first failure of the store, but not for one record that
 // cannot be written: that is logged, and falls due again.
 func (r Reconciliation) Check(ctx context.Context, kindName string, report func(before, after *operation.Record)) error {
-	return r.each(ctx, kindName, func(ctx context.Context, k *kind, tasks *errgroup.Group) error {
-		tasks.SetLimit(maxChecks)
-		lease := Lease{Work: WorkCheck, Kind: kindName, For: 2 * k.lookupTimeout}
-		return r.engine.drain(ctx, lease, func(s snapshot) error {
-			if s.Unreadable() != nil {
-				tasks.Go(func() error {
+	return r.each(ctx, kindName, func(ctx context.Context, k *kind) error {
+		checks := semaphore.NewWeighted(maxChecks)
+		admit := func(ctx context.Context, s snapshot) (func(context.Context) error, error) {
+			if err := checks.Acquire(ctx, 1); err != nil {
+				return nil, err
+			}
+			lookUp, release, err := k.reserveLookup(ctx, s)
+			if err != nil {
+				checks.Release(1)
+				return nil, err
+			}
+			return func(ctx context.Context) error {
+				defer checks.Release(1)
+				if s.Unreadable() != nil {
 					after, err := r.engine.passUnreadable(s)
 					report(s.Record, after)
 					return err
-				})
-				return nil //nolint:nilerr // One record does not fail the pass.
-			}
-			// The slot is taken here, so that a backlog queues in the database and
-			// not in front of the lookups that callers are waiting for.
-			lookUp, release := asker(k.askWithinLimit), func() {}
-			if _, step := k.checkStep(s, ifDue); step == lookUpTarget {
-				if err := k.lookups.Wait(ctx); err != nil {
-					return err
 				}
-				release = sync.OnceFunc(k.lookups.Release)
-				lookUp = func(ctx context.Context, from operation.Source, s snapshot, t rules.Target, req any) (rules.Finding, error) {
-					defer release()
-					return k.ask(ctx, from, s, t, req)
-				}
-			}
-			tasks.Go(func() error {
 				after, _, err := k.checkWith(ctx, s, ifDue, lookUp)
 				release()
 				if aboutOneRecord(err) {
@@ -75,10 +70,27 @@ func (r Reconciliation) Check(ctx context.Context, kindName string, report func(
 				}
 				report(s.Record, k.runDueHooks(ctx, after).Record)
 				return nil
-			})
-			return nil
-		})
+			}, nil
+		}
+		due := drain{kind: k, lease: Lease{Work: WorkCheck, Kind: kindName, For: 2 * k.lookupTimeout}, admit: admit}
+		return due.run(ctx)
 	})
+}
+
+// reserveLookup waits for a slot if a check would begin with a lookup. So a backlog
+// queues in the database, and not in front of the lookups that callers are waiting for.
+func (k *kind) reserveLookup(ctx context.Context, s snapshot) (_ asker, release func(), _ error) {
+	if _, step := k.checkStep(s, ifDue); step != lookUpTarget || s.Unreadable() != nil {
+		return k.askWithinLimit, func() {}, nil
+	}
+	if err := k.lookups.Wait(ctx, limit.Taker{Owner: k.owner(s.Key.Scope), Background: true}); err != nil {
+		return nil, nil, err
+	}
+	release = sync.OnceFunc(k.lookups.Release)
+	return func(ctx context.Context, from operation.Source, s snapshot, t rules.Target, req any) (rules.Finding, error) {
+		defer release()
+		return k.ask(ctx, from, s, t, req)
+	}, release, nil
 }
 
 // passUnreadable treats a leased record as it would one of a kind that it lacks. The
@@ -89,43 +101,69 @@ func (e *Engine) passUnreadable(s snapshot) (*operation.Record, error) {
 }
 
 // Bounds on one kind's hooks that a reconciler runs at once. Notifications wait
-// for the network and hold no connection to the database.
+// for the network and hold no connection to the database. One scope has a small share
+// of them, so that it takes dozens of listeners that hang to hold up another.
 const (
-	minHookRuns      = 8 // Or as many as the store has connections for.
-	maxNotifications = 128
+	minHookRuns       = 8 // Or as many as the store has connections for.
+	maxNotifications  = 1024
+	notificationShare = 1.0 / 8
 )
+
+// hookPoll is how often FollowHooks looks for hooks that have fallen due.
+const hookPoll = time.Second
 
 // RunHooks runs the hooks that a kind's operations owe, if this process has
 // them. It reports, from several goroutines, how many ran for each operation
 // and whether one failed.
 func (r Reconciliation) RunHooks(ctx context.Context, kindName string, report func(ran int, failed bool)) error {
-	return r.each(ctx, kindName, func(ctx context.Context, k *kind, tasks *errgroup.Group) error {
+	return r.runHooks(ctx, kindName, 0, report)
+}
+
+// FollowHooks is RunHooks, and while any hook is running it also takes those that fall
+// due. So one that hangs delays no other, but under steady load it may not return.
+func (r Reconciliation) FollowHooks(ctx context.Context, kindName string, report func(ran int, failed bool)) error {
+	return r.runHooks(ctx, kindName, hookPoll, report)
+}
+
+func (r Reconciliation) runHooks(ctx context.Context, kindName string, poll time.Duration, report func(ran int, failed bool)) error {
+	return r.each(ctx, kindName, func(ctx context.Context, k *kind) error {
 		if due, err := k.hasHooksDue(ctx, kindName); !due {
 			return err
 		}
-		tasks.SetLimit(maxNotifications + int(r.engine.hookConnections))
+		slots := fair.NewPool(maxNotifications, fair.Shares{Kind: 1, Scope: notificationShare})
 		hookRuns := semaphore.NewWeighted(max(minHookRuns, r.engine.hookConnections))
-		return r.engine.drain(ctx, Lease{Work: WorkHook, Kind: kindName, For: k.settings.Timeout}, func(s snapshot) error {
-			var weight int64
-			if s.Notes.HooksOwed&^notifications != 0 {
-				weight = 1
+		admit := func(ctx context.Context, s snapshot) (func(context.Context) error, error) {
+			slot, err := slots.Acquire(ctx, k.owner(s.Key.Scope), 1)
+			runsHook := s.Notes.HooksOwed&^notifications != 0
+			if err == nil && runsHook {
+				err = hookRuns.Acquire(ctx, 1)
 			}
-			if err := hookRuns.Acquire(ctx, weight); err != nil {
-				return err
+			if err != nil {
+				slot.Release()
+				return nil, err
 			}
-			tasks.Go(func() error {
-				defer hookRuns.Release(weight)
-				_, ran, err := k.runHooks(ctx, s, 0)
-				report(ran, err != nil)
+			return func(ctx context.Context) error {
+				defer slot.Release()
+				var (
+					ran     int
+					failure error
+				)
+				if runsHook {
+					s, ran, failure = k.runHooks(ctx, s, notifications)
+					hookRuns.Release(1)
+				}
+				_, notified, err := k.runHooks(ctx, s, ^notifications)
+				report(ran+notified, failure != nil || err != nil)
 				return nil
-			})
-			return nil
-		})
+			}, nil
+		}
+		due := drain{kind: k, lease: Lease{Work: WorkHook, Kind: kindName, For: k.settings.Timeout}, admit: admit, poll: poll}
+		return due.run(ctx)
 	})
 }
 
-// each runs one pass over a kind, and waits for the work that it starts as tasks.
-func (r Reconciliation) each(ctx context.Context, kindName string, pass func(context.Context, *kind, *errgroup.Group) error) error {
+// each runs one pass over a kind.
+func (r Reconciliation) each(ctx context.Context, kindName string, pass func(context.Context, *kind) error) error {
 	e := r.engine
 	k, err := e.kindOf(kindName)
 	if err != nil {
@@ -138,9 +176,7 @@ func (r Reconciliation) each(ctx context.Context, kindName string, pass func(con
 	ctx, stop := e.untilClosed(ctx)
 	defer stop()
 	e.reconciling.here.Store(1)
-	tasks, tasksCtx := errgroup.WithContext(ctx)
-	err = pass(tasksCtx, k, tasks)
-	if err = cmp.Or(tasks.Wait(), err); err != nil {
+	if err = pass(ctx, k); err != nil {
 		return cmp.Or(context.Cause(ctx), err)
 	}
 	return nil
@@ -180,7 +216,12 @@ func (e *Engine) flagOverdue(ctx context.Context, filter Filter) (int, error) {
 	tasks, ctx := errgroup.WithContext(ctx)
 	tasks.SetLimit(listPage)
 	for s, err := range e.list(ctx, filter) {
+		var memory fair.Grant
+		if err == nil {
+			memory, err = e.leasedBytes.Acquire(ctx, fair.Owner{}, payloadBytes(s.Record)-fair.SmallPayload)
+		}
 		tasks.Go(func() error {
+			defer memory.Release()
 			if err != nil {
 				return err
 			}

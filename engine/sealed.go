@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"runtime/debug"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/sekali-go/sekali/engine/internal/seal"
@@ -40,6 +41,8 @@ type sealedStore struct {
 	rows Rows // What Write writes to.
 	keys seal.Keyring
 	log  *slog.Logger
+	// failedBytes is zero unless a write has failed since [Engine.Health] last passed.
+	failedBytes *atomic.Int64
 }
 
 // recoverInto turns a store's panic into an error, which leaves a write's outcome
@@ -52,6 +55,7 @@ func (s sealedStore) recoverInto(err *error) {
 }
 
 func (s sealedStore) Write(ctx context.Context, writes []Write) (_ []bool, _ time.Time, err error) {
+	defer func() { s.noteFailure(err, writes) }()
 	defer s.recoverInto(&err)
 	return sealedRows{s.rows, s.keys}.Write(ctx, writes)
 }
@@ -67,6 +71,7 @@ func (s sealedStore) List(ctx context.Context, filter Filter) (_ []*operation.Re
 }
 
 func (s sealedStore) Lease(ctx context.Context, lease Lease) (_ []*operation.Record, _ time.Time, err error) {
+	defer func() { s.noteFailure(err, nil) }()
 	defer s.recoverInto(&err)
 	return s.keys.Open(s.Store.Lease(ctx, lease))
 }

@@ -137,6 +137,11 @@ type Lease struct {
 	// For is how long from now the work is put off.
 	For   time.Duration
 	Limit int
+	// MaxBytes ends the lease after the record whose request and result bring the total
+	// to this. Zero is no bound.
+	MaxBytes int
+	// SkipScopes leaves out the records of these scopes.
+	SkipScopes []string
 }
 
 // Tally is a group of records that are alike in all but the last two fields.

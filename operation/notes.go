@@ -106,6 +106,8 @@ type Notes struct {
 	HookFailures int `json:"hook_failures,omitzero"`
 	// Corrected is kept from an operator's correction until OnSettled has heard of it.
 	Corrected *Settlement `json:"corrected,omitzero"`
+	// Told holds a notifier's marks for the listeners that have heard, while others have not.
+	Told []uint64 `json:"told,omitempty"`
 
 	// History tells what happened off the happy path, oldest first.
 	History []Entry `json:"history,omitempty"`

@@ -73,7 +73,7 @@ func (r *Reconciler) Once(ctx context.Context) (Report, error) {
 	var errs []error
 	// A long backlog of checks must not keep the rest from a pass with a deadline.
 	// Hooks come again after the checks, which make more of them owed.
-	for _, passes := range [][]pass{r.passes(), r.perKind("run hooks of", r.runHooks), {r.flagPass()}} {
+	for _, passes := range [][]pass{r.passes(r.runHooks), r.perKind("run hooks of", r.runHooks), {r.flagPass()}} {
 		failures := make([]error, len(passes))
 		var running sync.WaitGroup
 		for i, p := range passes {
@@ -104,7 +104,7 @@ func (r *Reconciler) Run(ctx context.Context) {
 	)
 	defer running.Wait()
 	for ctx.Err() == nil {
-		passes := r.passes()
+		passes := r.passes(r.followHooks)
 		if time.Since(flaggedAt) >= flagEvery {
 			passes, flaggedAt = append(passes, r.flagPass()), time.Now()
 		}
@@ -151,8 +151,8 @@ func (r *Reconciler) do(ctx context.Context, p pass, t *tally) (err error) {
 }
 
 // passes returns the work that is looked for every time.
-func (r *Reconciler) passes() []pass {
-	return slices.Concat(r.perKind("check", r.check), r.perKind("run hooks of", r.runHooks), []pass{r.purgePass()})
+func (r *Reconciler) passes(hooks func(context.Context, string, *tally) error) []pass {
+	return slices.Concat(r.perKind("check", r.check), r.perKind("run hooks of", hooks), []pass{r.purgePass()})
 }
 
 func (r *Reconciler) perKind(verb string, run func(ctx context.Context, kind string, t *tally) error) (passes []pass) {
@@ -168,6 +168,10 @@ func (r *Reconciler) check(ctx context.Context, kind string, t *tally) error {
 
 func (r *Reconciler) runHooks(ctx context.Context, kind string, t *tally) error {
 	return r.work.RunHooks(ctx, kind, t.hooked)
+}
+
+func (r *Reconciler) followHooks(ctx context.Context, kind string, t *tally) error {
+	return r.work.FollowHooks(ctx, kind, t.hooked)
 }
 
 func (r *Reconciler) flagPass() pass {

@@ -208,6 +208,9 @@ func (citus) leaseOrPurge(ctx context.Context, r rows, q dueQuery) (now time.Tim
 			if _, err := r.roundTrip(ctx, toLeaseOrPurge, st); err != nil {
 				return now, err
 			}
+			if q.full != nil && q.full() {
+				return now, nil
+			}
 			if before-left < share {
 				exhausted = append(exhausted, bucket)
 			}

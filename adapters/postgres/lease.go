@@ -20,6 +20,8 @@ type dueQuery struct {
 	limit      int
 	args, more []any
 	row        func(table.Scanner) error
+	// full, if set, reports that no further bucket should be visited.
+	full func() bool
 }
 
 // dueTerms is the SQL of a [dueQuery] that depends on the dialect.
@@ -51,10 +53,18 @@ func (s *Store) Lease(ctx context.Context, lease engine.Lease) ([]*operation.Rec
 		sql: func(t dueTerms) string { return leaseStatement(column, t) },
 		dueBuckets: func(t dueTerms) string {
 			return "SELECT bucket FROM sekali_operations WHERE kind = $3 AND " + column + " <= " + t.dueBy +
-				" AND bucket <> ALL ($5::smallint[]) ORDER BY " + column + " LIMIT $1"
+				" AND scope <> ALL ($5::text[]) AND bucket <> ALL ($6::smallint[]) ORDER BY " + column + " LIMIT $1"
 		},
-		limit: lease.Limit, args: []any{lease.Kind, table.Micros(lease.DueBy)}, more: []any{lease.For.Microseconds()},
-		row: found.read,
+		limit: lease.Limit, args: []any{lease.Kind, table.Micros(lease.DueBy), table.SkipScopes(lease)},
+		more: []any{lease.For.Microseconds(), table.MaxBytes(lease)},
+		row:  found.read,
+		full: func() bool {
+			var size int64
+			for _, r := range found.records {
+				size += int64(len(r.Request) + len(r.Result))
+			}
+			return size >= table.MaxBytes(lease)
+		},
 	})
 	if err != nil {
 		return nil, now, err
@@ -65,11 +75,15 @@ func (s *Store) Lease(ctx context.Context, lease engine.Lease) ([]*operation.Rec
 // leaseStatement repeats its condition outside, as purgeStatement does, so as not to
 // take a row that has changed meanwhile.
 func leaseStatement(column string, t dueTerms) string {
-	due, bucket := column+" <= "+t.dueBy, t.inBucket("$6")
-	return `WITH due AS MATERIALIZED (
-			SELECT bucket, id FROM sekali_operations o WHERE kind = $3 AND ` + due + bucket + `
-			ORDER BY ` + column + ` LIMIT $1 FOR UPDATE SKIP LOCKED)
-		UPDATE sekali_operations o SET ` + column + ` = ` + after(t.clock, "$5::bigint") + ` FROM due
+	due, bucket := column+" <= "+t.dueBy, t.inBucket("$8")
+	return `WITH locked AS MATERIALIZED (
+			SELECT bucket, id, ` + column + `, coalesce(octet_length(request), 0) + coalesce(octet_length(result), 0) AS size
+			FROM sekali_operations o WHERE kind = $3 AND ` + due + bucket + ` AND scope <> ALL ($5::text[])
+			ORDER BY ` + column + ` LIMIT $1 FOR UPDATE SKIP LOCKED),
+		due AS MATERIALIZED (
+			SELECT bucket, id FROM (SELECT bucket, id, ` + table.BytesBefore(column) + ` FROM locked) AS sized
+			WHERE bytes_before < $7::bigint)
+		UPDATE sekali_operations o SET ` + column + ` = ` + after(t.clock, "$6::bigint") + ` FROM due
 		WHERE o.bucket = due.bucket AND o.id = due.id AND (o.` + due + `) IS TRUE` + bucket + `
 		RETURNING ` + table.Names("o.")
 }

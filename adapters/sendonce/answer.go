@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"strconv"
 	"time"
+
+	"github.com/sekali-go/sekali/internal/fair"
 )
 
 const (
@@ -17,9 +19,15 @@ const (
 // ReadBody reads and closes an answer's body. It returns all of it or an error,
 // never a part. Past limit bytes, counted after decompression, it stops, and the
 // error matches [ErrTooLarge]. The text of its errors is safe to store and log.
+//
+// If the request has the context that the engine gave, a large body waits until the
+// engine has memory for it.
 func ReadBody(resp *http.Response, limit int64) ([]byte, error) {
 	defer resp.Body.Close()
-	body, err := io.ReadAll(http.MaxBytesReader(nil, resp.Body, limit))
+	body, err := io.ReadAll(withinBudget(resp, http.MaxBytesReader(nil, resp.Body, limit), limit))
+	if errors.Is(err, fair.ErrNoRoom) {
+		return nil, fmt.Errorf("the answer was not read in time: %w", err)
+	}
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return nil, fmt.Errorf("%w: over %d bytes", ErrTooLarge, limit)
 	}
@@ -27,6 +35,23 @@ func ReadBody(resp *http.Response, limit int64) ([]byte, error) {
 		return nil, fmt.Errorf("the answer was cut off: %w", Scrub(err))
 	}
 	return body, nil
+}
+
+// unknownLength is what a body of unknown length is expected to take, until it has been read.
+const unknownLength = 1 << 20
+
+func withinBudget(resp *http.Response, body io.ReadCloser, limit int64) io.Reader {
+	if resp.Request == nil {
+		return body
+	}
+	ctx, size := resp.Request.Context(), resp.ContentLength
+	if size < 0 {
+		size = unknownLength
+	}
+	if budget := fair.BudgetOf(ctx); budget != nil && size > fair.SmallPayload {
+		return budget.Reader(ctx, body, int(min(size, limit)))
+	}
+	return body
 }
 
 // RetryAfter returns how long an answer asks its client to wait, between 1 s and

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"encoding/json"
 	"fmt"
 	"time"
 
@@ -25,13 +26,14 @@ func (s *Store) exists(ctx context.Context, query string, args ...any) (found bo
 func (s *Store) Lease(ctx context.Context, lease engine.Lease) ([]*operation.Record, time.Time, error) {
 	column, now := table.DueColumn(lease.Work), s.now()
 	dueBy := cmp.Or(lease.DueBy, now).UnixMicro()
-	if due, err := s.exists(ctx, dueStatement(column), lease.Kind, dueBy, 1); !due {
+	skipped, _ := json.Marshal(table.SkipScopes(lease)) // Strings cannot fail.
+	if due, err := s.exists(ctx, dueStatement(column), lease.Kind, dueBy, 1, string(skipped)); !due {
 		return nil, now, err
 	}
 	var records table.Records
 	err := s.transact(ctx, ctx, func(tx *sql.Tx) error {
 		now = s.now()
-		args := []any{lease.Kind, dueBy, lease.Limit, now.Add(lease.For).UnixMicro()}
+		args := []any{lease.Kind, dueBy, lease.Limit, string(skipped), now.Add(lease.For).UnixMicro(), table.MaxBytes(lease)}
 		return table.Each(ctx, tx, leaseStatement(column), args, records.Scan)
 	})
 	if err != nil {

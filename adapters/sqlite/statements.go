@@ -30,15 +30,19 @@ func writeStatement(s table.Shape) string {
 	}
 }
 
-// dueStatement takes the kind, the time to be due by and the limit.
+// dueStatement takes the kind, the time to be due by, the limit and a JSON array of
+// the scopes to skip.
 func dueStatement(column string) string {
-	return "SELECT rowid FROM sekali_operations WHERE kind = ?1 AND " + column + " <= ?2 ORDER BY " + column + " LIMIT ?3"
+	return "SELECT rowid AS due_row, " + column + ", coalesce(length(request), 0) + coalesce(length(result), 0) AS size" +
+		" FROM sekali_operations WHERE kind = ?1 AND " + column + " <= ?2" +
+		" AND scope NOT IN (SELECT value FROM json_each(?4)) ORDER BY " + column + " LIMIT ?3"
 }
 
-// leaseStatement takes the same, and then the end of the lease. With one writer,
-// no row can change between its two parts.
+// leaseStatement takes the same, then the end of the lease and the bound on bytes.
+// With one writer, no row can change between its parts.
 func leaseStatement(column string) string {
-	return "UPDATE sekali_operations SET " + column + " = ?4 WHERE rowid IN (" + dueStatement(column) + ") RETURNING " + table.Names("")
+	return "UPDATE sekali_operations SET " + column + " = ?5 WHERE rowid IN (SELECT due_row FROM (SELECT due_row, " +
+		table.BytesBefore(column) + " FROM (" + dueStatement(column) + ")) WHERE bytes_before < ?6) RETURNING " + table.Names("")
 }
 
 // Both take the clock and the limit.

@@ -14,6 +14,8 @@ var leaseCases = []testCase{
 	{"LeaseTakesTheLongestDue", leaseTakesTheLongestDue},
 	{"LeaseChangesOnlyItsOwnWork", leaseChangesOnlyItsOwnWork},
 	{"LeaseStopsAtDueBy", leaseStopsAtDueBy},
+	{"LeaseSkipsScopes", leaseSkipsScopes},
+	{"LeaseStopsAtMaxBytes", leaseStopsAtMaxBytes},
 	{"NoRecordGoesToTwoLeasers", noRecordGoesToTwoLeasers},
 	{"PurgeDeletesOnlyTheExpired", purgeDeletesOnlyTheExpired},
 	{"ConcurrentPurgesCountEachRecordOnce", concurrentPurgesCountEachRecordOnce},
@@ -57,6 +59,33 @@ func leaseTakesTheLongestDue(f *fixture) {
 	f.db.Advance(16 * time.Minute)
 	f.wantLeased(checks(2), "5", "4")
 	f.wantLeased(engine.Lease{Work: engine.WorkCheck, Kind: "refund", For: time.Hour, Limit: 9}, "refund")
+}
+
+func leaseSkipsScopes(f *fixture) {
+	busy := f.add("busy", dueIn(engine.WorkCheck, -2*time.Hour))
+	f.add("quiet", dueIn(engine.WorkCheck, -time.Hour), func(r *operation.Record) {
+		r.Key.Scope = "quiet"
+		r.ID = f.store.Installation().ID(r.Key)
+	})
+	lease := checks(1)
+	lease.SkipScopes = []string{`"a,{b}'`, busy.Key.Scope}
+	f.wantLeased(lease, "quiet")
+	f.wantLeased(lease)
+	f.wantLeased(checks(9), "busy")
+}
+
+func leaseStopsAtMaxBytes(f *fixture) {
+	for hours := range time.Duration(5) {
+		f.add(fmt.Sprintf("%d", hours), dueIn(engine.WorkCheck, -(hours+1)*time.Hour), func(r *operation.Record) {
+			r.Request, r.Result = make([]byte, 60_000), make([]byte, 40_000)
+		})
+	}
+	lease := checks(9)
+	lease.MaxBytes = 200_000
+	f.wantLeased(lease, "4", "3")
+	lease.MaxBytes = 1
+	f.wantLeased(lease, "2")
+	f.wantLeased(checks(9), "1", "0")
 }
 
 func leaseChangesOnlyItsOwnWork(f *fixture) {

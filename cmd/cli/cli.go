@@ -34,8 +34,8 @@ type Program struct {
 
 // Main runs the command that the process's arguments name, and exits.
 //
-// The first interrupt or SIGTERM lets the command finish what it has begun. The
-// second exits at once.
+// An interrupt, SIGTERM or SIGHUP lets the command finish what it has begun. An
+// interrupt or SIGTERM after that exits at once.
 func Main(own Program) {
 	// A pipe's reader may die of the same Ctrl-C, and writing to it then must not
 	// kill the calls in flight.
@@ -43,9 +43,17 @@ func Main(own Program) {
 
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	// A terminal that closes may send two hangups, so they never cut a drain short.
+	hangups := make(chan os.Signal, 1)
+	if !signal.Ignored(syscall.SIGHUP) { // As under nohup.
+		signal.Notify(hangups, syscall.SIGHUP)
+	}
 	ctx, stop := context.WithCancelCause(context.Background())
 	go func() {
-		<-signals
+		select {
+		case <-signals:
+		case <-hangups:
+		}
 		stop(errInterrupted)
 		<-signals
 		os.Exit(exitInterrupted)

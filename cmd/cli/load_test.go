@@ -7,6 +7,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"os"
@@ -82,12 +83,7 @@ func TestTenThousandConcurrentRequestsFitTheBudget(t *testing.T) {
 	// The store keeps an idle connection for half an hour, so these are all that it opened.
 	var connections int
 	must(f, watcher.QueryRow(t.Context(), "SELECT count(*) FROM pg_stat_activity WHERE application_name = $1", name).Scan(&connections))
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.process.Pid))
-	must(f, err)
-	_, peak, _ := strings.Cut(string(status), "VmHWM:")
-	kibibytes, err := strconv.Atoi(strings.Fields(peak)[0])
-	must(f, err)
-	megabytes := kibibytes * 1024 / 1e6
+	megabytes := s.peakMegabytes()
 	t.Logf("%d paid in %s; at most %d whole requests unanswered, %d calls at the provider, %d database connections and %d MB resident",
 		paid.Load(), took.Round(time.Millisecond), open.peak, calls.peak, connections, megabytes)
 	if paid.Load() != requests || connections > maxConnections || megabytes >= maxMegabytes {
@@ -95,6 +91,102 @@ func TestTenThousandConcurrentRequestsFitTheBudget(t *testing.T) {
 	}
 	s.stop()
 	f.wantLedger(requests, requests)
+}
+
+// peakMegabytes returns the most memory that the server has had resident.
+func (s *server) peakMegabytes() int {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.process.Pid))
+	must(s.f, err)
+	_, peak, _ := strings.Cut(string(status), "VmHWM:")
+	kibibytes, err := strconv.Atoi(strings.Fields(peak)[0])
+	must(s.f, err)
+	return kibibytes * 1024 / 1e6
+}
+
+// It measures too. docs/scaling.md has its figures.
+func TestLargePayloadsFitTheBudget(t *testing.T) {
+	if os.Getenv("SEKALI_TEST_LOAD") == "" {
+		t.Skip("set SEKALI_TEST_LOAD=1")
+	}
+	const operations, maxMegabytes = 700, 400
+	padding := strings.Repeat("x", 1_000_000)
+	for name, test := range map[string]func(*fixture, *atomic.Int64) *server{
+		"answers": func(f *fixture, _ *atomic.Int64) *server {
+			f.extend(clients + "    kinds: [charge]")
+			s := f.startServer()
+			s.postAll(operations, http.StatusOK, `{"amount":1}`)
+			s.postAll(operations, http.StatusOK, `{"amount":1}`) // The replays.
+			return s
+		},
+		"queued": func(f *fixture, calls *atomic.Int64) *server {
+			f.configure("limit: {per_second: 0.001}")
+			f.extend(clients + "    kinds: [charge]")
+			s := f.startServer()
+			s.postAll(operations, http.StatusAccepted, `{"amount":1,"note":"`+padding+`"}`, "Prefer", "respond-async")
+			f.Logf("%d MB resident while they were queued", s.peakMegabytes())
+			want(f, "under the budget", s.peakMegabytes() < maxMegabytes, true)
+			s.stop()
+			f.configure()
+			f.extend(clients + "    kinds: [charge]")
+			s = f.startServer()
+			for calls.Load() < operations && f.Context().Err() == nil {
+				time.Sleep(100 * time.Millisecond)
+			}
+			return s
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			testdb.Each(t, func(t *testing.T, db *testdb.Database) {
+				f := newFixture(t, db)
+				var calls atomic.Int64
+				f.url = f.host(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+					if r.Method == http.MethodGet && name == "queued" {
+						http.Error(w, `{"error":"not found"}`, http.StatusNotFound)
+						return
+					}
+					if _, _ = io.Copy(io.Discard, r.Body); r.Method == http.MethodPost {
+						calls.Add(1)
+						time.Sleep(200 * time.Millisecond)
+					}
+					_, _ = io.WriteString(w, `{"status":"paid","amount":1,"id":"1","note":"`)
+					if name == "answers" {
+						_, _ = io.WriteString(w, padding)
+					}
+					_, _ = io.WriteString(w, `"}`)
+				}))
+				f.configure()
+				began := time.Now()
+				s := test(f, &calls)
+				megabytes := s.peakMegabytes()
+				t.Logf("%d calls in %s; at most %d MB resident", calls.Load(), time.Since(began).Round(time.Second), megabytes)
+				s.stop()
+				if calls.Load() != operations || megabytes >= maxMegabytes {
+					t.Errorf("want %d calls and under %d MB", operations, maxMegabytes)
+				}
+			})
+		})
+	}
+}
+
+// postAll posts so many keys at once, each until it gets the status.
+func (s *server) postAll(keys, status int, body string, headers ...string) {
+	var (
+		callers sync.WaitGroup
+		retries atomic.Int64
+	)
+	for i := range keys {
+		callers.Go(func() {
+			for s.f.Context().Err() == nil {
+				if a, _ := s.try(http.MethodPost, "/v1/charge", body, append([]string{"Idempotency-Key", strconv.Itoa(i)}, headers...)...); a.status == status {
+					return
+				}
+				retries.Add(1)
+				time.Sleep(time.Second)
+			}
+		})
+	}
+	callers.Wait()
+	s.f.Logf("%d requests had to be sent again", retries.Load())
 }
 
 type gauge struct {

@@ -24,8 +24,8 @@ also runs the queued operations and the reconciler. Any number can share one
 PostgreSQL database. It logs JSON to standard error. With "admin" in the config,
 it serves the dashboard and /metrics there.
 
-The first SIGTERM or Ctrl-C takes no new request, lets the calls in flight be
-recorded and answered, and exits 0. The second exits at once.`,
+On SIGTERM, SIGHUP or Ctrl-C it takes no new request, lets the calls in flight be
+recorded and answered, and exits 0. A SIGTERM or Ctrl-C after that exits at once.`,
 		Example: "  sekali serve --config /etc/sekali/sekali.yaml",
 		Args:    takes(),
 		RunE:    p.action(p.serve),
@@ -43,7 +43,7 @@ func (p *program) serve(ctx context.Context, _ []string) error {
 	if err := p.checkTLS(cfg); err != nil {
 		return err
 	}
-	p.limitMemory(cfg.MaxRequests)
+	p.limitMemory(cfg)
 	p.json = true
 	log := p.serviceLogger()
 	cfg.Reconcile.Logger, cfg.Serve.Logger = log, log
@@ -90,16 +90,18 @@ func (p *program) serve(ctx context.Context, _ []string) error {
 
 // A request that is held open takes about 35 KiB, half of it stack.
 const (
-	minMemoryLimit   = 400 << 20
+	minMemoryLimit   = 280 << 20
 	memoryPerRequest = 40 << 10
+	// largestPayloads is how many of them the limit has room for at least.
+	largestPayloads = 16
 )
 
 // limitMemory makes the collector run sooner near the memory that the requests need.
 // Left alone, it lets garbage grow as large as all their stacks and buffers. What a
 // program's own code needs is not known, so such a program gets no limit.
-func (p *program) limitMemory(maxRequests int) {
+func (p *program) limitMemory(cfg *config.Config) {
 	if p.ownsProcess && p.Setup == nil && os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(max(minMemoryLimit, int64(maxRequests)*memoryPerRequest))
+		debug.SetMemoryLimit(max(minMemoryLimit, int64(cfg.MaxRequests)*memoryPerRequest, int64(cfg.Engine.MaxPayloadBytes)*largestPayloads))
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os/signal"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -171,7 +172,10 @@ func TestServeTakesAndRefundsAMidtransPayment(t *testing.T) {
 
 func TestServeDrainsOnTheFirstSignalAndExitsOnTheSecond(t *testing.T) {
 	t.Parallel()
-	for _, twice := range []bool{false, true} {
+	for _, signals := range [][]syscall.Signal{{syscall.SIGTERM}, {syscall.SIGTERM, syscall.SIGTERM}, {syscall.SIGHUP, syscall.SIGHUP}} {
+		if signal.Ignored(signals[0]) {
+			continue // The server would inherit that, as under nohup.
+		}
 		f := newFixture(t, testdb.SQLite(t))
 		charged, release := f.holdCalls()
 		f.addClients("charge")
@@ -182,10 +186,11 @@ func TestServeDrainsOnTheFirstSignalAndExitsOnTheSecond(t *testing.T) {
 			status <- a.status
 		}()
 		<-charged
-		f.signal(s.process, syscall.SIGTERM)
-		s.logs("stopping")
-		if twice {
-			f.signal(s.process, syscall.SIGTERM)
+		for _, sent := range signals {
+			f.signal(s.process, sent)
+			s.logs("stopping")
+		}
+		if len(signals) == 2 && signals[1] == syscall.SIGTERM {
 			s.exits(exitInterrupted)
 			want(f, "detail", f.list()["k"].Detail, "in-flight")
 		} else {
@@ -295,4 +300,34 @@ func TestServeTakesItsCertificateAndBoundFromTheConfig(t *testing.T) {
 	release()
 	s.stop()
 	f.wantLedger(1, 1)
+}
+
+func TestARenamedKindWorksUnderBothNamesForAClientThatListsTheOldOne(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, testdb.SQLite(t))
+	f.configure("aliases: [pay]")
+	f.extend(clients + "    kinds: [pay]")
+	s := f.startServer()
+	first := s.post(200, "pay", "k", charge(1))
+	want(f, "the replay", s.post(200, "charge", "k", charge(1)).body, first.body)
+	s.get(200, "/v1/operations?key=k")
+	s.stop()
+	f.wantLedger(1, 1)
+}
+
+func TestKindsOfALimitGroupShareItsLimit(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, testdb.SQLite(t))
+	f.configure("limit_group: bank", "limit: {per_second: 0.001}")
+	const payout = `  payout: {adapter: rest, retention: forever, at_most_once: true, call: {url: "%s/charges", succeeded: [200]}, limit_group: bank%s}`
+	f.extend(payout+"\n"+clients+"    kinds: [charge, payout]", f.url, "")
+	s := f.startServer()
+	s.post(200, "charge", "first", charge(1))
+	s.post(503, "payout", "second", charge(1)).has("provider-unavailable")
+	s.stop()
+	f.wantLedger(1, 1)
+
+	f.configure("limit_group: bank")
+	f.extend(payout, f.url, ", limit: {in_flight: 1}")
+	f.sekali(exitBadInput, "config", "check").says(`kinds.payout: its limit or breaker differs from that of limit_group "bank"`)
 }

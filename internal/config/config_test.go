@@ -103,6 +103,7 @@ func TestEveryKeyReachesItsSetting(t *testing.T) {
     backoff: {min: 4s, max: 5s}
     breaker: {failures: 6, cooldown: 7s, per_scope: true}
     limit: {per_second: 0.5, in_flight: 8, per_scope: true}
+    limit_group: bank
     lookups: {per_second: 9, in_flight: 10, timeout: 11s}
 max_payload_bytes: 12
 review_after: 13h
@@ -118,7 +119,7 @@ tls: {cert_file: /tls/cert.pem, key_file: /tls/key.pem}
 	equal(t, c.Admin, &config.Admin{Listen: "127.0.0.1:8081", Token: secret + "-ADMIN_TOKEN"})
 	equal(t, c.Clients, []config.Client{{
 		Client: gateway.Client{Scope: "shop", Token: secret + "-SHOP_TOKEN", Kinds: []string{"charge"}},
-		Notify: &notify.Target{Scope: "shop", Kinds: []string{"charge", "pay"}, URL: "https://shop.example/h", Secret: signingSecret},
+		Notify: &notify.Target{Scope: "shop", Kinds: []string{"charge", "pay"}, URL: "https://shop.example/h", Secrets: []string{signingSecret}},
 	}})
 	equal(t, []int{c.MaxRequests, c.MaxCalls}, []int{16, 17})
 	equal(t, c.Serve, gateway.ServeConfig{CertFile: "/tls/cert.pem", KeyFile: "/tls/key.pem"})
@@ -129,7 +130,7 @@ tls: {cert_file: /tls/cert.pem, key_file: /tls/key.pem}
 		Backoff: engine.Backoff{Min: 4 * time.Second, Max: 5 * time.Second},
 		Breaker: engine.Breaker{Failures: 6, Cooldown: 7 * time.Second, PerScope: true},
 		Limit:   engine.Limit{PerSecond: 0.5, InFlight: 8, PerScope: true},
-		Lookups: engine.Lookups{PerSecond: 9, InFlight: 10, Timeout: 11 * time.Second},
+		Lookups: engine.Lookups{PerSecond: 9, InFlight: 10, Timeout: 11 * time.Second}, LimitGroup: "bank",
 	})
 	equal(t, load(t, edit(t, "720h", "forever")).Kinds[0].Retention, operation.Forever)
 	equal(t, load(t, edit(t, "", "    resend_within: forever")).Kinds[0].ResendWithin, operation.Forever)
@@ -187,6 +188,8 @@ func TestAProblemNamesItsLineAndNoSecret(t *testing.T) {
 		{"kinds: [charge]", "kinds: []", 4, "at least one kind"},
 		{"kinds: [charge]", "kinds: [charge], notify: {url: '" + secret + "', secret: " + signingSecret + "}", 4, "start with http://"},
 		{"kinds: [charge]", "kinds: [charge], notify: {url: 'https://shop.example', secret: " + secret + "}", 4, "notify.secret: the secret has to be whsec_"},
+		{"kinds: [charge]", "kinds: [charge], notify: {url: 'https://shop.example', secret: [" + signingSecret + ", x]}", 4, "notify.secret[1]: "},
+		{"kinds: [charge]", "kinds: [charge], notify: {url: 'https://shop.example', secret: []}", 4, "at least one secret"},
 		{"kinds: [charge]", "kinds: [operations]", 4, "cannot be served"},
 		{"", "tls: {cert_file: cert.pem}", 16, "tls.key_file: is required"},
 		{"", "max_requests: 0", 16, "above zero"},

@@ -83,6 +83,7 @@ func withProvider[Req, Res any](k Settings, provider engine.Caller[Req, Res]) en
 		AbsentAfter: k.AbsentAfter, CancelAfter: k.CancelAfter, MaxAttempts: k.MaxAttempts,
 		ResendWithin: k.ResendWithin, AtMostOnce: k.AtMostOnce, Recheck: k.Recheck,
 		Ignore: k.Ignore, Aliases: k.Aliases, Backoff: k.Backoff, Breaker: k.Breaker, Limit: k.Limit, Lookups: k.Lookups,
+		LimitGroup: k.LimitGroup,
 	}
 }
 
@@ -152,6 +153,7 @@ func readKind(s *section, k *Settings, settings engine.Config) binding {
 			PerSecond: s.get("per_second").rate(), InFlight: s.get("in_flight").count(), PerScope: s.get("per_scope").flag(),
 		}
 	})
+	k.LimitGroup = s.get("limit_group").text()
 	s.get("lookups").section(func(s *section) {
 		k.Lookups = engine.Lookups{
 			PerSecond: s.get("per_second").rate(), InFlight: s.get("in_flight").count(), Timeout: s.get("timeout").duration(),
@@ -185,6 +187,7 @@ func validate(k Settings) error {
 
 var keyNames = strings.NewReplacer(
 	"ResendWithin", "resend_within", "AtMostOnce", "at_most_once", "AbsentAfter", "absent_after", "Recheck", "recheck",
+	"LimitGroup", "limit_group",
 )
 
 // spellKeys makes an error of the engine name a kind's settings as the file does.

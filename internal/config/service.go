@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/internal/gateway"
 	"github.com/sekali-go/sekali/internal/notify"
@@ -51,7 +53,8 @@ func (c *Config) readService(s *section, dir string, dryRun *engine.Engine) {
 	}
 	kind := func(v value) string {
 		name := v.checked(gateway.ValidateKind)
-		if c.setup == nil || dryRun != nil { // Otherwise the setup's kinds are not known.
+		isAlias := func(k Kind) bool { return slices.Contains(k.Aliases, name) }
+		if (c.setup == nil || dryRun != nil) && !slices.ContainsFunc(c.Kinds, isAlias) { // With no dry run, the setup's kinds are not known.
 			v.wantKind(name, c.KindNames())
 		}
 		return name
@@ -67,7 +70,7 @@ func (c *Config) readService(s *section, dir string, dryRun *engine.Engine) {
 			s.get("notify").section(func(s *section) {
 				client.Notify = &notify.Target{
 					Scope: client.Scope, Kinds: withAliases(dryRun, client.Kinds),
-					URL: s.need("url").checked(notify.ValidateURL), Secret: s.need("secret").checked(notify.ValidateSecret),
+					URL: s.need("url").checked(notify.ValidateURL), Secrets: notifySecrets(s.need("secret")),
 				}
 			})
 		})
@@ -79,6 +82,13 @@ func (c *Config) readService(s *section, dir string, dryRun *engine.Engine) {
 			s.at("listen").fail("is the gateway's address too")
 		}
 	})
+}
+
+func notifySecrets(v value) []string {
+	if v.present() && v.node.Kind == yaml.SequenceNode && len(v.node.Content) == 0 {
+		v.fail("needs at least one secret")
+	}
+	return secrets(v, func(v value) string { return v.checked(notify.ValidateSecret) })
 }
 
 func (v value) wantKind(name string, known []string) {

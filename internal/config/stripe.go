@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"go.yaml.in/yaml/v3"
-
 	"github.com/sekali-go/sekali/adapters/stripe"
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/internal/refund"
@@ -107,12 +105,7 @@ func readStripe(s *section) (client *stripe.Client, at account, b binding) {
 			return err
 		})
 	}
-	var webhook stripe.WebhookConfig
-	if v := s.get("webhook_secret"); v.present() && v.node.Kind == yaml.SequenceNode {
-		webhook.Secrets = list(v, signing)
-	} else if v.present() {
-		webhook.Secrets = []string{signing(v)}
-	}
+	webhook := stripe.WebhookConfig{Secrets: secrets(s.get("webhook_secret"), signing)}
 	if webhook.Secrets != nil {
 		b.webhook = func(e *engine.Engine) (http.Handler, error) { return stripe.Webhook(e, webhook) }
 	}

@@ -171,4 +171,15 @@ func list[T any](v value, read func(value) T) (items []T) {
 	return items
 }
 
+// secrets reads one secret, or a list of them while one is rolled.
+func secrets(v value, read func(value) string) []string {
+	switch {
+	case !v.present():
+		return nil
+	case v.node.Kind == yaml.SequenceNode:
+		return list(v, read)
+	}
+	return []string{read(v)}
+}
+
 func (v value) texts() []string { return list(v, value.text) }

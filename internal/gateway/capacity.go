@@ -1,48 +1,58 @@
 package gateway
 
 import (
+	"context"
 	"errors"
 	"io"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
+	"github.com/sekali-go/sekali/internal/fair"
 	"github.com/sekali-go/sekali/internal/httpapi"
+	"github.com/sekali-go/sekali/operation"
 )
 
+// The bounds on all bodies together, beyond [fair.SmallPayload] of each.
 const (
-	// smallBody is how much of each body is not counted, so that large ones never
-	// keep out an ordinary request.
-	smallBody = 16 << 10
-	// clientBodyBytes and webhookBodyBytes bound the rest of all bodies together.
-	clientBodyBytes  = 64 << 20
+	clientBodyBytes  = 32 << 20
 	webhookBodyBytes = 16 << 20
+	replyBytes       = 32 << 20
 )
+
+// maxBodyWait is how long a client's large body waits for memory.
+const maxBodyWait = 10 * time.Second
 
 // capacity bounds the requests that are worked on, and the memory that their bodies take.
 type capacity struct {
-	requests, bytes *semaphore.Weighted
+	requests, bytes *fair.Pool
 	maxBody         int
+	bodyWait        time.Duration
 }
 
-func newCapacity(requests, maxBody, allBodies int) *capacity {
-	return &capacity{
-		requests: semaphore.NewWeighted(int64(requests)),
-		bytes:    semaphore.NewWeighted(int64(max(allBodies, maxBody))),
-		maxBody:  maxBody,
+// sharesOf keeps nothing back for other kinds, or for other scopes, if there are none.
+func sharesOf(clients []client) fair.Shares {
+	shares := fair.Shares{Kind: 1, Scope: 1}
+	for _, c := range clients {
+		if c.scope != clients[0].scope {
+			shares.Scope = fair.Most
+		}
+		for _, kind := range c.kinds {
+			if kind != clients[0].kinds[0] {
+				shares.Kind = fair.Most
+			}
+		}
 	}
+	return shares
 }
 
 // reservation is what one request has taken of a capacity.
 type reservation struct {
-	capacity        *capacity
-	requests, bytes int64
+	request fair.Grant
+	body    *fair.Budget // Nil for a small one.
 }
 
 func (s *reservation) release() {
-	if s.capacity != nil {
-		s.capacity.requests.Release(s.requests)
-		s.capacity.bytes.Release(s.bytes)
+	if s.request.Release(); s.body != nil {
+		s.body.Release()
 	}
 }
 
@@ -52,10 +62,10 @@ func overloaded() *httpapi.Problem {
 
 // enter admits a request that has arrived whole, so a slow sender holds no place.
 func (x *exchange) enter(c *capacity) *httpapi.Problem {
-	if x.reservation.capacity = c; !c.requests.TryAcquire(1) {
+	var ok bool
+	if x.reservation.request, ok = c.requests.Try(x.owner, 1); !ok {
 		return overloaded()
 	}
-	x.reservation.requests = 1
 	return nil
 }
 
@@ -67,12 +77,19 @@ func (x *exchange) enterToWork(c *capacity) *httpapi.Problem {
 	return x.enter(c)
 }
 
-// readBody counts the bytes that arrive, not those that were announced.
+// readBody takes memory for a body only once more than a small one has arrived.
 func (x *exchange) readBody(c *capacity) ([]byte, *httpapi.Problem) {
-	x.reservation.capacity = c
-	counted := &countedBody{ReadCloser: x.r.Body, reservation: &x.reservation}
-	request := *x.r
-	request.Body = counted
+	request, counted := *x.r, &countedBody{}
+	if size := request.ContentLength; size < 0 || size > fair.SmallPayload {
+		if size < 0 {
+			size = int64(c.maxBody)
+		}
+		ctx, cancel := context.WithTimeout(x.serving.stopping, c.bodyWait)
+		defer cancel()
+		x.reservation.body = fair.NewBudget(ctx, c.bytes, x.owner)
+		counted.ReadCloser = x.reservation.body.Reader(ctx, request.Body, int(size))
+		request.Body = counted
+	}
 	body, problem := httpapi.ReadBody(x.w, &request, c.maxBody)
 	if counted.refused {
 		return nil, overloaded()
@@ -85,19 +102,24 @@ func (x *exchange) readBody(c *capacity) ([]byte, *httpapi.Problem) {
 
 type countedBody struct {
 	io.ReadCloser
-	reservation *reservation
-	read        int64
-	refused     bool
+	refused bool
 }
 
 func (b *countedBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
-	b.read += int64(n)
-	if more := b.read - smallBody - b.reservation.bytes; more > 0 {
-		if b.refused = !b.reservation.capacity.bytes.TryAcquire(more); b.refused {
-			return 0, errors.New("no capacity for the body")
-		}
-		b.reservation.bytes += more
-	}
+	b.refused = errors.Is(err, fair.ErrNoRoom)
 	return n, err
+}
+
+// reserveReply takes memory for answering with a record, until the answer is written.
+// It does not wait, since the record is in memory already.
+func (g *gateway) reserveReply(x *exchange, r *operation.Record) *httpapi.Problem {
+	if r == nil {
+		return nil
+	}
+	var ok bool
+	if x.reply, ok = g.replies.Try(fair.Owner{Scope: x.client.scope}, len(r.Result)-fair.SmallPayload); !ok {
+		return httpapi.Overloaded.With("Too many large answers are being sent. Send the same request again, and never with a new key.")
+	}
+	return nil
 }

@@ -156,3 +156,26 @@ func TestEachFailureIsOneLogLineWithNoKeyTokenOrPayload(t *testing.T) {
 		t.Fatalf("logged:\n%s", log)
 	}
 }
+
+func TestAKindOrAScopeThatHangsLeavesPlacesForTheOthers(t *testing.T) {
+	t.Parallel()
+	const places, share = 40, 23 // Three quarters of three quarters.
+	f := newFixture(t, setup{gateway: gateway.Config{MaxRequests: places}})
+	var answers []<-chan answer
+	hold := func(calls int, header ...string) {
+		for i := range calls {
+			answers = append(answers, f.postLater(fmt.Sprint("held ", i), header...))
+			receive(t, f.arrived)
+		}
+		f.post("one more", header...).want(503, "overloaded")
+	}
+	hold(share)
+	f.post("other scope", as(rivalToken)...).want(200, "committed")
+	hold(6, as(rivalToken)...)
+	f.postTo("/v1/refund", "other kind", five, as(refundsToken)...).want(200, "committed")
+	f.get("/v1/operations?key=held+0").want(200, "in-flight")
+	f.release()
+	for _, answered := range answers {
+		receive(t, answered).want(200, "committed")
+	}
+}

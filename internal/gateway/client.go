@@ -42,6 +42,7 @@ func (g *gateway) authenticated(answer func(*exchange) reply) func(*exchange) re
 			x.w.Header().Set("WWW-Authenticate", `Bearer realm="sekali"`)
 			return refuse(httpapi.Unauthorized.With("Send one header Authorization: Bearer, with a client's token."))
 		}
+		x.owner.Scope = x.client.scope
 		return answer(x)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/sekali-go/sekali/internal/fair"
 	"github.com/sekali-go/sekali/internal/httpapi"
 	"github.com/sekali-go/sekali/operation"
 )
@@ -27,7 +28,10 @@ type exchange struct {
 	kind   string
 	id     operation.ID
 
+	// owner is whose share the request takes. Only a post has a kind in it.
+	owner       fair.Owner
 	reservation reservation
+	reply       fair.Grant
 	// calling is set if the call may outlast the answer, and is closed when it ends.
 	calling chan struct{}
 }
@@ -58,6 +62,7 @@ func (g *gateway) handler(answer func(*exchange) reply) http.Handler {
 			// it answers. Reading the body takes this back.
 			w.Header().Set("Connection", "close")
 		}
+		defer x.reply.Release()
 		re := x.run(answer)
 		if re.problem != nil {
 			re.status = re.problem.Status
@@ -68,7 +73,7 @@ func (g *gateway) handler(answer func(*exchange) reply) http.Handler {
 }
 
 // run gives the request's capacity back before the answer is written, so that a
-// client who reads slowly holds none.
+// client who reads slowly holds only the answer's memory.
 func (x *exchange) run(answer func(*exchange) reply) (re reply) {
 	defer func() {
 		if value := recover(); value != nil {

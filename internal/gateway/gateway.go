@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	_ "embed"
-	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -16,12 +15,11 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/semaphore"
 	"golang.org/x/sync/singleflight"
 
 	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/fair"
 	"github.com/sekali-go/sekali/internal/httpapi"
-	"github.com/sekali-go/sekali/operation"
 )
 
 //go:embed openapi.yaml
@@ -33,10 +31,17 @@ type gateway struct {
 	clients      []client
 	instructions map[handle]Instructions
 	webhooks     map[string]http.Handler
-	callSlots    map[handle]*semaphore.Weighted
+	served       map[handle]servedKind
 	// Anyone can post to a webhook, so webhooks take nothing from the clients' capacity.
 	clientCapacity, webhookCapacity *capacity
+	replies                         *fair.Pool
 	health                          singleflight.Group
+}
+
+// servedKind is a kind that some client may call.
+type servedKind struct {
+	name      string // One for all its aliases.
+	callSlots *fair.Pool
 }
 
 // New returns the gateway of an engine whose kinds are registered. Run it with
@@ -45,12 +50,14 @@ func New(eng *engine.Engine, config Config) (http.Handler, error) {
 	if err := config.Validate(); err != nil {
 		return nil, err
 	}
+	undivided := fair.Shares{Kind: 1, Scope: 1}
 	g := &gateway{
 		engine: eng, log: cmp.Or(config.Logger, slog.Default()),
 		instructions: map[handle]Instructions{}, webhooks: maps.Clone(config.Webhooks),
-		callSlots:       map[handle]*semaphore.Weighted{},
-		clientCapacity:  newCapacity(cmp.Or(config.MaxRequests, DefaultMaxRequests), eng.MaxPayloadBytes(), clientBodyBytes),
-		webhookCapacity: newCapacity(maxWebhooks, maxWebhookBytes, webhookBodyBytes),
+		served: map[handle]servedKind{},
+		webhookCapacity: &capacity{
+			requests: fair.NewPool(maxWebhooks, undivided), bytes: fair.NewPool(webhookBodyBytes, undivided), maxBody: maxWebhookBytes,
+		},
 	}
 	for i, c := range config.Clients {
 		client, err := newClient(eng, c)
@@ -58,8 +65,17 @@ func New(eng *engine.Engine, config Config) (http.Handler, error) {
 			return nil, fmt.Errorf("client %d: %w", i+1, err)
 		}
 		g.clients = append(g.clients, client)
-		for _, kind := range client.kinds {
-			g.callSlots[kind] = semaphore.NewWeighted(int64(cmp.Or(config.MaxCalls, DefaultMaxCalls)))
+	}
+	shares := sharesOf(g.clients)
+	amongScopes := fair.Shares{Kind: 1, Scope: shares.Scope}
+	g.replies = fair.NewPool(replyBytes, amongScopes)
+	g.clientCapacity = &capacity{
+		requests: fair.NewPool(cmp.Or(config.MaxRequests, DefaultMaxRequests), shares), bytes: fair.NewPool(clientBodyBytes, shares),
+		maxBody: eng.MaxPayloadBytes(), bodyWait: maxBodyWait,
+	}
+	for i, client := range g.clients {
+		for j, kind := range client.kinds {
+			g.served[kind] = servedKind{config.Clients[i].Kinds[j], fair.NewPool(cmp.Or(config.MaxCalls, DefaultMaxCalls), amongScopes)}
 		}
 	}
 	for name, fetch := range config.Instructions {
@@ -120,10 +136,10 @@ func (g *gateway) healthz(x *exchange) reply {
 	_, err, _ := g.health.Do("", func() (any, error) {
 		ctx, cancel := context.WithTimeout(x.ctx, healthTimeout)
 		defer cancel()
-		return g.engine.Get(ctx, operation.ID{})
+		return nil, g.engine.Health(ctx)
 	})
-	if err != nil && !errors.Is(err, operation.ErrNotFound) {
-		return reply{problem: httpapi.Unavailable.With("The database does not answer, or is not the one that was in use."), cause: err}
+	if err != nil {
+		return reply{problem: httpapi.Unavailable.With("The database does not answer, cannot be written, or is not the one that was in use."), cause: err}
 	}
 	return jsonReply(http.StatusOK, map[string]string{"status": "ok"})
 }

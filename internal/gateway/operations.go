@@ -32,6 +32,9 @@ func (g *gateway) withRecord(x *exchange, idOrReference string, answer func(*ope
 		return unavailable(err)
 	}
 	x.id, x.kind = r.ID, r.Kind
+	if problem := g.reserveReply(x, r); problem != nil {
+		return refuse(problem)
+	}
 	return answer(r)
 }
 

@@ -9,9 +9,8 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/fair"
 	"github.com/sekali-go/sekali/internal/httpapi"
 	"github.com/sekali-go/sekali/internal/rules"
 	"github.com/sekali-go/sekali/operation"
@@ -25,8 +24,8 @@ type post struct {
 	subject   string
 	exclusive bool
 	preferences
-	// slot is set if the post holds one, which do gives back.
-	slot *semaphore.Weighted
+	// slot is its place among the kind's calls, if it has one, which do gives back.
+	slot fair.Grant
 }
 
 // outcome is what the engine said of a post.
@@ -60,15 +59,14 @@ func (g *gateway) perform(x *exchange) reply {
 		return refuse(problem)
 	}
 	var o outcome
-	until := time.Now().Add(p.wait)
+	until, callSlots := time.Now().Add(p.wait), g.served[*p.kind].callSlots
 	switch {
 	case p.async:
 		// Only a caller's Do repeats a call, and this caller is asking again.
-		if o = p.submit(x.ctx); o.mayRepeat() && g.callSlots[*p.kind].TryAcquire(1) {
-			p.slot = g.callSlots[*p.kind]
+		if o = p.submit(x.ctx); o.mayRepeat() && p.trySlot(x, callSlots) {
 			o = p.doUntil(x, until)
 		}
-	case !p.takeSlot(x, g.callSlots[*p.kind]):
+	case !p.takeSlot(x, callSlots):
 		return refuse(overloaded())
 	case p.waits:
 		o = p.doUntil(x, until)
@@ -77,6 +75,9 @@ func (g *gateway) perform(x *exchange) reply {
 	}
 	if p.waits && o.record != nil && errors.Is(o.err, operation.ErrUnresolved) {
 		o = p.await(x, o, until)
+	}
+	if problem := g.reserveReply(x, o.record); problem != nil {
+		return refuse(problem)
 	}
 	re := g.answerPost(x, p, o)
 	p.report(x.w.Header(), re.status)
@@ -92,6 +93,7 @@ func (g *gateway) readPost(x *exchange) (*post, *httpapi.Problem) {
 	if x.kind = x.r.PathValue("kind"); !slices.Contains(x.client.kinds, *kind) {
 		return nil, httpapi.Forbidden.With("The kind is not among this client's.")
 	}
+	x.owner.Kind = g.served[*kind].name
 	name, problem := httpapi.ParseKey(x.r.Header)
 	if problem != nil {
 		return nil, problem
@@ -133,26 +135,28 @@ func (p *post) option() engine.Option {
 // maxSlotWait is how long a post that names no wait of its own waits for its slot.
 const maxSlotWait = 30 * time.Second
 
-func (p *post) takeSlot(x *exchange, callSlots *semaphore.Weighted) bool {
-	if !callSlots.TryAcquire(1) {
-		timeout := maxSlotWait
-		if p.waits {
-			timeout = p.wait
-		}
-		ctx, cancel := x.waiting(time.Now().Add(timeout))
-		defer cancel()
-		if callSlots.Acquire(ctx, 1) != nil {
-			return false
-		}
+func (p *post) trySlot(x *exchange, callSlots *fair.Pool) (ok bool) {
+	p.slot, ok = callSlots.Try(x.owner, 1)
+	return ok
+}
+
+func (p *post) takeSlot(x *exchange, callSlots *fair.Pool) bool {
+	if p.trySlot(x, callSlots) {
+		return true
 	}
-	p.slot = callSlots
-	return true
+	timeout := maxSlotWait
+	if p.waits {
+		timeout = p.wait
+	}
+	ctx, cancel := x.waiting(time.Now().Add(timeout))
+	defer cancel()
+	var err error
+	p.slot, err = callSlots.Acquire(ctx, x.owner, 1)
+	return err == nil
 }
 
 func (p *post) do(ctx context.Context) outcome {
-	if p.slot != nil {
-		defer p.slot.Release(1)
-	}
+	defer p.slot.Release()
 	return outcomeOf(p.kind.Do(ctx, p.key, p.body, p.option()))
 }
 

@@ -15,7 +15,7 @@ import (
 
 // ServeConfig is a server's settings. The zero value serves plain HTTP.
 type ServeConfig struct {
-	// CertFile and KeyFile are PEM files. They slot TLS on, and are read once.
+	// CertFile and KeyFile are PEM files. They turn TLS on, and are read once.
 	CertFile, KeyFile string
 	// Logger gets the failures of connections. The default is slog.Default().
 	Logger *slog.Logger

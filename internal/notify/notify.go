@@ -10,17 +10,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
+	"sync"
 	"time"
 
-	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
-
-	"github.com/sekali-go/sekali/adapters/sendonce"
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/internal/view"
 	"github.com/sekali-go/sekali/operation"
@@ -37,9 +33,10 @@ type Target struct {
 	Scope string
 	// Kinds has to hold the kinds' aliases too, since a record keeps the name that
 	// it was stored under.
-	Kinds  []string
-	URL    string
-	Secret string
+	Kinds []string
+	URL   string
+	// Secrets each sign every notification, so that one can be replaced without a gap.
+	Secrets []string
 }
 
 // ValidateURL reports why text cannot be a target's URL, without quoting it.
@@ -61,20 +58,19 @@ func ValidateSecret(text string) error {
 
 // Notifier sends notifications. It is safe for concurrent use.
 type Notifier struct {
-	byScope map[string][]listener
-	client  *http.Client
+	listeners map[audience][]*listener
+	client    *http.Client
 }
 
 var _ engine.Notifier = (*Notifier)(nil)
 
-type listener struct {
-	Target
-	signer *standardwebhooks.Webhook
-}
+// audience is those who hear of one kind's operations in one scope.
+type audience struct{ kind, scope string }
 
 // New returns the notifier for [engine.Config]. Several targets can share a scope.
+// Those that also share a URL are told by one POST, signed with all their secrets.
 func New(targets []Target) (*Notifier, error) {
-	n := &Notifier{byScope: map[string][]listener{}, client: &http.Client{
+	n := &Notifier{listeners: map[audience][]*listener{}, client: &http.Client{
 		Timeout:       timeout,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Transport: &http.Transport{
@@ -83,85 +79,123 @@ func New(targets []Target) (*Notifier, error) {
 		},
 	}}
 	for _, target := range targets {
-		signer, err := standardwebhooks.NewWebhook(target.Secret)
-		if err := errors.Join(ValidateURL(target.URL), ValidateSecret(target.Secret), err); err != nil {
+		if err := target.validate(); err != nil {
 			return nil, fmt.Errorf("notify, for scope %q: %w", target.Scope, err)
 		}
-		n.byScope[target.Scope] = append(n.byScope[target.Scope], listener{target, signer})
+		for _, kind := range target.Kinds {
+			l := n.listener(audience{kind, target.Scope}, target.URL)
+			l.secrets = slices.Compact(slices.Sorted(slices.Values(slices.Concat(l.secrets, target.Secrets))))
+		}
+	}
+	for _, listeners := range n.listeners {
+		shareSlots(listeners)
 	}
 	return n, nil
 }
 
-// listeners returns who hears of a kind's operations in a scope. Two clients that
-// differ only in their tokens hear once.
-func (n *Notifier) listeners(kind, scope string) (found []listener) {
-	for _, l := range n.byScope[scope] {
-		same := func(other listener) bool { return other.URL == l.URL && other.Secret == l.Secret }
-		if slices.Contains(l.Kinds, kind) && !slices.ContainsFunc(found, same) {
-			found = append(found, l)
+func (t Target) validate() error {
+	errs := []error{ValidateURL(t.URL)}
+	if len(t.Secrets) == 0 {
+		errs = append(errs, errors.New("it needs a secret"))
+	}
+	for _, secret := range t.Secrets {
+		errs = append(errs, ValidateSecret(secret))
+	}
+	return errors.Join(errs...)
+}
+
+// listener finds or adds one of an audience.
+func (n *Notifier) listener(of audience, url string) *listener {
+	for _, l := range n.listeners[of] {
+		if l.url == url {
+			return l
 		}
 	}
-	return found
+	l := &listener{url: url}
+	n.listeners[of] = append(n.listeners[of], l)
+	return l
 }
 
 // Wants implements [engine.Notifier].
-func (n *Notifier) Wants(kind, scope string) bool { return len(n.listeners(kind, scope)) > 0 }
+func (n *Notifier) Wants(kind, scope string) bool { return len(n.listeners[audience{kind, scope}]) > 0 }
 
-// Notify implements [engine.Notifier]. It succeeds once every target has answered 2xx.
+// Notify implements [engine.Notifier]. It succeeds once every listener has answered 2xx.
 func (n *Notifier) Notify(ctx context.Context, r *operation.Record) error {
-	listeners := n.listeners(r.Kind, r.Key.Scope)
+	listeners := n.listeners[audience{r.Kind, r.Key.Scope}]
 	if len(listeners) == 0 {
 		// It has to stay pending for a process whose config is newer.
 		return fmt.Errorf("no client of this scope and of kind %q has a notify URL in this process", r.Kind)
 	}
-	event, at, id := "operation.settled", r.SettledAt, messageID(r.ID, r.SettledAt.UnixMicro(), r.Status, string(r.Result))
+	settled := event{Type: "operation.settled", Timestamp: r.SettledAt.UTC(), Data: view.Of(r)}
+	settled.id = messageID(r.ID, r.SettledAt.UnixMicro(), r.Status, string(r.Result))
+	reversed := event{"operation.reversed", r.ReversedAt.UTC(), settled.Data, messageID(r.ID, r.ReversedAt.UnixMicro(), "reversed")}
+	due := settled
 	if !r.ReversedAt.IsZero() && r.Notes.HooksOwed&operation.HookNotify == 0 {
-		event, at, id = "operation.reversed", r.ReversedAt, messageID(r.ID, r.ReversedAt.UnixMicro(), "reversed")
+		due = reversed
 	}
-	body, err := json.Marshal(struct {
-		Type      string         `json:"type"`
-		Timestamp time.Time      `json:"timestamp"`
-		Data      view.Operation `json:"data"`
-	}{event, at.UTC(), view.Of(r)})
+
+	d := &delivery{client: n.client, told: slices.Clone(r.Notes.Told)}
+	heard := d.tell(ctx, listeners, due)
+	if len(heard) == len(listeners) {
+		return nil
+	}
+	// Those who know of the settlement need not wait for the others to hear of its reversal.
+	if due.id == settled.id && r.Notes.HooksOwed&operation.HookNotifyReversed != 0 {
+		d.tell(context.WithoutCancel(ctx), heard, reversed)
+	}
+	return &engine.NotifyError{Err: errors.Join(d.errs...), Told: d.told, RetryAfter: slices.Min(d.waits)}
+}
+
+type event struct {
+	Type      string         `json:"type"`
+	Timestamp time.Time      `json:"timestamp"`
+	Data      view.Operation `json:"data"`
+	id        string
+}
+
+// delivery is one try to tell an audience about one operation.
+type delivery struct {
+	client *http.Client
+
+	mu   sync.Mutex
+	told []uint64
+	// Each failure has an error, and the wait that its listener asked for.
+	errs  []error
+	waits []time.Duration
+}
+
+// tell posts an event to all listeners at once, except those that have been told. It
+// returns those that have heard it by now.
+func (d *delivery) tell(ctx context.Context, listeners []*listener, e event) (heard []*listener) {
+	body, err := json.Marshal(e)
 	if err != nil {
-		return errors.New("the operation cannot be written as JSON")
+		d.errs, d.waits = append(d.errs, errors.New("the operation cannot be written as JSON")), append(d.waits, 0)
+		return nil
 	}
-	var errs []error
+	var posts sync.WaitGroup
+	toldBefore := slices.Clone(d.told)
 	for _, l := range listeners {
-		errs = append(errs, n.post(ctx, l, id, body))
+		posts.Go(func() {
+			var err error
+			mark := l.mark(e.id)
+			if !slices.Contains(toldBefore, mark) {
+				err = l.tell(ctx, d.client, e.id, body)
+			}
+			d.mu.Lock()
+			defer d.mu.Unlock()
+			if err != nil {
+				d.errs, d.waits = append(d.errs, err), append(d.waits, l.pauseLeft())
+			} else {
+				d.told, heard = append(d.told, mark), append(heard, l)
+			}
+		})
 	}
-	return errors.Join(errs...)
+	posts.Wait()
+	return heard
 }
 
 // messageID names an event by its facts. A correction settles anew, and so has another.
 func messageID(facts ...any) string {
 	sum := sha256.Sum256(bytes.TrimSuffix(fmt.Appendln(nil, facts...), []byte("\n")))
 	return fmt.Sprintf("msg_%x", sum[:16])
-}
-
-func (n *Notifier) post(ctx context.Context, l listener, id string, body []byte) error {
-	now := time.Now()
-	signature, err := l.signer.Sign(id, now, body)
-	if err != nil {
-		return err
-	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, l.URL, bytes.NewReader(body))
-	if err != nil {
-		return sendonce.Scrub(err)
-	}
-	req.Header.Set("Content-Type", "application/json")
-	req.Header.Set("User-Agent", "sekali")
-	req.Header.Set(standardwebhooks.HeaderWebhookID, id)
-	req.Header.Set(standardwebhooks.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
-	req.Header.Set(standardwebhooks.HeaderWebhookSignature, signature)
-	res, err := n.client.Do(req)
-	if err != nil {
-		return fmt.Errorf("the listener did not answer: %w", sendonce.Scrub(err))
-	}
-	defer res.Body.Close()
-	_, _ = io.CopyN(io.Discard, res.Body, maxAnswerBytes) // Only so that the connection can be used again.
-	if res.StatusCode/100 != 2 {
-		return fmt.Errorf("the listener answered %d", res.StatusCode)
-	}
-	return nil
 }

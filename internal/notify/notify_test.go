@@ -9,9 +9,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -22,6 +24,7 @@ import (
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/internal/notify"
 	"github.com/sekali-go/sekali/operation"
+	"github.com/sekali-go/sekali/reconciler"
 )
 
 var (
@@ -38,7 +41,7 @@ func must[T any](value T, err error) T {
 }
 
 func target(url string) notify.Target {
-	return notify.Target{Scope: "shop", Kinds: []string{"charge"}, URL: url, Secret: secret}
+	return notify.Target{Scope: "shop", Kinds: []string{"charge"}, URL: url, Secrets: []string{secret}}
 }
 
 func listen(t *testing.T, handler http.HandlerFunc) string {
@@ -185,7 +188,7 @@ func TestABadTargetIsRefusedWithoutBeingQuoted(t *testing.T) {
 		{"ftp://s3cret", secret}, {"https:///s3cret", secret}, {"https://s3cret/%zz", secret},
 		{url, ""}, {url, "whsec_s3cret!"}, {url, secret[6:]}, {url, ofSize(23)}, {url, ofSize(65)},
 	} {
-		if _, err := notify.New([]notify.Target{{URL: bad[0], Secret: bad[1]}}); err == nil || strings.Contains(err.Error(), "s3cret") {
+		if _, err := notify.New([]notify.Target{{URL: bad[0], Secrets: bad[1:]}}); err == nil || strings.Contains(err.Error(), "s3cret") {
 			t.Errorf("%q: got %v", bad, err)
 		}
 	}
@@ -243,5 +246,114 @@ func TestASettlementsIDKeepsItsFormula(t *testing.T) {
 	})
 	if err := must(notify.New([]notify.Target{target(url)})).Notify(t.Context(), &r); err != nil {
 		t.Error(err)
+	}
+}
+
+// notifying returns an engine that tells the targets, and its kind.
+func notifying(t *testing.T, targets ...notify.Target) (*enginetest.Env, *engine.Handle[int, int], *enginetest.Provider[int, int]) {
+	env := enginetest.New(t, enginetest.Config{Engine: engine.Config{Notifier: must(notify.New(targets))}})
+	provider := &enginetest.Provider[int, int]{}
+	return env, must(engine.Register(env.Engine, engine.Kind[int, int]{Name: "charge", Provider: provider, Retention: operation.Forever})), provider
+}
+
+func TestAListenerThatHasHeardIsNotToldAgainAndHearsOfAReversal(t *testing.T) {
+	t.Parallel()
+	var tries, heard atomic.Int64
+	up := listen(t, func(http.ResponseWriter, *http.Request) { heard.Add(1) })
+	down := listen(t, func(w http.ResponseWriter, _ *http.Request) {
+		if tries.Add(1) <= 4 {
+			w.WriteHeader(http.StatusBadGateway)
+		}
+	})
+	env, charge, provider := notifying(t, target(down), target(up))
+	pass := func(n int, wantTries, wantHeard int64) {
+		t.Helper()
+		for range n {
+			env.Drain()
+			env.Advance(time.Minute)
+		}
+		if tries.Load() != wantTries || heard.Load() != wantHeard {
+			t.Fatalf("the listeners got %d and %d, want %d and %d", tries.Load(), heard.Load(), wantTries, wantHeard)
+		}
+	}
+	must(charge.Do(t.Context(), settled.Key, 5))
+	pass(2, 2, 1)
+	provider.Finish(settled.Key, operation.Reversed)
+	must(charge.Check(t.Context(), settled.Key))
+	pass(1, 3, 2)
+	pass(4, 6, 2)
+	if notes := must(charge.Get(t.Context(), settled.Key)).Record.Notes; notes.HooksOwed != 0 || notes.Told != nil {
+		t.Errorf("left in the notes: %+v", notes)
+	}
+}
+
+func TestAListenerThatHangsDelaysNoOther(t *testing.T) {
+	t.Parallel()
+	const backlog = 200 // More than one scope may send at once.
+	for scope, want := range map[string]int{"rival": 1, "shop": backlog + 1} {
+		t.Run(scope, func(t *testing.T) {
+			t.Parallel()
+			hanging, heard := make(chan struct{}, 2*backlog), make(chan struct{}, 2*backlog)
+			hung := target(listen(t, func(http.ResponseWriter, *http.Request) { hanging <- struct{}{}; <-t.Context().Done() }))
+			healthy := target(listen(t, func(http.ResponseWriter, *http.Request) { heard <- struct{}{} }))
+			healthy.Scope = scope
+			notifier, quiet := must(notify.New([]notify.Target{hung, healthy})), slog.New(slog.DiscardHandler)
+			notifier.RemoveTimeout()
+			env := enginetest.New(t, enginetest.Config{Engine: engine.Config{Notifier: notifier, Logger: quiet}})
+			charge := must(engine.Register(env.Engine, engine.Kind[int, int]{
+				Name: "charge", Provider: &enginetest.Provider[int, int]{}, Retention: operation.Forever, Timeout: time.Hour,
+			}))
+			var paying sync.WaitGroup
+			for i := range backlog {
+				paying.Go(func() { must(charge.Do(t.Context(), operation.Key{Scope: "shop", Name: fmt.Sprint(i)}, 5)) })
+			}
+			paying.Wait()
+			go must(reconciler.New(env.Engine, reconciler.Config{Logger: quiet})).Run(t.Context())
+			<-hanging
+			must(charge.Do(t.Context(), operation.Key{Scope: scope, Name: "late"}, 5))
+			for range want {
+				select {
+				case <-heard:
+				case <-time.After(time.Minute):
+					t.Fatal("the healthy listener was held up")
+				}
+			}
+		})
+	}
+}
+
+func TestRetryAfterIsObeyedForEveryOperationOfTheListener(t *testing.T) {
+	t.Parallel()
+	var tries atomic.Int64
+	env, charge, _ := notifying(t, target(listen(t, func(w http.ResponseWriter, _ *http.Request) {
+		tries.Add(1)
+		w.Header().Set("Retry-After", "600")
+		w.WriteHeader(http.StatusTooManyRequests)
+	})))
+	for _, name := range []string{"first", "second"} {
+		key := operation.Key{Scope: "shop", Name: name}
+		must(charge.Do(t.Context(), key, 5))
+		env.Drain()
+		if r := must(charge.Get(t.Context(), key)).Record; tries.Load() != 1 || r.HookAt.Sub(r.SettledAt) < 9*time.Minute {
+			t.Fatalf("%s: %d tries, and the next after %s", name, tries.Load(), r.HookAt.Sub(r.SettledAt))
+		}
+	}
+}
+
+func TestEachSecretVerifiesWhileOneIsRolled(t *testing.T) {
+	t.Parallel()
+	next := "whsec_" + base64.StdEncoding.EncodeToString(make([]byte, 32))
+	var verified atomic.Int64
+	rolling := target(listen(t, func(_ http.ResponseWriter, r *http.Request) {
+		body := must(io.ReadAll(r.Body))
+		for _, secret := range []string{secret, next} {
+			if must(standardwebhooks.NewWebhook(secret)).Verify(body, r.Header) == nil {
+				verified.Add(1)
+			}
+		}
+	}))
+	rolling.Secrets = append(rolling.Secrets, next)
+	if err := must(notify.New([]notify.Target{rolling})).Notify(t.Context(), settled); err != nil || verified.Load() != 2 {
+		t.Fatalf("%d secrets verified: %v", verified.Load(), err)
 	}
 }

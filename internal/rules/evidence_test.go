@@ -62,7 +62,8 @@ func TestOnlyAProvidersOwnTroubleCountsAgainstIt(t *testing.T) {
 	for want, findings := range map[rules.Health][]rules.Finding{
 		rules.Healthy:    {{Verdict: op.Succeeded}, {Verdict: op.Declined, HTTPStatus: 402}, {Verdict: op.Pending}},
 		rules.BadRequest: {{Verdict: op.Rejected}, {HTTPStatus: 400}, {Verdict: op.NoEffect, HTTPStatus: 422}},
-		rules.Unhealthy:  {{}, {Verdict: op.Absent}, {Verdict: op.NoEffect}, {HTTPStatus: 401}, {HTTPStatus: 403}, {HTTPStatus: 429}, {HTTPStatus: 500}},
+		rules.TooFast:    {{HTTPStatus: 429}, {Verdict: op.NoEffect, HTTPStatus: 429}},
+		rules.Unhealthy:  {{}, {Verdict: op.Absent}, {Verdict: op.NoEffect}, {HTTPStatus: 401}, {HTTPStatus: 403}, {HTTPStatus: 500}},
 	} {
 		for _, f := range findings {
 			f.Source = op.FromCall

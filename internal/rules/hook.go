@@ -1,6 +1,11 @@
 package rules
 
-import op "github.com/sekali-go/sekali/operation"
+import (
+	"slices"
+	"time"
+
+	op "github.com/sekali-go/sekali/operation"
+)
 
 const (
 	settlementHooks = op.HookSettled | op.HookNotify
@@ -68,6 +73,9 @@ func (e HookRan) apply(s state) error {
 	if e.Hook == op.HookSettled {
 		s.Notes.Corrected = nil
 	}
+	if s.Notes.HooksOwed&(op.HookNotify|op.HookNotifyReversed) == 0 {
+		s.Notes.Told = nil
+	}
 	return nil
 }
 
@@ -75,6 +83,10 @@ func (e HookRan) apply(s state) error {
 type HookFailed struct {
 	Hook   op.Hooks
 	Reason string
+	// Told marks the listeners that did hear of a notification, and RetryAfter is the
+	// least wait that the others asked for.
+	Told       []uint64
+	RetryAfter time.Duration
 }
 
 func (e HookFailed) apply(s state) error {
@@ -82,7 +94,10 @@ func (e HookFailed) apply(s state) error {
 		return op.ErrRefused
 	}
 	s.log(op.EventHookFailed, e.Reason)
-	s.HookAt = s.now.Add(s.backoff(s.Notes.HookFailures))
+	s.HookAt = s.now.Add(max(s.backoff(s.Notes.HookFailures), e.RetryAfter))
+	if len(e.Told) > 0 {
+		s.Notes.Told = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Notes.Told, e.Told))))
+	}
 	s.Notes.HookFailures++
 	return nil
 }

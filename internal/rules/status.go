@@ -27,6 +27,7 @@ type Health uint8
 const (
 	Healthy Health = iota
 	BadRequest
+	TooFast // The provider asks for fewer calls.
 	Unhealthy
 )
 
@@ -36,6 +37,8 @@ func (f Finding) Health() Health {
 	switch v := admit(f.Source, f.Verdict); {
 	case v == op.Rejected, (v == op.Unknown || v == op.NoEffect) && aboutRequest(f.HTTPStatus):
 		return BadRequest
+	case (v == op.Unknown || v == op.NoEffect) && f.HTTPStatus == 429:
+		return TooFast
 	case v == op.Unknown, v == op.NoEffect:
 		return Unhealthy
 	}

@@ -29,7 +29,7 @@ type Receipts [Slots]Receipt
 func ReceiptsOf(writes []engine.Write, made []bool, now time.Time) (receipts Receipts) {
 	var latest [Slots]*engine.Write
 	for i := range writes {
-		if w := &writes[i]; made[i] && w.New != nil {
+		if w := &writes[i]; made[i] && w.New != nil && w.New.Retention > 0 { // A health check's record has none.
 			latest[bits.Len64(uint64(w.New.Retention))%Slots] = w //nolint:gosec // Any slot will do.
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sekali-go/sekali/operation"
@@ -58,6 +59,8 @@ type Write interface{ ID() operation.ID }
 type Group[W Write] struct {
 	store         Store[W]
 	reads, writes batcher[W]
+	// readSize is what a read is expected to bring: the largest record read lately.
+	readSize atomic.Int64
 
 	// Each of these has one slot, so rows in trouble use two connections at most.
 	splitSlot, lockedSlot chan struct{}
@@ -74,7 +77,7 @@ func New[W Write](store Store[W]) *Group[W] {
 
 // Get returns a record, or nil if there is none, and the store's clock.
 func (g *Group[W]) Get(id operation.ID) (*operation.Record, time.Time, error) {
-	r := &row[W]{id: id, shareable: true}
+	r := &row[W]{id: id, size: int(g.readSize.Load()), shareable: true}
 	g.reads.do(r)
 	return r.record, r.now, r.err
 }
@@ -85,9 +88,13 @@ func (g *Group[W]) read(batch []*row[W]) {
 		ids[i] = r.id
 	}
 	records, now, err := g.store.Get(ids)
+	size := g.readSize.Load() * 7 / 8
 	for i, record := range records {
-		batch[i].record = record
+		if batch[i].record = record; record != nil {
+			size = max(size, int64(len(record.Request)+len(record.Result)))
+		}
 	}
+	g.readSize.Store(size)
 	g.reads.finish(batch, now, err)
 }
 

@@ -18,10 +18,11 @@ var ErrBreakerOpen = fmt.Errorf("%w: its breaker is open", operation.ErrUnavaila
 
 var errOverLimit = fmt.Errorf("%w: its limit is reached", operation.ErrUnavailable)
 
-// What a breaker is told, besides nil for a healthy call.
+// What a permit is ended with, besides nil for a healthy call.
 var (
 	ErrUnhealthy = errors.New("unhealthy call")
 	ErrNoCall    = errors.New("no call was made")
+	ErrTooFast   = errors.New("the provider asks for fewer calls")
 )
 
 type breaker = gobreaker.TwoStepCircuitBreaker[struct{}]
@@ -40,7 +41,8 @@ type Breaker struct {
 	PerScope bool
 }
 
-// Limits is a kind's limit and breaker, which a call passes before anything is stored.
+// Limits is the limit and the breaker of one kind or of several, which a call passes
+// before anything is stored.
 type Limits struct {
 	rate     Rate
 	limiters *perScope[*Limiter]
@@ -55,9 +57,11 @@ func New(rate Rate, b Breaker, changed func(state string)) *Limits {
 		IsExcluded:    func(err error) bool { return errors.Is(err, ErrNoCall) },
 		OnStateChange: func(_ string, _, to gobreaker.State) { changed(to.String()) },
 	}
+	// Scopes with breakers of their own fail apart, so with no shared bound they are throttled apart.
+	apart := rate.PerScope || b.PerScope && rate == Rate{}
 	return &Limits{
 		rate:     rate,
-		limiters: newPerScope(rate.PerScope, func() *Limiter { return NewLimiter(rate.PerSecond, rate.InFlight) }, (*Limiter).idle),
+		limiters: newPerScope(apart, func() *Limiter { return NewLimiter(rate.PerSecond, rate.InFlight) }, (*Limiter).idle),
 		breakers: newPerScope(b.PerScope,
 			func() *breaker { return gobreaker.NewTwoStepCircuitBreaker[struct{}](settings) },
 			func(b *breaker) bool { return b.State() != gobreaker.StateOpen }),
@@ -69,9 +73,6 @@ func (l *Limits) Limited() bool { return l.rate.PerSecond > 0 || l.rate.InFlight
 
 // InFlight returns the bound on the calls in flight, or zero if there is none.
 func (l *Limits) InFlight() int { return l.rate.InFlight }
-
-// PerScope reports whether one scope can be refused while another is allowed.
-func (l *Limits) PerScope() bool { return l.limiters.apart() || l.breakers.apart() }
 
 // BreakerOpen reports whether the breaker is open for every scope.
 func (l *Limits) BreakerOpen() bool {
@@ -102,50 +103,51 @@ type Permit struct {
 	Probes bool
 
 	limiter *Limiter
+	began   time.Time
 	report  func(error)
 }
 
 // End gives the permit back, with the call's health. Only the first End counts.
 func (p *Permit) End(health error) {
 	if p.limiter != nil {
-		p.report(health)
+		// The breaker learns first, so that it stops whoever gets the slot.
+		p.report(p.limiter.learn(p.began, health))
 		p.limiter.Release()
 		p.limiter = nil
 	}
 }
 
-// Try returns a permit, or refuses at once.
-func (l *Limits) Try(scope string) (*Permit, error) {
-	return l.permit(scope, func(limiter *Limiter) error {
-		if !limiter.Try() {
-			return errOverLimit
-		}
-		return nil
-	})
-}
-
-// Wait returns a permit once the limit allows it. It does not wait for the breaker.
-func (l *Limits) Wait(ctx context.Context, scope string) (*Permit, error) {
-	p, err := l.permit(scope, func(limiter *Limiter) error { return limiter.Wait(ctx) })
-	if err == nil && l.breakers.get(scope).State() == gobreaker.StateOpen {
-		p.End(ErrNoCall) // It opened during the wait.
-		return nil, ErrBreakerOpen
-	}
-	return p, err
-}
-
-// permit asks the breaker first, so that a failing scope uses none of a limit that
-// it shares with others.
-func (l *Limits) permit(scope string, acquire func(*Limiter) error) (*Permit, error) {
-	b := l.breakers.get(scope)
+// Take returns a permit once it is the taker's turn, or refuses when ctx ends or
+// closed is. It does not wait for the breaker. A caller waits for [MaxWait] at most,
+// and is refused at once if nobody but its own kind and scope is using the limit up.
+func (l *Limits) Take(ctx context.Context, closed <-chan struct{}, taker Taker) (*Permit, error) {
+	// The breaker comes first, so that a failing scope uses none of a limit that it shares.
+	b := l.breakers.get(taker.Scope)
 	report, err := b.Allow()
 	if err != nil {
 		return nil, ErrBreakerOpen
 	}
-	limiter := l.limiters.get(scope)
-	if err := acquire(limiter); err != nil {
+	limiter := l.limiters.get(taker.Scope)
+	w, err := limiter.join(taker, !taker.Background)
+	if w != nil {
+		if !taker.Background {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeout(ctx, MaxWait)
+			defer cancel()
+		}
+		if !limiter.await(ctx.Done(), closed, w) {
+			err = errOverLimit
+		}
+	}
+	if err != nil {
 		report(ErrNoCall)
 		return nil, err
 	}
-	return &Permit{Probes: b.State() == gobreaker.StateHalfOpen, limiter: limiter, report: report}, nil
+	state := b.State()
+	p := &Permit{Probes: state == gobreaker.StateHalfOpen, limiter: limiter, began: time.Now(), report: report}
+	if state == gobreaker.StateOpen { // It opened during the wait.
+		p.End(ErrNoCall)
+		return nil, ErrBreakerOpen
+	}
+	return p, nil
 }

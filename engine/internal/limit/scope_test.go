@@ -20,8 +20,8 @@ func TestIdleScopesAreForgottenAndBusyOnesKept(t *testing.T) {
 			limiters.get(strconv.Itoa(i))
 		}
 		busy := limiters.get("busy")
-		busy.Try()
-		if n := remembered(); n != 1 || limiters.get("busy").Try() {
+		_ = busy.Wait(t.Context(), Taker{})
+		if n := remembered(); n != 1 || limiters.get("busy").hasSlot() {
 			t.Errorf("%d scopes are remembered, want the busy one with its call in flight", n)
 		}
 		busy.Release()
