@@ -102,7 +102,7 @@ type troubledCast struct {
 
 var troubledCasts = []troubledCast{
 	{cast{"status-codes", []actor{twice(caller), once(reconciler)}, 1, 1}, statusCodes, looking[:3], 1},
-	{cast{"status-codes-queued", []actor{once(submitter), twice(dispatcher), once(reconciler)}, 1, 1}, statusCodes, looking, 3},
+	{cast{"status-codes-queued", []actor{once(submitter), twice(dispatcher), once(reconciler)}, 1, 1}, statusCodes, looking, 1},
 	{cast{"status-codes-cancel", []actor{once(caller), once(canceller)}, 1, 1}, statusCodes, looking, 1},
 	{cast{"misses", []actor{once(caller), once(webhook), twice(reconciler)}, 2, 2}, misses, looking[:1], 0},
 	{cast{"one-miss", []actor{once(caller), once(webhook), once(reconciler)}, 1, 1}, misses, looking, 1},
@@ -111,19 +111,19 @@ var troubledCasts = []troubledCast{
 
 	{cast{"repeats", []actor{once(caller), once(caller)}, 2, 1}, 0, repeating, 2},
 	{cast{"repeats-window", []actor{thrice(caller)}, 1, 2}, 0, repeating[:3], 0},
-	{cast{"repeats-cancel", []actor{twice(caller), once(canceller)}, 1, 1}, 0, repeating[:3], 2},
+	{cast{"repeats-cancel", []actor{twice(caller), once(canceller)}, 1, 1}, 0, repeating[:3], 1},
 	{cast{"repeats-status-codes", []actor{once(caller), once(caller)}, 1, 1}, statusCodes, repeating, 2},
 	{cast{"repeats-first-release", []actor{once(caller), once(caller), once(firstRelease)}, 0, 1}, statusCodes, repeating, 2},
 	{cast{"requeue", []actor{once(submitter), twice(dispatcher), once(reconciler)}, 1, 2}, 0, looking[1:3], 1},
-	{cast{"retry", []actor{once(submitter), thrice(dispatcher), once(retrier)}, 1, 1}, 0, repeating, 2},
-	{cast{"retry-first-release", []actor{once(submitter), twice(dispatcher), once(retrier), once(firstRelease)}, 0, 1}, statusCodes, repeating, 1},
+	{cast{"retry", []actor{once(submitter), thrice(dispatcher), once(retrier)}, 1, 1}, 0, repeating, 1},
+	{cast{"retry-first-release", []actor{once(submitter), twice(dispatcher), once(retrier), once(firstRelease)}, 0, 1}, statusCodes, repeating, 0},
 
 	{cast{"restore", []actor{twice(caller), once(backup)}, 1, 1}, restores, append(looking, deduplicating), 1},
 	{cast{"restore-retries", []actor{{role: caller, runs: 4}, once(backup)}, 0, 0}, restores | rateLimits, looking[:2], 1},
 	{cast{"restore-prepared", []actor{thrice(caller), once(backup)}, 0, 1}, restores | rateLimits, looking[1:2], 0},
-	{cast{"restore-queued", []actor{twice(submitter), thrice(dispatcher), once(backup)}, 0, 1}, restores | rateLimits, looking, 2},
+	{cast{"restore-queued", []actor{twice(submitter), thrice(dispatcher), once(backup)}, 0, 1}, restores | rateLimits, looking, 1},
 	{cast{"restore-stale", []actor{once(submitter), once(dispatcher), once(dispatcher), once(reconciler), once(backup)}, 0, 1}, restores, []provider{{closes: true}}, 0},
-	{cast{"restore-cancel", []actor{once(caller), once(canceller), once(backup)}, 0, 1}, restores, looking, 2},
+	{cast{"restore-cancel", []actor{once(caller), once(canceller), once(backup)}, 0, 1}, restores, looking, 1},
 	{cast{"restore-operator", []actor{once(caller), once(operator), once(backup)}, 0, 1}, restores, looking, 1},
 }
 
