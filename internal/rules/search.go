@@ -198,6 +198,9 @@ func (e *Search) found(s state) *find {
 			best = &e.finds[i]
 		}
 	}
+	if best != nil && best.isOwn(s) && s.sent() && !s.Notes.VisibleAt.IsZero() {
+		return nil // No later attempt keeps the reference of a call that the provider has shown.
+	}
 	// A later attempt can have kept the reference, and made its call under another handle.
 	if best != nil && best.isOwn(s) && s.sent() && (best.Handle == "" || best.Handle == s.Notes.Handle) {
 		return nil

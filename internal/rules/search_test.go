@@ -193,6 +193,9 @@ func TestALaterAttemptMayHaveKeptTheReferenceUnderAnotherHandle(t *testing.T) {
 	equal(t, "attempt", sent().finds(calls{{0, 0}: waiting}).Attempt, 1)
 	s := sent().finds(calls{{0, 0}: {Verdict: op.Succeeded, Handle: "pi_2"}}).is(op.StatusCommitted).flagged("")
 	equal(t, "handle", s.Notes.Handle, "pi_2")
+
+	s = sent().lookup(op.Pending).finds(calls{{0, 0}: {Verdict: op.Pending, Handle: "stand-in"}})
+	equal(t, "attempt and handle of a call that was shown", fmt.Sprint(s.Attempt, s.Notes.Handle), "1pi_1")
 }
 
 func TestAnOwnersAnswerBringsBackTheHandleThatARestoreLost(t *testing.T) {
