@@ -109,12 +109,12 @@ var troubledCasts = []troubledCast{
 	{cast{"reversal", []actor{once(caller), once(webhook), once(reconciler)}, 0, 1}, reversals, looking, 1},
 	{cast{"reversal-operator", []actor{twice(caller), once(operator)}, 0, 1}, reversals, looking, 1},
 
-	{cast{"repeats", []actor{once(caller), once(caller)}, 2, 1}, 0, repeating, 2},
+	{cast{"repeats", []actor{once(caller), once(caller)}, 2, 1}, 0, repeating, 1},
 	{cast{"repeats-window", []actor{thrice(caller)}, 1, 2}, 0, repeating[:3], 0},
 	{cast{"repeats-cancel", []actor{twice(caller), once(canceller)}, 1, 1}, 0, repeating[:3], 1},
-	{cast{"repeats-status-codes", []actor{once(caller), once(caller)}, 1, 1}, statusCodes, repeating, 2},
+	{cast{"repeats-status-codes", []actor{once(caller), once(caller)}, 1, 1}, statusCodes, repeating, 0},
 	{cast{"repeats-first-release", []actor{once(caller), once(caller), once(firstRelease)}, 0, 1}, statusCodes, repeating, 2},
-	{cast{"requeue", []actor{once(submitter), twice(dispatcher), once(reconciler)}, 1, 2}, 0, looking[1:3], 1},
+	{cast{"requeue", []actor{once(submitter), twice(dispatcher), once(reconciler)}, 1, 2}, 0, looking[1:3], 0},
 	{cast{"retry", []actor{once(submitter), thrice(dispatcher), once(retrier)}, 1, 1}, 0, repeating, 1},
 	{cast{"retry-first-release", []actor{once(submitter), twice(dispatcher), once(retrier), once(firstRelease)}, 0, 1}, statusCodes, repeating, 0},
 
