@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"html"
 	"net/url"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -196,4 +197,17 @@ func TestAQueuedOperationSaysWhyItWaits(t *testing.T) {
 	}
 	f.open(r).says("It waits for a breaker that is open")
 	f.get(200, "").says("A breaker is open", "for: charge")
+}
+
+func TestEachAlertLinksToAPageThatExists(t *testing.T) {
+	f := signedOut(t).signIn()
+	rules, err := os.ReadFile("../../examples/deploy/alerts.yaml")
+	f.must(err)
+	links := regexp.MustCompile(`dashboard: "http://[^/]+/(.*?)(\{\{.*)?"`).FindAllStringSubmatch(string(rules), -1)
+	if alerts := strings.Count(string(rules), "- alert:"); len(links) != alerts {
+		t.Errorf("%d alerts have %d links", alerts, len(links))
+	}
+	for _, link := range links {
+		f.get(200, link[1])
+	}
 }

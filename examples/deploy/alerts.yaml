@@ -1,4 +1,5 @@
 # Prometheus alert rules. docs/runbook.md has a section for each.
+# Each links to its page of the dashboard: replace http://127.0.0.1:8081/ with its address.
 #
 # Every process reports the same backlog, so rules take the max and not the sum. They
 # look back 5 minutes, so that one failed scrape neither ends an alert nor restarts it.
@@ -10,24 +11,28 @@ groups:
         labels: {severity: page}
         annotations:
           summary: "{{ $value }} of kind {{ $labels.kind }} are in conflict with the provider's records"
+          dashboard: "http://127.0.0.1:8081/search?status=conflict&kind={{ $labels.kind | urlquery }}"
 
       - alert: SekaliRecovery
         expr: max by (job) (last_over_time(sekali_recovery[5m])) > 0
         labels: {severity: page}
         annotations:
           summary: The database may have lost operations, so each key is looked up before it is sent
+          dashboard: "http://127.0.0.1:8081/"
 
       - alert: SekaliReversal
         expr: sum by (job, kind) (increase(sekali_reversals_total[30m])) > 0
         labels: {severity: ticket}
         annotations:
           summary: "Money came back from a committed operation of kind {{ $labels.kind }}"
+          dashboard: "http://127.0.0.1:8081/search?status=reversed&kind={{ $labels.kind | urlquery }}"
 
       - alert: SekaliOverdue
         expr: max by (job, kind) (last_over_time(sekali_backlog{state="overdue"}[5m])) > 0
         labels: {severity: ticket}
         annotations:
           summary: "{{ $value }} of kind {{ $labels.kind }} are overdue"
+          dashboard: "http://127.0.0.1:8081/search?status=overdue&kind={{ $labels.kind | urlquery }}"
 
       - alert: SekaliOutcomeUnknown
         expr: max by (job, kind) (last_over_time(sekali_backlog_oldest_seconds{state="unknown"}[5m])) > 900
@@ -35,6 +40,7 @@ groups:
         labels: {severity: page}
         annotations:
           summary: "A call of kind {{ $labels.kind }} has an unknown outcome after {{ $value | humanizeDuration }}"
+          dashboard: "http://127.0.0.1:8081/search?status=unknown&kind={{ $labels.kind | urlquery }}"
 
       - alert: SekaliQueueStuck
         expr: max by (job, kind) (last_over_time(sekali_backlog_oldest_seconds{state="queued"}[5m])) > 900
@@ -42,6 +48,7 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: "An operation of kind {{ $labels.kind }} is still queued after {{ $value | humanizeDuration }}"
+          dashboard: "http://127.0.0.1:8081/search?status=queued&kind={{ $labels.kind | urlquery }}"
 
       - alert: SekaliHookOwed
         expr: max by (job, kind) (last_over_time(sekali_backlog_oldest_seconds{state="owes-hook"}[5m])) > 600
@@ -49,6 +56,7 @@ groups:
         labels: {severity: page}
         annotations:
           summary: "An operation of kind {{ $labels.kind }} still owes a hook after {{ $value | humanizeDuration }}"
+          dashboard: "http://127.0.0.1:8081/search?status=owes+a+hook&kind={{ $labels.kind | urlquery }}"
 
       # Checks have been due all along, and their number has never fallen.
       - alert: SekaliReconcilerStalled
@@ -57,6 +65,7 @@ groups:
         labels: {severity: page}
         annotations:
           summary: "No reconciler takes the checks of kind {{ $labels.kind }}"
+          dashboard: "http://127.0.0.1:8081/search?status=unresolved&kind={{ $labels.kind | urlquery }}"
 
       # A breaker stays half-open while nobody calls, so calls have to be failing too.
       - alert: SekaliBreakerOpen
@@ -67,6 +76,7 @@ groups:
         labels: {severity: page}
         annotations:
           summary: "Calls of kind {{ $labels.kind }} fail, and a breaker refuses more"
+          dashboard: "http://127.0.0.1:8081/search?window=1h&kind={{ $labels.kind | urlquery }}"
 
       - alert: SekaliUnclearCalls
         expr: >-
@@ -76,18 +86,21 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: "{{ $value | humanizePercentage }} of the calls of kind {{ $labels.kind }} end without a clear answer"
+          dashboard: "http://127.0.0.1:8081/search?status=unknown&kind={{ $labels.kind | urlquery }}"
 
       - alert: SekaliMismatches
         expr: sum by (job, kind) (increase(sekali_requests_total{outcome="mismatch"}[30m])) > 0
         labels: {severity: ticket}
         annotations:
           summary: "A client used a key of kind {{ $labels.kind }} for two different requests"
+          dashboard: "http://127.0.0.1:8081/search?window=1h&kind={{ $labels.kind | urlquery }}"
 
       - alert: SekaliCannotDecrypt
         expr: sum by (job, kind) (increase(sekali_requests_total{outcome="unreadable"}[10m])) > 0
         labels: {severity: page}
         annotations:
           summary: "A process cannot decrypt operations of kind {{ $labels.kind }}"
+          dashboard: "http://127.0.0.1:8081/search?window=1h&kind={{ $labels.kind | urlquery }}"
 
       - alert: SekaliRequestsFailing
         expr: >-
@@ -97,6 +110,7 @@ groups:
         labels: {severity: page}
         annotations:
           summary: "{{ $value | humanizePercentage }} of the requests of kind {{ $labels.kind }} cannot reach their record"
+          dashboard: "http://127.0.0.1:8081/"
 
       # While either of these two fires, the alerts on the backlog are blind.
       - alert: SekaliBacklogUnreadable
@@ -105,6 +119,7 @@ groups:
         labels: {severity: page}
         annotations:
           summary: No process can read the backlog from the database
+          dashboard: "http://127.0.0.1:8081/"
 
       - alert: SekaliNotScraped
         expr: absent(sekali_backlog_readable)
@@ -112,3 +127,4 @@ groups:
         labels: {severity: page}
         annotations:
           summary: No sekali process is being scraped
+          dashboard: "http://127.0.0.1:8081/"

@@ -16,19 +16,25 @@ tests:
         alertname: SekaliConflict
         exp_alerts:
           - exp_labels: {job: sekali, kind: charge, severity: page}
-            exp_annotations: {summary: "2 of kind charge are in conflict with the provider's records"}
+            exp_annotations:
+              summary: "2 of kind charge are in conflict with the provider's records"
+              dashboard: "http://127.0.0.1:8081/search?status=conflict&kind=charge"
       - eval_time: 4m
         alertname: SekaliConflict
         exp_alerts:
           - exp_labels: {job: sekali, kind: charge, severity: page}
-            exp_annotations: {summary: "2 of kind charge are in conflict with the provider's records"}
+            exp_annotations:
+              summary: "2 of kind charge are in conflict with the provider's records"
+              dashboard: "http://127.0.0.1:8081/search?status=conflict&kind=charge"
       - {eval_time: 6m, alertname: SekaliConflict}
       - {eval_time: 6m, alertname: SekaliOverdue}
       - eval_time: 7m
         alertname: SekaliOverdue
         exp_alerts:
           - exp_labels: {job: sekali, kind: charge, severity: ticket}
-            exp_annotations: {summary: "3 of kind charge are overdue"}
+            exp_annotations:
+              summary: "3 of kind charge are overdue"
+              dashboard: "http://127.0.0.1:8081/search?status=overdue&kind=charge"
 
   - name: old work alerts until it drains, and a pending payment may wait
     interval: 1m
@@ -47,19 +53,25 @@ tests:
         alertname: SekaliHookOwed
         exp_alerts:
           - exp_labels: {job: sekali, kind: charge, severity: page}
-            exp_annotations: {summary: "An operation of kind charge still owes a hook after 16m 0s"}
+            exp_annotations:
+              summary: "An operation of kind charge still owes a hook after 16m 0s"
+              dashboard: "http://127.0.0.1:8081/search?status=owes+a+hook&kind=charge"
       - {eval_time: 20m, alertname: SekaliOutcomeUnknown}
       - eval_time: 21m
         alertname: SekaliOutcomeUnknown
         exp_alerts:
           - exp_labels: {job: sekali, kind: charge, severity: page}
-            exp_annotations: {summary: "A call of kind charge has an unknown outcome after 21m 0s"}
+            exp_annotations:
+              summary: "A call of kind charge has an unknown outcome after 21m 0s"
+              dashboard: "http://127.0.0.1:8081/search?status=unknown&kind=charge"
       - {eval_time: 20m, alertname: SekaliQueueStuck}
       - eval_time: 21m
         alertname: SekaliQueueStuck
         exp_alerts:
           - exp_labels: {job: sekali, kind: charge, severity: ticket}
-            exp_annotations: {summary: "An operation of kind charge is still queued after 21m 0s"}
+            exp_annotations:
+              summary: "An operation of kind charge is still queued after 21m 0s"
+              dashboard: "http://127.0.0.1:8081/search?status=queued&kind=charge"
       - {eval_time: 31m, alertname: SekaliHookOwed}
       - {eval_time: 31m, alertname: SekaliOutcomeUnknown}
       - {eval_time: 31m, alertname: SekaliQueueStuck}
@@ -81,7 +93,9 @@ tests:
         alertname: SekaliReconcilerStalled
         exp_alerts:
           - exp_labels: {job: sekali, kind: charge, severity: page}
-            exp_annotations: {summary: "No reconciler takes the checks of kind charge"}
+            exp_annotations:
+              summary: "No reconciler takes the checks of kind charge"
+              dashboard: "http://127.0.0.1:8081/search?status=unresolved&kind=charge"
       - {eval_time: 31m, alertname: SekaliReconcilerStalled}
 
   - name: a breaker alerts while calls fail, and not once nobody calls
@@ -99,7 +113,9 @@ tests:
         alertname: SekaliBreakerOpen
         exp_alerts:
           - exp_labels: {job: sekali, kind: charge, severity: page}
-            exp_annotations: {summary: "Calls of kind charge fail, and a breaker refuses more"}
+            exp_annotations:
+              summary: "Calls of kind charge fail, and a breaker refuses more"
+              dashboard: "http://127.0.0.1:8081/search?window=1h&kind=charge"
       - {eval_time: 12m, alertname: SekaliBreakerOpen}
 
   - name: unclear calls alert by their share, and one does not
@@ -117,7 +133,9 @@ tests:
         alertname: SekaliUnclearCalls
         exp_alerts:
           - exp_labels: {job: sekali, kind: charge, severity: ticket}
-            exp_annotations: {summary: "10% of the calls of kind charge end without a clear answer"}
+            exp_annotations:
+              summary: "10% of the calls of kind charge end without a clear answer"
+              dashboard: "http://127.0.0.1:8081/search?status=unknown&kind=charge"
 
   - name: a recovery alerts while any process reports it, and one reversal alerts
     interval: 1m
@@ -134,14 +152,18 @@ tests:
         alertname: SekaliRecovery
         exp_alerts:
           - exp_labels: {job: sekali, severity: page}
-            exp_annotations: {summary: "The database may have lost operations, so each key is looked up before it is sent"}
+            exp_annotations:
+              summary: "The database may have lost operations, so each key is looked up before it is sent"
+              dashboard: "http://127.0.0.1:8081/"
       - {eval_time: 3m, alertname: SekaliRecovery}
       - {eval_time: 1m, alertname: SekaliReversal}
       - eval_time: 2m
         alertname: SekaliReversal
         exp_alerts:
           - exp_labels: {job: sekali, kind: payout, severity: ticket}
-            exp_annotations: {summary: "Money came back from a committed operation of kind payout"}
+            exp_annotations:
+              summary: "Money came back from a committed operation of kind payout"
+              dashboard: "http://127.0.0.1:8081/search?status=reversed&kind=payout"
       - {eval_time: 35m, alertname: SekaliReversal}
 
   - name: one mismatch alerts
@@ -155,7 +177,9 @@ tests:
         alertname: SekaliMismatches
         exp_alerts:
           - exp_labels: {job: sekali, kind: charge, severity: ticket}
-            exp_annotations: {summary: "A client used a key of kind charge for two different requests"}
+            exp_annotations:
+              summary: "A client used a key of kind charge for two different requests"
+              dashboard: "http://127.0.0.1:8081/search?window=1h&kind=charge"
       - {eval_time: 35m, alertname: SekaliMismatches}
 
   - name: one unreadable record alerts
@@ -169,7 +193,9 @@ tests:
         alertname: SekaliCannotDecrypt
         exp_alerts:
           - exp_labels: {job: sekali, kind: charge, severity: page}
-            exp_annotations: {summary: "A process cannot decrypt operations of kind charge"}
+            exp_annotations:
+              summary: "A process cannot decrypt operations of kind charge"
+              dashboard: "http://127.0.0.1:8081/search?window=1h&kind=charge"
       - {eval_time: 15m, alertname: SekaliCannotDecrypt}
 
   - name: a failing store alerts, and local work's own errors do not
@@ -187,7 +213,9 @@ tests:
         alertname: SekaliRequestsFailing
         exp_alerts:
           - exp_labels: {job: sekali, kind: charge, severity: page}
-            exp_annotations: {summary: "20% of the requests of kind charge cannot reach their record"}
+            exp_annotations:
+              summary: "20% of the requests of kind charge cannot reach their record"
+              dashboard: "http://127.0.0.1:8081/"
 
   - name: being blind alerts, unless another process can see
     interval: 1m
@@ -202,10 +230,14 @@ tests:
         alertname: SekaliBacklogUnreadable
         exp_alerts:
           - exp_labels: {job: sekali, severity: page}
-            exp_annotations: {summary: "No process can read the backlog from the database"}
+            exp_annotations:
+              summary: "No process can read the backlog from the database"
+              dashboard: "http://127.0.0.1:8081/"
       - {eval_time: 10m, alertname: SekaliNotScraped}
       - eval_time: 15m
         alertname: SekaliNotScraped
         exp_alerts:
           - exp_labels: {severity: page}
-            exp_annotations: {summary: "No sekali process is being scraped"}
+            exp_annotations:
+              summary: "No sekali process is being scraped"
+              dashboard: "http://127.0.0.1:8081/"

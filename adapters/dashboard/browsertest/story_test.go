@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -26,7 +27,10 @@ const (
 	prefix = "/admin/"
 )
 
-type payment struct{ Note string }
+type payment struct {
+	Note   string
+	Amount int `json:"amount,omitempty"`
+}
 
 type receipt struct{ Status string }
 
@@ -37,10 +41,12 @@ type shop struct {
 	charge   *engine.Handle[payment, receipt]
 	placed   chan string
 	url      string
+	// withhold keeps the answer to the next form back until the browser has left.
+	withhold atomic.Bool
 }
 
 func newShop(b *browser, kind string) *shop {
-	s := &shop{Env: enginetest.New(b.T, enginetest.Config{}), provider: &enginetest.Provider[payment, receipt]{}, placed: make(chan string, 8)}
+	s := &shop{Env: enginetest.New(b.T, enginetest.Config{}), provider: &enginetest.Provider[payment, receipt]{}, placed: make(chan string, 64)}
 	var err error
 	s.charge, err = engine.Register(s.Engine, engine.Kind[payment, receipt]{
 		Name: kind, Provider: s.provider, Retention: operation.Forever,
@@ -53,7 +59,14 @@ func newShop(b *browser, kind string) *shop {
 	handler, err := dashboard.New(s.Engine, dashboard.Config{Token: token, Logger: slog.New(slog.DiscardHandler)})
 	b.must(err)
 	mux := http.NewServeMux()
-	mux.Handle(prefix, http.StripPrefix(prefix, handler))
+	mux.HandleFunc(prefix, func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPost && s.withhold.Swap(false) {
+			handler.ServeHTTP(httptest.NewRecorder(), r)
+			<-r.Context().Done()
+			return
+		}
+		http.StripPrefix(prefix, handler).ServeHTTP(w, r)
+	})
 	server := httptest.NewServer(mux)
 	b.Cleanup(server.Close)
 	s.url = server.URL + prefix
@@ -63,7 +76,7 @@ func newShop(b *browser, kind string) *shop {
 // strand makes a payment that the customer finishes while lookups fail, until it is overdue.
 func (s *shop) strand(b *browser, key operation.Key, subject, note, failure string) *operation.Record {
 	s.provider.Script(enginetest.Pend)
-	result, err := s.charge.Do(b.Context(), key, payment{note}, engine.Subject(subject))
+	result, err := s.charge.Do(b.Context(), key, payment{Note: note}, engine.Subject(subject))
 	if !errors.Is(err, operation.ErrPending) {
 		b.Fatal(err)
 	}
@@ -85,7 +98,7 @@ func TestFromTheProvidersIDToAResolvedOperationByKeyboard(t *testing.T) {
 	b.tabTo("Subject, provider id").paste(r.ProviderID).enter(200).says("order:42", "pending", "overdue")
 	b.tabTo("Skip to the content").press(kb.Enter).tabTo("pay-7f3a").enter(200)
 	b.says("The provider holds the call", "lookup: unknown", "HTTP 503", "a person has to look at it")
-	b.tabTo("Check now").enter(200).tabTo("Ask the provider").enter(200).says("Checked")
+	b.tabTo("Check now").enter(200).tabTo("Ask the provider").enter(200).says("The provider gave no answer")
 	if lookups := s.provider.Lookups(); lookups != 2 {
 		t.Errorf("%d lookups, want the reconciler's and this one", lookups)
 	}
@@ -104,7 +117,7 @@ func TestFromTheProvidersIDToAResolvedOperationByKeyboard(t *testing.T) {
 	b.tabTo("Continue").enter(200).tabTo("Resolve as committed").enter(200)
 	b.says("Resolved.", "The call took effect", "resolved as committed", "paid on the statement")
 
-	result, err := s.charge.Do(t.Context(), r.Key, payment{"a gift"})
+	result, err := s.charge.Do(t.Context(), r.Key, payment{Note: "a gift"})
 	if err != nil || result.Value.Status != "paid" || len(s.provider.Ledger()) != 1 || len(s.placed) != 1 || <-s.placed != "order:42" {
 		t.Errorf("the customer gets %+v, %v; the provider has %d calls", result.Value, err, len(s.provider.Ledger()))
 	}
