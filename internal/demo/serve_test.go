@@ -49,7 +49,7 @@ func TestServeOpensTheDashboardOnWhatItPromises(t *testing.T) {
 		return string(body)
 	}
 
-	find(send("GET", "review", nil), `(?s)order-903.*?>conflict<.*order-901.*order-902.*order-904`)
+	find(send("GET", "review", nil), `(?s)order-903.*?>conflict<.*order-904.*order-902.*order-901`)
 	for _, step := range []struct{ search, action, form, want string }{
 		{find(output, `shows (ch_\d+)`), "resolve", `step=confirm&as=committed&reason=seen&result={"status": "paid"}`, "It now stands as committed"},
 		{lostOrder.ID, "check", "", "The call took effect"},

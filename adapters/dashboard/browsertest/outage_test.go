@@ -54,7 +54,7 @@ func TestThirtyReviewsAreClearedInAFewClicks(t *testing.T) {
 	s.Drain()
 	s.provider.FailLookups(nil)
 	b.click(200, `a[href="./review"]`)
-	b.must(chromedp.Do(b.ctx, chromedp.Click(`[name=all]`)))
+	b.must(chromedp.Do(b.ctx, chromedp.Click(`input[name="all"]`)))
 	b.click(200, `[value=resolve]`).says("Resolve: 30 operations")
 	b.tabTo("Committed").press(" ").tabTo("Reason").paste("the outage is over").enter(200).says("Applied to 30 operations")
 	b.click(200, "tbody a").says("resolved as committed", "By Ayu", "the outage is over")
