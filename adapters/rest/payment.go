@@ -2,6 +2,7 @@ package rest
 
 import (
 	"fmt"
+	"net/http"
 	"regexp"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -79,7 +80,7 @@ func (s paymentShape) read(a answer, payment []byte) (out outcome) {
 		out = a.says(meaning.verdict, "")
 	default:
 		out = a.says(meaning.verdict, "")
-		if meaning.verdict == operation.Reversed {
+		if meaning.verdict == operation.Reversed || a.code == http.StatusOK { // A 200 explains no decline.
 			out.Reason, out.Returned = value, meaning.returned
 		}
 		if providerCode.MatchString(code) {

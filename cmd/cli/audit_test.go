@@ -173,3 +173,21 @@ func TestAnAuditReadsStripesOwnLists(t *testing.T) {
 	f.sekali(exitOK, "migrate")
 	f.sekali(exitUnsettled, "audit", "transfer").says("no-record 101", "paid there 70700 USD")
 }
+
+func TestThePayoutPageWorksAsWritten(t *testing.T) {
+	f := newFixture(t, testdb.SQLite(t))
+	const example = "../../examples/payroll/"
+	f.write("sekali.yaml", strings.ReplaceAll(f.readFile(example+"sekali.yaml"), "http://127.0.0.1:8090", f.url))
+	files := strings.NewReplacer("payroll.csv", f.write("payroll.csv", f.readFile(example+"payroll.csv")), "statement.csv", f.statement())
+	said := []string{"new 5 6180.00 EUR, 6495.75 USD", "committed 4 declined 1", "with no call 5", "paid on both sides 4 differences 0"}
+	start, _, _ := strings.Cut(f.readFile("../../docs/payouts.md"), "## ")
+	for line := range strings.Lines(start) {
+		if command, _, _ := strings.Cut(line, "#"); strings.HasPrefix(command, "sekali ") {
+			f.statement()
+			f.sekali(exitOK, strings.Fields(files.Replace(command))[1:]...).says(said[0])
+			said = said[1:]
+		}
+	}
+	want(f, "the commands that the page lacks", len(said), 0)
+	f.wantLedger(5, 4)
+}

@@ -41,12 +41,15 @@ func TestASpreadsheetGivesTheSameRequestsHoweverItIsSaved(t *testing.T) {
 		"capitals":         strings.Replace(clean, "key,subject,amount,currency,payee.partyId,pay_note", "KEY,SUBJECT,AMOUNT,Currency,PAYEE.PARTYID,Pay Note", 1),
 		"spaces":           strings.ReplaceAll(strings.ReplaceAll(clean, ",0", ", 0"), ",s", " ,\u00a0s"),
 		"a last column":    strings.ReplaceAll(clean, "\n", ",\n"),
+		"other decimals":   strings.NewReplacer("1500.50", "1500.5", ",7,", ",7.00,").Replace(clean),
+		"a name in words":  strings.Replace(clean, "pay_note", "Pay Note", 1),
 		"two files in one": clean + clean,
 	} {
 		if s := f.runCSV(exitOK, text, "--json").summary(); s.Operations != 2 || s.Replayed != 2 {
 			t.Errorf("%s: %+v", name, s)
 		}
 	}
+	want(f, "another amount", f.runCSV(exitUnsettled, strings.Replace(clean, ",7,", ",70,", 1), "--json").summary().statuses(), "3:mismatch")
 	f.stdin = strings.NewReader(clean)
 	want(f, "replayed from a pipe", f.sekali(exitOK, "run", "charge", "-", "--scope", "shop", "--json").summary().Replayed, 2)
 	f.wantLedger(2, 2)

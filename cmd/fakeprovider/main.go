@@ -32,6 +32,7 @@ charges every request that arrives, a repeated one too.
   GET  /charges/by-id/{id}            look a charge up by its own id
   POST /charges/{reference}/complete  pay a pending charge
   POST /charges/{reference}/reverse   return a paid charge's money
+  GET  /statement.csv                 every charge, for "sekali audit"
   GET  /ledger                        totals, with sent_twice and charged_twice
 
 Put "simulate": "declined", "pending" or "rejected" in a request to get that answer.

@@ -103,7 +103,7 @@ func (p *Plan) partOf(ctx context.Context, l line) (*Part, error) {
 		return &p.New, nil
 	}
 	// With a context that cannot end, the read needs no goroutine of its own.
-	res, err := p.file.kind.Peek(context.WithoutCancel(ctx), p.file.key(l), l.request, p.file.option(l))
+	res, err := p.file.ask(context.WithoutCancel(ctx), p.file.kind.Peek, l)
 	switch {
 	case errors.Is(err, operation.ErrMismatch):
 		return &p.Mismatch, nil

@@ -219,7 +219,7 @@ func (r *Runner) step(ctx context.Context, e *entry, l line) bool {
 		return r.learn(e, l, nil, errExpired)
 	}
 	retrying := e.status == noEffect
-	res, err := r.file.kind.Do(ctx, key, l.request, r.file.option(l))
+	res, err := r.file.ask(ctx, r.file.kind.Do, l)
 	called := res.Record != nil && !res.Replayed
 	if called || retrying && res.Record != nil && !errors.Is(err, operation.ErrUnavailable) {
 		e.attempts++

@@ -95,7 +95,7 @@ var camelCase = regexp.MustCompile(`\p{Ll}\p{Lu}`)
 func newColumn(name string, fold bool, known config.Columns, money view.MoneyFields) *column {
 	names := strings.Split(name, ".")
 	for i, part := range names {
-		if part = strings.TrimSpace(part); fold && !camelCase.MatchString(part) {
+		if part = strings.TrimSpace(part); fold && !camelCase.MatchString(part) || strings.Contains(part, " ") {
 			part = strings.Join(strings.Fields(strings.ToLower(part)), "_")
 		}
 		names[i] = part
