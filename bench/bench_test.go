@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"encoding/xml"
+	"errors"
 	"maps"
 	"os"
 	"path/filepath"
@@ -65,6 +66,59 @@ func TestEveryWorkloadPrintsALineForEachOfItsSystems(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestTableHasEveryRowWithARatio(t *testing.T) {
+	t.Parallel()
+	testdb.Server(t)
+	lines, rows := output(t, "table -runs 1 -duration 5ms -soak 20ms -callers 2"), 0
+	for _, h := range tableHeats {
+		for _, row := range h.rows {
+			cells := strings.Split(lines[2+rows], "|")
+			if rows++; len(cells) != 9 || strings.TrimSpace(cells[1]) != row.label || strings.TrimSpace(cells[5]) == "" {
+				t.Errorf("the row of %s is %q", row.label, cells)
+			}
+		}
+	}
+	if last := lines[len(lines)-1]; len(lines) != rows+4 || !strings.Contains(last, "with a purge") {
+		t.Errorf("%d lines end with %q", len(lines), last)
+	}
+}
+
+func TestHandWrittenPeersPayARepeatedKeyOnce(t *testing.T) {
+	o, err := parseOptions(nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, l := range []line{{System: "handwritten", Store: "sqlite"}, {System: "handwritten", Store: "postgres"}, {System: "pipelined", Store: "postgres"}} {
+		t.Run(l.System+"/"+l.Store, func(t *testing.T) {
+			if l.Store == "postgres" {
+				testdb.Server(t)
+			}
+			_, err := runTrial(t.Context(), o, l, func(ctx context.Context, trial *trial) error {
+				err := trial.exec(ctx, totalTable...)
+				h, opening := trial.openPeer(ctx, addPaidSQL)
+				if err := errors.Join(err, opening); err != nil {
+					return err
+				}
+				h.before = addToTotal
+				for _, pay := range []func(context.Context, payment) (result, error){h.pay, h.payLocally} {
+					p := trial.fresh()
+					first, err := pay(ctx, p)
+					if again, replaying := pay(ctx, p); err != nil || replaying != nil || again != first {
+						t.Errorf("a repeat gave %v, %v after %v, %v", again, replaying, first, err)
+					}
+				}
+				if updates, err := trial.number(ctx, "SELECT sum(paid) FROM orders"); updates != 2 {
+					t.Errorf("two payments made %d updates: %v", updates, err)
+				}
+				return trial.check(ctx, h.target(nil))
+			})
+			if err != nil {
+				t.Error(err)
+			}
+		})
 	}
 }
 

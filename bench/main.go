@@ -1,6 +1,7 @@
 // Command bench measures sekali beside hand-written SQL, DBOS and River.
 //
-//	go run . -workload new -callers 1,256    speed; see docs/performance.md
+//	go run . table                           the main table of docs/performance.md
+//	go run . -workload new -callers 1,256    the speed of any workload
 //	go run . crash                           double charges; see docs/comparison.md
 //
 // It uses the PostgreSQL server at SEKALI_TEST_DATABASE_URL, where each run has a
@@ -24,7 +25,7 @@ import (
 )
 
 var (
-	systems = []string{"sekali", "handwritten", "dbos", "river"}
+	systems = []string{"sekali", "handwritten", "pipelined", "dbos", "river"}
 	stores  = []string{"postgres", "sqlite"}
 	// quiet keeps each system's logging out of the figures.
 	quiet = slog.New(slog.DiscardHandler)
@@ -45,6 +46,8 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 		switch args[0] {
 		case "crash", "-crash":
 			return crash(ctx, args[1:], out)
+		case "table":
+			return table(ctx, args[1:], out)
 		case workerCommand:
 			return worker(ctx, os.Stdin, out)
 		}

@@ -21,6 +21,8 @@ type line struct {
 	P50       float64 `json:"p50_ms"`
 	P99       float64 `json:"p99_ms"`
 	bytes     float64
+	// initial is the rate at the start of a soak.
+	initial float64
 }
 
 func speed(ctx context.Context, o *options, out io.Writer) error {
@@ -28,7 +30,13 @@ func speed(ctx context.Context, o *options, out io.Writer) error {
 	for _, w := range workloads {
 		for _, store := range o.stores {
 			for _, callers := range o.callers {
-				lines, err := heat(ctx, o, w, store, callers)
+				var entrants []entrant
+				for _, system := range o.systems {
+					if slices.Contains(o.workloads, w.name) && w.has(system, store) {
+						entrants = append(entrants, entrant{o, w, system})
+					}
+				}
+				lines, err := heat(ctx, o.runs, entrants, store, callers)
 				if err == nil && len(lines) > 0 {
 					err = report(out, o, lines, len(heats) == 0)
 					heats = append(heats, lines)
@@ -48,18 +56,22 @@ func speed(ctx context.Context, o *options, out io.Writer) error {
 	return nil
 }
 
-// heat runs the chosen systems in turns, so that a change in the machine's load
-// meets them all, and returns each one's medians.
-func heat(ctx context.Context, o *options, w workload, store string, callers int) ([]line, error) {
-	entrants := slices.DeleteFunc(slices.Clone(o.systems), func(system string) bool {
-		return !slices.Contains(o.workloads, w.name) || !w.has(system, store)
-	})
+// entrant is one system on one workload.
+type entrant struct {
+	options  *options
+	workload workload
+	system   string
+}
+
+// heat runs entrants in turns, so that a change in the machine's load meets them all,
+// and returns each one's medians.
+func heat(ctx context.Context, rounds int, entrants []entrant, store string, callers int) ([]line, error) {
 	runs := make([][]line, len(entrants))
-	for range o.runs {
-		for i, system := range entrants {
-			l, err := runTrial(ctx, o, line{Workload: w.name, System: system, Store: store, Callers: callers}, w.run)
+	for range rounds {
+		for i, e := range entrants {
+			l, err := runTrial(ctx, e.options, line{Workload: e.workload.name, System: e.system, Store: store, Callers: callers}, e.workload.run)
 			if err != nil {
-				return nil, fmt.Errorf("%s, %s on %s, %d callers: %w", w.name, system, store, callers, err)
+				return nil, fmt.Errorf("%s, %s on %s, %d callers: %w", e.workload.name, e.system, store, callers, err)
 			}
 			runs[i] = append(runs[i], l)
 		}
@@ -85,6 +97,7 @@ func medians(runs []line) line {
 	m.P50 = median(func(l line) float64 { return l.P50 })
 	m.P99 = median(func(l line) float64 { return l.P99 })
 	m.bytes = median(func(l line) float64 { return l.bytes })
+	m.initial = median(func(l line) float64 { return l.initial })
 	return m
 }
 
@@ -99,6 +112,8 @@ func report(out io.Writer, o *options, lines []line, first bool) error {
 		var ratio float64
 		if ours >= 0 && ours != i {
 			ratio = lines[ours].OpsPerSec / l.OpsPerSec
+		} else if l.initial > 0 {
+			ratio = l.OpsPerSec / l.initial
 		}
 		var err error
 		if o.json {

@@ -79,9 +79,17 @@ func (t *trial) measure(ctx context.Context, to target, next func() payment) err
 	if _, err := t.drive(ctx, to, next, t.warmUp()); err != nil {
 		return err
 	}
+	if err := t.clock(ctx, to, next, t.duration); err != nil {
+		return err
+	}
+	return t.check(ctx, to)
+}
+
+// clock drives the target for a while, and notes its rate and latencies.
+func (t *trial) clock(ctx context.Context, to target, next func() payment, duration time.Duration) error {
 	var latencies []time.Duration
 	elapsed, err := t.timed(func() (err error) {
-		latencies, err = t.drive(ctx, to, next, t.duration)
+		latencies, err = t.drive(ctx, to, next, duration)
 		return err
 	})
 	if err != nil {
@@ -91,7 +99,7 @@ func (t *trial) measure(ctx context.Context, to target, next func() payment) err
 	t.OpsPerSec = float64(len(latencies)) / elapsed.Seconds()
 	t.P50 = latencies[len(latencies)/2].Seconds() * 1000
 	t.P99 = latencies[len(latencies)*99/100].Seconds() * 1000
-	return t.check(ctx, to)
+	return nil
 }
 
 func (t *trial) warmUp() time.Duration { return min(t.duration/4, time.Second) }

@@ -42,6 +42,10 @@ func runGateway(ctx context.Context, t *trial) error {
 	})
 }
 
+func (t *trial) servePeer(ctx context.Context, pay func(context.Context, payment) (result, error)) (target, error) {
+	return t.connect(ctx, handwrittenPaid, plainServer(handler(func(r *http.Request, p payment) (result, error) { return pay(r.Context(), p) })))
+}
+
 // overHTTP measures the server that serve starts, or else the hand-written one.
 func (t *trial) overHTTP(ctx context.Context, serve func(*sekali) (target, error)) error {
 	to, err := func() (target, error) {
@@ -50,9 +54,7 @@ func (t *trial) overHTTP(ctx context.Context, serve func(*sekali) (target, error
 			if err != nil {
 				return target{}, err
 			}
-			return t.connect(ctx, handwrittenPaid, plainServer(handler(func(r *http.Request, p payment) (result, error) {
-				return h.pay(r.Context(), p)
-			})))
+			return t.servePeer(ctx, h.pay)
 		}
 		s, err := openSekali(ctx, &t.database, t.kind())
 		if err != nil {

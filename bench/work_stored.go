@@ -73,6 +73,33 @@ func runReconcile(ctx context.Context, t *trial) error {
 	return t.check(ctx, to)
 }
 
+// runSoak starts from an empty table. After a fifth of its time, a reconciler has one
+// record to purge for each that is stored.
+func runSoak(ctx context.Context, t *trial) error {
+	kind := t.kind()
+	kind.Retention = t.duration / 5
+	s, err := openSekali(ctx, &t.database, kind)
+	if err != nil {
+		return err
+	}
+	if _, err := t.drive(ctx, s.target(), t.fresh, t.warmUp()); err != nil {
+		return err
+	}
+	for range 10 {
+		if err := t.clock(ctx, s.target(), t.fresh, t.duration/10); err != nil {
+			return err
+		}
+		t.initial = cmp.Or(t.initial, t.OpsPerSec)
+	}
+	if issued, calls := t.issued.Load(), t.calls.Load(); calls != issued {
+		return fmt.Errorf("of %d operations, the provider got %d", issued, calls)
+	}
+	return await(ctx, "a purge", func() (bool, error) {
+		left, err := t.countPaid(ctx, s.target())
+		return left < t.issued.Load(), err
+	})
+}
+
 // expiring is how many of the stored records expire in a second.
 const expiring = 5000
 

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"database/sql"
-	"fmt"
 	"net/http"
 
 	"github.com/jackc/pgx/v5"
@@ -14,67 +13,105 @@ import (
 	"github.com/sekali-go/sekali/engine"
 )
 
-const (
-	orders      = 10_000
-	payOrderSQL = "UPDATE orders SET paid = paid + 1 WHERE id = $1"
+type (
+	settled = engine.Settled[request, result]
+	// hookMaker makes a hook that runs one statement.
+	hookMaker func(*trial, func(request) statement) engine.Hook[request, result]
 )
 
-// orderOf returns the row that a payment updates.
-func orderOf(r request) int { return r.Amount % orders }
-
-// withOrders runs work beside a table of orders, and checks that each payment
-// updated one of them once.
-func (t *trial) withOrders(ctx context.Context, work func() error) error {
-	err := t.exec(ctx, "CREATE TABLE orders (id integer PRIMARY KEY, paid integer NOT NULL)", fmt.Sprintf(
-		"WITH RECURSIVE n (id) AS (SELECT 0 UNION ALL SELECT id + 1 FROM n WHERE id < %d) INSERT INTO orders SELECT id, 0 FROM n", orders-1))
-	if err != nil {
-		return err
+func (t *trial) hook(of func(request) statement) engine.Hook[request, result] {
+	if t.postgres() {
+		return postgres.Hook(func(ctx context.Context, tx pgx.Tx, s settled) error { return execIn(ctx, tx, of(s.Request)) })
 	}
-	if err := work(); err != nil {
-		return err
-	}
-	updates, err := t.number(ctx, "SELECT sum(paid) FROM orders")
-	if err == nil && updates != t.issued.Load() {
-		return fmt.Errorf("%d operations made %d updates", t.issued.Load(), updates)
-	}
-	return err
+	return sqlite.Hook(func(ctx context.Context, tx *sql.Tx, s settled) error { return execIn(ctx, tx, of(s.Request)) })
 }
 
-// payOrder takes either store's transaction.
-func payOrder[Tx any](ctx context.Context, tx Tx, r request) (err error) {
-	switch tx := any(tx).(type) {
-	case pgx.Tx:
-		_, err = tx.Exec(ctx, payOrderSQL, orderOf(r))
-	case *sql.Tx:
-		_, err = tx.ExecContext(ctx, payOrderSQL, orderOf(r))
+func (t *trial) batchHook(of func(request) statement) engine.Hook[request, result] {
+	if t.postgres() {
+		return postgres.BatchHook(func(b *pgx.Batch, s settled) error { st := of(s.Request); b.Queue(st.sql, st.args...); return nil })
 	}
-	return err
+	return sqlite.BatchHook(func(b *sqlite.Batch, s settled) error { st := of(s.Request); b.Queue(st.sql, st.args...); return nil })
 }
 
-func onSettled[Tx any](ctx context.Context, tx Tx, s engine.Settled[request, result]) error {
-	return payOrder(ctx, tx, s.Request)
+func (t *trial) with(s statement) engine.Option {
+	if t.postgres() {
+		return postgres.With(func(b *pgx.Batch) { b.Queue(s.sql, s.args...) })
+	}
+	return sqlite.With(func(b *sqlite.Batch) { b.Queue(s.sql, s.args...) })
 }
 
-func runHook(ctx context.Context, t *trial) error {
-	return t.withOrders(ctx, func() error {
-		if t.System == "handwritten" {
-			h, err := openHandwritten(ctx, &t.database, t.charge)
-			if err != nil {
-				return err
-			}
-			h.withOrder = true
-			return t.measure(ctx, h.target(h.pay), t.fresh)
+func runHook(ctx context.Context, t *trial) error      { return t.hooked(ctx, (*trial).hook) }
+func runBatchHook(ctx context.Context, t *trial) error { return t.hooked(ctx, (*trial).batchHook) }
+
+func (t *trial) hooked(ctx context.Context, hook hookMaker) error {
+	return t.measureBeside(ctx, totalTable, func() (target, error) {
+		if t.System != "sekali" {
+			h, err := t.openPeer(ctx, addPaidSQL)
+			h.after = addToTotal
+			return h.target(h.pay), err
 		}
-		kind := t.kind()
-		kind.OnSettled = sqlite.Hook(onSettled[*sql.Tx])
-		if t.postgres() {
-			kind.OnSettled = postgres.Hook(onSettled[pgx.Tx])
-		}
-		s, err := openSekali(ctx, &t.database, kind)
-		if err != nil {
+		s, err := t.openHooked(ctx, hook(t, addToTotal))
+		return s.target(), err
+	})
+}
+
+// openHooked returns an engine whose kind has a hook, which may be nil.
+func (t *trial) openHooked(ctx context.Context, hook engine.Hook[request, result]) (*sekali, error) {
+	kind := t.kind()
+	kind.OnSettled = hook
+	return openSekali(ctx, &t.database, kind)
+}
+
+func runCheckout(ctx context.Context, t *trial) error {
+	return t.checkout(ctx, (*trial).batchHook, func(s *sekali) (target, error) {
+		return target{paid: sekaliPaid, do: func(ctx context.Context, p payment) error {
+			_, err := s.charge.Do(ctx, keyOf(p), p.request, t.with(addOrder(p.request)))
 			return err
+		}}, nil
+	})
+}
+
+func runOutbox(ctx context.Context, t *trial) error {
+	return t.checkout(ctx, (*trial).hook, func(s *sekali) (target, error) { return t.transact(ctx, s, transactional.outbox) })
+}
+
+func (t *trial) checkout(ctx context.Context, hook hookMaker, open func(*sekali) (target, error)) error {
+	return t.measureBeside(ctx, orderTable, func() (target, error) {
+		if t.System != "sekali" {
+			h, err := t.openPeer(ctx, addOrderSQL, addPaidSQL)
+			h.before, h.after = addOrder, payOrder
+			return h.target(h.pay), err
 		}
-		return t.measure(ctx, s.target(), t.fresh)
+		s, err := t.openHooked(ctx, hook(t, payOrder))
+		if err != nil {
+			return target{}, err
+		}
+		return open(s)
+	})
+}
+
+func runLocal(ctx context.Context, t *trial) error {
+	return t.locally(ctx, transactional.local, func(h *handwritten) (target, error) { return h.target(h.payLocally), nil })
+}
+
+func runInTx(ctx context.Context, t *trial) error {
+	return t.locally(ctx, transactional.inTx, func(h *handwritten) (target, error) { return t.servePeer(ctx, h.payLocally) })
+}
+
+func (t *trial) locally(ctx context.Context, ours txWorkload, peer func(*handwritten) (target, error)) error {
+	return t.measureBeside(ctx, totalTable, func() (target, error) {
+		if t.System != "sekali" {
+			h, err := t.openPeer(ctx)
+			if err != nil {
+				return target{}, err
+			}
+			return peer(h)
+		}
+		s, err := t.openHooked(ctx, nil)
+		if err != nil {
+			return target{}, err
+		}
+		return t.transact(ctx, s, ours)
 	})
 }
 
@@ -87,46 +124,48 @@ type transactions[Tx any] struct {
 
 // transactional is transactions, whatever their type.
 type transactional interface {
-	local(context.Context, *engine.Engine) (target, error)
-	inTx(context.Context, *engine.Engine) (target, error)
+	outbox(context.Context, *sekali) (target, error)
+	local(context.Context, *sekali) (target, error)
+	inTx(context.Context, *sekali) (target, error)
 }
 
-func runLocal(ctx context.Context, t *trial) error { return t.transact(ctx, transactional.local) }
-func runInTx(ctx context.Context, t *trial) error  { return t.transact(ctx, transactional.inTx) }
+type txWorkload func(transactional, context.Context, *sekali) (target, error)
 
-func (t *trial) transact(ctx context.Context, open func(transactional, context.Context, *engine.Engine) (target, error)) error {
-	return t.withOrders(ctx, func() error {
-		s, err := openSekali(ctx, &t.database, t.kind())
-		if err != nil {
-			return err
-		}
-		var app transactional
-		if store, ok := s.store.(*sqlite.Store); ok {
-			app = transactions[*sql.Tx]{t, store.Transact, sqlite.Tx}
-		} else {
-			pool, err := t.pool(ctx)
-			if err != nil {
+func (t *trial) transact(ctx context.Context, s *sekali, open txWorkload) (target, error) {
+	if store, ok := s.store.(*sqlite.Store); ok {
+		return open(transactions[*sql.Tx]{t, store.Transact, sqlite.Tx}, ctx, s)
+	}
+	pool, err := t.pool(ctx)
+	if err != nil {
+		return target{}, err
+	}
+	return open(transactions[pgx.Tx]{t, postgres.Transact(pool), postgres.Tx}, ctx, s)
+}
+
+func (app transactions[Tx]) outbox(_ context.Context, s *sekali) (target, error) {
+	return target{paid: sekaliPaid, do: func(ctx context.Context, p payment) error {
+		err := app.run(ctx, func(ctx context.Context, tx Tx) error {
+			if ticket, err := s.charge.SubmitTx(ctx, app.wrap(tx), keyOf(p), p.request); err != nil || ticket.Duplicate {
 				return err
 			}
-			app = transactions[pgx.Tx]{t, postgres.Transact(pool), postgres.Tx}
+			return execIn(ctx, tx, addOrder(p.request))
+		})
+		if err == nil {
+			_, err = s.charge.Do(ctx, keyOf(p), p.request)
 		}
-		to, err := open(app, ctx, s.engine)
-		if err != nil {
-			return err
-		}
-		return t.measure(ctx, to, t.fresh)
-	})
+		return err
+	}}, nil
 }
 
 func (app transactions[Tx]) credit(ctx context.Context, tx Tx, r request) (result, error) {
-	if err := payOrder(ctx, tx, r); err != nil {
+	if err := execIn(ctx, tx, addToTotal(r)); err != nil {
 		return result{}, err
 	}
 	return app.charge(ctx, r)
 }
 
-func (app transactions[Tx]) local(_ context.Context, eng *engine.Engine) (target, error) {
-	local, err := engine.RegisterLocal(eng, engine.LocalKind[request, result]{Name: "credit"})
+func (app transactions[Tx]) local(_ context.Context, s *sekali) (target, error) {
+	local, err := engine.RegisterLocal(s.engine, engine.LocalKind[request, result]{Name: "credit"})
 	return target{paid: sekaliPaid, do: func(ctx context.Context, p payment) error {
 		return app.run(ctx, func(ctx context.Context, tx Tx) error {
 			_, err := local.Do(ctx, app.wrap(tx), keyOf(p), p.request, func(ctx context.Context) (result, error) {
@@ -137,8 +176,8 @@ func (app transactions[Tx]) local(_ context.Context, eng *engine.Engine) (target
 	}}, err
 }
 
-func (app transactions[Tx]) inTx(ctx context.Context, eng *engine.Engine) (target, error) {
-	return app.serveMiddleware(ctx, eng, middleware.InTx(app.run, app.wrap), func(r *http.Request, p payment) (result, error) {
+func (app transactions[Tx]) inTx(ctx context.Context, s *sekali) (target, error) {
+	return app.serveMiddleware(ctx, s.engine, middleware.InTx(app.run, app.wrap), func(r *http.Request, p payment) (result, error) {
 		return app.credit(r.Context(), middleware.Tx[Tx](r), p.request)
 	})
 }

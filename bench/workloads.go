@@ -15,19 +15,25 @@ type workload struct {
 var (
 	alone = []string{"sekali"}
 	pair  = []string{"sekali", "handwritten"}
+	// pipelined is handwritten, with all that it can send at once in one round trip.
+	trio = []string{"sekali", "handwritten", "pipelined"}
 )
 
 var workloads = []workload{
-	{"new", "new keys; River's latency is its insert's, and its clock runs until its queue is empty", systems, pair, runNew},
+	{"new", "new keys; River's latency is its insert's, and its clock runs until its queue is empty", []string{"sekali", "handwritten", "dbos", "river"}, pair, runNew},
+	{"checkout", "new keys that insert an order by With, and update it by a BatchHook", trio, pair, runCheckout},
+	{"outbox", "the same by SubmitTx in a transaction, Do and a Hook", trio, pair, runOutbox},
 	{"replay", "keys that are paid, against one SELECT each", pair, pair, runReplay},
 	{"submit", "Submit beside a dispatcher, until the queue is empty; the latency is Submit's", []string{"sekali", "river"}, alone, runSubmit},
-	{"hook", "new keys, each of which also updates a row in a transaction", pair, pair, runHook},
+	{"hook", "new keys, each of which updates one of 10,000 rows by a Hook", trio, pair, runHook},
+	{"batchhook", "the same by a BatchHook", trio, pair, runBatchHook},
 	{"middleware", "new keys through Once over loopback, against a hand-written handler", pair, pair, runMiddleware},
 	{"gateway", "new keys through the gateway over loopback, against the same handler", pair, pair, runGateway},
 	{"reconcile", "a reconciler settles -records unknown records, against hand-written new keys", pair, pair, runReconcile},
 	{"large", "new keys beside -records stored ones, of which 5,000 a second expire and are purged", pair, nil, runLarge},
-	{"local", "new keys through Local, each in a transaction that updates a row", alone, alone, runLocal},
-	{"intx", "the same through InTx over loopback", alone, alone, runInTx},
+	{"local", "new keys through Local, each in a transaction that updates a row", trio, pair, runLocal},
+	{"intx", "the same through InTx over loopback", trio, pair, runInTx},
+	{"soak", "new keys that expire after a fifth of -duration; the rate is the last tenth's, against the first's", alone, alone, runSoak},
 	{"mix", "half new keys, half replays", alone, alone, runMix},
 	{"quiet", "one tenant's new keys, under a limit, to a provider that takes 50 ms", alone, alone, runQuiet},
 	{"noisy", "the same beside a neighbour who has -records queued, and 256 callers", alone, alone, runNoisy},
