@@ -91,7 +91,7 @@ func TestHandWrittenPeersPayARepeatedKeyOnce(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, l := range []line{{System: "handwritten", Store: "sqlite"}, {System: "handwritten", Store: "postgres"}, {System: "pipelined", Store: "postgres"}} {
+	for _, l := range []line{{System: "handwritten", Store: "sqlite"}, {System: "handwritten", Store: "postgres"}, {System: "tuned", Store: "postgres"}} {
 		t.Run(l.System+"/"+l.Store, func(t *testing.T) {
 			if l.Store == "postgres" {
 				testdb.Server(t)

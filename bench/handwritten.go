@@ -68,8 +68,10 @@ func openHandwritten(ctx context.Context, d *database, call provider, more ...st
 // openPeer returns the trial's hand-written system, with any statements prepared.
 func (t *trial) openPeer(ctx context.Context, more ...string) (*handwritten, error) {
 	h, err := openHandwritten(ctx, &t.database, t.charge, more...)
-	if plain, ok := h.db.(postgresDriver); ok && t.System == "pipelined" {
+	if plain, ok := h.db.(postgresDriver); ok && t.System == "tuned" {
 		h.db = pipelinedDriver{plain}
+		// A server that lacks lz4 lacks it for sekali too.
+		_ = t.exec(ctx, "ALTER TABLE payments ALTER request SET COMPRESSION lz4, ALTER result SET COMPRESSION lz4")
 	}
 	return h, err
 }

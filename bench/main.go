@@ -25,7 +25,7 @@ import (
 )
 
 var (
-	systems = []string{"sekali", "handwritten", "pipelined", "dbos", "river"}
+	systems = []string{"sekali", "handwritten", "tuned", "dbos", "river"}
 	stores  = []string{"postgres", "sqlite"}
 	// quiet keeps each system's logging out of the figures.
 	quiet = slog.New(slog.DiscardHandler)

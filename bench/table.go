@@ -42,7 +42,7 @@ var (
 		{callers: 16, peers: pair[1:], rows: []tableRow{plainRow}},
 		{callers: 256, peers: []string{"handwritten", "dbos"}, rows: []tableRow{plainRow, {"plain `Do`, 10,000 scopes", "new", 10_000}}},
 		{callers: 1024, peers: pair[1:], rows: []tableRow{plainRow}},
-		{callers: 256, peers: pair[1:], rows: []tableRow{{label: "plain `Do`, 100 KB payloads", workload: "new"}}, payload: 100_000},
+		{callers: 256, peers: trio[1:], rows: []tableRow{{label: "plain `Do`, 100 KB payloads", workload: "new"}}, payload: 100_000},
 		{callers: 1, peers: pair[1:], rows: []tableRow{{label: "replay", workload: "replay"}}, records: 1000},
 	}
 )
@@ -63,7 +63,7 @@ func table(ctx context.Context, args []string, out io.Writer) error {
 		return errors.New("table takes only flags, and -duration, -runs and -callers must be positive")
 	}
 
-	fmt.Fprint(out, "| workload | callers | sekali, a second | p99 | × hand-written | × pipelined | × DBOS |\n|---|---:|---:|---:|---:|---:|---:|\n")
+	fmt.Fprint(out, "| workload | callers | sekali, a second | p99 | × hand-written | × tuned | × DBOS |\n|---|---:|---:|---:|---:|---:|---:|\n")
 	var charted [][]line
 	for _, h := range tableHeats {
 		lines, err := heat(ctx, base.runs, h.entrants(*base), "postgres", min(h.callers, *most))
@@ -74,7 +74,7 @@ func table(ctx context.Context, args []string, out io.Writer) error {
 		for i, row := range h.rows {
 			ours := lines[i]
 			fmt.Fprintf(out, "| %s | %d | %.0f | %.1f ms |", row.label, ours.Callers, ours.OpsPerSec, ours.P99)
-			for _, system := range []string{"handwritten", "pipelined", "dbos"} {
+			for _, system := range []string{"handwritten", "tuned", "dbos"} {
 				if peer := slices.Index(h.peers, system); peer >= 0 {
 					fmt.Fprintf(out, " %.2f", ours.OpsPerSec/peers[peer].OpsPerSec)
 				}

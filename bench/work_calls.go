@@ -12,8 +12,8 @@ import (
 // open returns the trial's system, set up for plain calls.
 func (t *trial) open(ctx context.Context) (target, error) {
 	switch t.System {
-	case "handwritten":
-		h, err := openHandwritten(ctx, &t.database, t.charge)
+	case "handwritten", "tuned":
+		h, err := t.openPeer(ctx)
 		return h.target(h.pay), err
 	case "dbos":
 		return openDBOS(ctx, &t.database, t.charge, 0)

@@ -15,12 +15,12 @@ type workload struct {
 var (
 	alone = []string{"sekali"}
 	pair  = []string{"sekali", "handwritten"}
-	// pipelined is handwritten, with all that it can send at once in one round trip.
-	trio = []string{"sekali", "handwritten", "pipelined"}
+	// tuned is handwritten with its statements pipelined, and its payloads compressed as sekali's are.
+	trio = []string{"sekali", "handwritten", "tuned"}
 )
 
 var workloads = []workload{
-	{"new", "new keys; River's latency is its insert's, and its clock runs until its queue is empty", []string{"sekali", "handwritten", "dbos", "river"}, pair, runNew},
+	{"new", "new keys; River's latency is its insert's, and its clock runs until its queue is empty", systems, pair, runNew},
 	{"checkout", "new keys that insert an order by With, and update it by a BatchHook", trio, pair, runCheckout},
 	{"outbox", "the same by SubmitTx in a transaction, Do and a Hook", trio, pair, runOutbox},
 	{"replay", "keys that are paid, against one SELECT each", pair, pair, runReplay},

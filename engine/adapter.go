@@ -33,7 +33,6 @@ type adapter interface {
 type typedAdapter[Req, Res any] struct {
 	kind     *kind
 	provider Caller[Req, Res]
-	flat     bool // Whether Res survives JSON.
 }
 
 // checkProvider refuses an optional method that would be ignored.
@@ -137,9 +136,7 @@ func (a typedAdapter[Req, Res]) ask(
 			if finding.Result, err = a.kind.codec.Encode("result", boxed); err != nil {
 				return err
 			}
-			if a.flat && !bytes.Contains(finding.Result, []byte(`\ufffd`)) { // That stands for a byte that is not UTF-8.
-				value = boxed
-			}
+			value = asDecoded(a.kind.flatResult, boxed, finding.Result)
 		}
 		if took && !r.Notes.Tombstone {
 			finding.Mismatch = a.mismatch(source, attempt.Request, outcome.Value)
@@ -236,6 +233,14 @@ func (k *kind) safely(step string, run func() error) (err error) {
 		k.engine.log.Error("panic", "kind", k.name, "error", err, "stack", string(debug.Stack()))
 	}()
 	return run()
+}
+
+// asDecoded returns value if its payload would decode to the same, and otherwise nil.
+func asDecoded(flat bool, value any, payload []byte) any {
+	if !flat || bytes.Contains(payload, []byte(`\ufffd`)) { // That stands for a byte that is not UTF-8.
+		return nil
+	}
+	return value
 }
 
 // survivesJSON reports whether every value of a type comes back from JSON as it

@@ -22,7 +22,16 @@ func (k *kind) attempt(ctx context.Context, s snapshot, send *send, permit *limi
 	if called.NeedsLookup() || called.Mismatch != "" {
 		events = k.lookUpAnswer(context.WithoutCancel(ctx), s, called, send.value)
 	}
-	s, err := k.recordCall(ctx, s, events)
+	s, err := k.recordCall(ctx, s, events, func(settled *operation.Record) shown {
+		r := shown{Record: settled}
+		if bytes.Equal(r.Request, send.request) {
+			r.request = asDecoded(k.flatRequest, send.value, r.Request)
+		}
+		if bytes.Equal(r.Result, called.Result) {
+			r.result = value
+		}
+		return r
+	})
 	if err != nil {
 		k.engine.log.Error("could not record a call; a reconciler will look it up",
 			"id", s.ID, "kind", k.name, "verdict", called.Verdict.String(), "error", err)

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sekali-go/sekali/engine/internal/codec"
 	"github.com/sekali-go/sekali/engine/internal/limit"
 	"github.com/sekali-go/sekali/internal/inprocess"
 	"github.com/sekali-go/sekali/internal/rules"
@@ -244,10 +243,7 @@ func result[Res any](k *kind, key operation.Key, a answer) (Result[Res], error) 
 		}
 		if len(r.VisibleResult()) > 0 {
 			var ok bool
-			if res.Value, ok = a.value.(Res); !ok {
-				res.Value, ok = codec.Decode[Res](r.Result, false)
-			}
-			if !ok && a.err == nil {
+			if res.Value, ok = decodeOnce[Res](a.value, r.Result); !ok && a.err == nil {
 				a.err = unresolved(errors.New("it is committed, but its stored result does not fit the kind's result type"))
 			}
 		}

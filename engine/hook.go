@@ -83,10 +83,16 @@ type hook struct {
 	which           operation.Hooks
 	needsConnection bool
 	run, runFirst   hookRun
-	queue           func(*operation.Record) (Statements, error)
+	queue           func(shown) (Statements, error)
 }
 
-type hookRun func(ctx context.Context, r *operation.Record, markDone func(Rows) error) error
+// shown is a record for a hook, with the values of those payloads that need no decoding.
+type shown struct {
+	*operation.Record
+	request, result any
+}
+
+type hookRun func(ctx context.Context, r shown, markDone func(Rows) error) error
 
 func addHook[Req, Res any](k *kind, name string, which operation.Hooks, typed Hook[Req, Res]) error {
 	if typed == nil {
@@ -97,8 +103,8 @@ func addHook[Req, Res any](k *kind, name string, which operation.Hooks, typed Ho
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	erase := func(run func(context.Context, Store, Settled[Req, Res], func(Rows) error) error) hookRun {
-		return func(ctx context.Context, r *operation.Record, markDone func(Rows) error) error {
-			if rules.ObsoleteHooks(r)&which != 0 {
+		return func(ctx context.Context, r shown, markDone func(Rows) error) error {
+			if rules.ObsoleteHooks(r.Record)&which != 0 {
 				return markDone(nil)
 			}
 			settled, err := decodeSettled[Req, Res](r, which)
@@ -115,7 +121,7 @@ func addHook[Req, Res any](k *kind, name string, which operation.Hooks, typed Ho
 		h.runFirst = erase(first.RunFirst)
 	}
 	if batch, ok := typed.(batchHook[Req, Res]); ok {
-		h.queue = func(r *operation.Record) (Statements, error) {
+		h.queue = func(r shown) (Statements, error) {
 			settled, err := decodeSettled[Req, Res](r, which)
 			if err != nil {
 				return nil, err
@@ -127,19 +133,27 @@ func addHook[Req, Res any](k *kind, name string, which operation.Hooks, typed Ho
 	return nil
 }
 
-func decodeSettled[Req, Res any](r *operation.Record, which operation.Hooks) (Settled[Req, Res], error) {
-	request, requestFits := codec.Decode[Req](r.Request, false)
-	settled, valueFits := Settled[Req, Res]{Record: r, Request: request, Metadata: metadataOf(r)}, true
+func decodeSettled[Req, Res any](r shown, which operation.Hooks) (Settled[Req, Res], error) {
+	request, requestFits := decodeOnce[Req](r.request, r.Request)
+	settled, valueFits := Settled[Req, Res]{Record: r.Record, Request: request, Metadata: metadataOf(r.Record)}, true
 	if which == operation.HookSettled {
 		settled.Corrects = r.Notes.Corrected
 	}
 	if len(r.Result) > 0 {
-		settled.Value, valueFits = codec.Decode[Res](r.Result, false)
+		settled.Value, valueFits = decodeOnce[Res](r.result, r.Result)
 	}
 	if !requestFits || !valueFits {
 		return settled, errors.New("the stored request or result no longer decodes")
 	}
 	return settled, nil
+}
+
+// decodeOnce decodes a payload, unless its value is at hand.
+func decodeOnce[T any](value any, payload []byte) (T, bool) {
+	if typed, ok := value.(T); ok {
+		return typed, true
+	}
+	return codec.Decode[T](payload, false)
 }
 
 // hookConnections returns how many hooks can have a transaction at once.
@@ -256,7 +270,7 @@ func (k *kind) runHook(ctx context.Context, s snapshot, h hook) (snapshot, error
 	defer cancel()
 	var after snapshot
 	err := k.safely(h.name, func() error {
-		return h.run(ctx, s.Record, func(rows Rows) (err error) {
+		return h.run(ctx, shown{Record: s.Record}, func(rows Rows) (err error) {
 			var via recordIO = k.engine.records
 			if rows != nil {
 				via = k.engine.txIO(ctx, rows)
@@ -325,8 +339,8 @@ func (k *kind) addNotifier() {
 	if notifier == nil {
 		return
 	}
-	notify := func(ctx context.Context, r *operation.Record, markDone func(Rows) error) error {
-		if err := notifier.Notify(ctx, r); err != nil {
+	notify := func(ctx context.Context, r shown, markDone func(Rows) error) error {
+		if err := notifier.Notify(ctx, r.Record); err != nil {
 			return err
 		}
 		return markDone(nil)

@@ -113,6 +113,8 @@ type kind struct {
 	codec   codec.Codec
 	adapter adapter // Nil for a local kind.
 	hooks   []hook
+	// flatRequest and flatResult say whether those types survive JSON.
+	flatRequest, flatResult bool
 	// runsHandler marks a middleware's kind.
 	runsHandler bool
 
@@ -156,7 +158,8 @@ func newKind[Req, Res any](e *Engine, c Kind[Req, Res]) (*kind, error) {
 	k := &kind{
 		engine: e, name: c.Name, names: append([]string{c.Name}, c.Aliases...),
 		retention: c.Retention, ignore: slices.Clone(c.Ignore),
-		codec: codec.New[Req, Res](e.config.MaxPayloadBytes),
+		codec:       codec.New[Req, Res](e.config.MaxPayloadBytes),
+		flatRequest: survivesJSON(reflect.TypeFor[Req]()), flatResult: survivesJSON(reflect.TypeFor[Res]()),
 		settings: rules.Policy{
 			ResendWithin: c.ResendWithin, Recheck: slices.Clone(c.Recheck),
 			Timeout: c.Timeout, AbsentAfter: c.AbsentAfter, CancelAfter: c.CancelAfter,
@@ -226,7 +229,7 @@ func connect[Req, Res any](k *kind, c Kind[Req, Res]) error {
 		return errors.New("Lookups.Timeout is over 100 years")
 	}
 	k.addNotifier()
-	k.adapter = typedAdapter[Req, Res]{kind: k, provider: c.Provider, flat: survivesJSON(reflect.TypeFor[Res]())}
+	k.adapter = typedAdapter[Req, Res]{kind: k, provider: c.Provider}
 	k.limits = limit.New(limit.Rate(c.Limit), limit.Breaker(c.Breaker), func(state string) {
 		k.engine.log.Warn("breaker changed", "kind", k.name, "state", state)
 	})

@@ -95,7 +95,9 @@ func (k *kind) runLocal(via recordIO, c *claim, work func() (any, error)) answer
 	}
 	done := rules.Finding{Target: rules.TargetOf(s.Record), Source: operation.FromCall, Verdict: operation.Succeeded}
 	if done.Result, err = k.codec.Encode("result", value); err == nil {
-		err = k.codec.CheckResult(done.Result) // One that does not decode could never be replayed.
+		if value = asDecoded(k.flatResult, value, done.Result); value == nil {
+			err = k.codec.CheckResult(done.Result) // One that does not decode could never be replayed.
+		}
 	}
 	if err != nil {
 		return answer{madeHere: true, err: fmt.Errorf("%w: %w", operation.ErrInvalid, err)}
@@ -110,5 +112,5 @@ func (k *kind) runLocal(via recordIO, c *claim, work func() (any, error)) answer
 	if err != nil {
 		return answer{madeHere: true, err: err}
 	}
-	return answer{snapshot: s, madeHere: true}
+	return answer{snapshot: s, madeHere: true, value: value}
 }

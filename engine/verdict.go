@@ -10,12 +10,13 @@ import (
 	"github.com/sekali-go/sekali/operation"
 )
 
-// maxVerdictWait is how long a verdict waits for the hook that shares its transaction.
+// maxVerdictWait is how long a verdict waits for the hook that shares its transaction,
+// and for that hook's connection.
 const maxVerdictWait = 100 * time.Millisecond
 
 // recordCall is commit 2: it writes what a call has shown. If that settles the
 // operation, OnSettled shares the commit where it can. Otherwise the hook is owed.
-func (k *kind) recordCall(ctx context.Context, s snapshot, events []rules.Event) (snapshot, error) {
+func (k *kind) recordCall(ctx context.Context, s snapshot, events []rules.Event, show func(*operation.Record) shown) (snapshot, error) {
 	c := change{from: s, events: events, timeout: k.engine.config.WriteRetry}
 	if len(k.hooks) == 0 || k.hooks[0].which != operation.HookSettled {
 		return k.write(c)
@@ -25,21 +26,33 @@ func (k *kind) recordCall(ctx context.Context, s snapshot, events []rules.Event)
 	switch {
 	case c.next == nil || rules.RunnableHooks(c.next)&h.which == 0:
 	case h.queue != nil:
-		return k.writeWithStatements(c, h)
+		return k.writeWithStatements(c, h, show(c.next))
 	// A crash during the hook loses the verdict, which only a lookup can bring back.
-	case h.runFirst != nil && k.settings.Finds(rules.TargetOf(s.Record)) && k.engine.hookSlots.TryAcquire(1):
-		defer k.engine.hookSlots.Release(1)
-		return k.writeWithHook(ctx, c, h)
+	case h.runFirst != nil && k.settings.Finds(rules.TargetOf(s.Record)):
+		if latest := time.Now().Add(maxVerdictWait); k.engine.takeHookSlot(latest) {
+			defer k.engine.hookSlots.Release(1)
+			return k.writeWithHook(ctx, c, h, show(c.next), latest)
+		}
 	}
 	return k.write(c)
 }
 
+// takeHookSlot reports whether it got a connection for a hook by latest.
+func (e *Engine) takeHookSlot(latest time.Time) bool {
+	if e.hookSlots.TryAcquire(1) {
+		return true
+	}
+	ctx, cancel := context.WithDeadline(context.Background(), latest)
+	defer cancel()
+	return e.hookSlots.Acquire(ctx, 1) == nil
+}
+
 // writeWithStatements puts a verdict and its hook's statements into the group commit.
 // If they fail, the hook is owed, and its next run reports why.
-func (k *kind) writeWithStatements(c change, h hook) (snapshot, error) {
+func (k *kind) writeWithStatements(c change, h hook, settled shown) (snapshot, error) {
 	var statements Statements
 	err := k.safely(h.name, func() (err error) {
-		statements, err = h.queue(c.next)
+		statements, err = h.queue(settled)
 		return err
 	})
 	if err != nil {
@@ -50,22 +63,22 @@ func (k *kind) writeWithStatements(c change, h hook) (snapshot, error) {
 }
 
 // writeWithHook runs a hook, and ends its transaction with the verdict. Until then the
-// record is not locked, so the verdict goes ahead alone if the hook is slow.
-func (k *kind) writeWithHook(ctx context.Context, c change, h hook) (snapshot, error) {
+// record is not locked, so the verdict goes ahead alone at latest.
+func (k *kind) writeWithHook(ctx context.Context, c change, h hook, settled shown, latest time.Time) (snapshot, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), k.settings.Timeout)
 	defer cancel()
 	// Alone, it leases the hook, so that no one else starts what is running here.
 	leased, ahead := *c.next, c
 	leased.HookAt, ahead.next = leased.HookAt.Add(k.settings.Timeout), &leased
 	alone := sync.OnceValues(func() (snapshot, error) { return k.write(ahead) })
-	timer := time.AfterFunc(maxVerdictWait, func() { _, _ = alone() })
+	timer := time.AfterFunc(time.Until(latest), func() { _, _ = alone() })
 
 	var (
 		hooked        snapshot
 		ran, together bool
 	)
 	err := k.safely(h.name, func() error {
-		return h.runFirst(ctx, c.next, func(rows Rows) (err error) {
+		return h.runFirst(ctx, settled, func(rows Rows) (err error) {
 			from := c.from
 			if ran, together = true, timer.Stop(); !together {
 				if from, err = alone(); err != nil || from.Record != &leased {

@@ -139,7 +139,10 @@ func (t *ownTx) send(ctx context.Context, s *Store, statements ...statement) err
 
 func (t *ownTx) session() uint32 { return t.conn.PgConn().PID() }
 
-var ownOpening = opening(borrowLockTimeout, set(true, hearWarnings))
+var (
+	hearOwnWarnings = set(true, hearWarnings)
+	ownOpening      = opening(borrowLockTimeout, hearOwnWarnings)
+)
 
 func (t *ownTx) before(why purpose, now *time.Time) []statement {
 	if why != toWrite {
@@ -150,12 +153,14 @@ func (t *ownTx) before(why purpose, now *time.Time) []statement {
 
 const commit = "COMMIT"
 
-func (t *ownTx) ending(last engine.Write) (end statement, ifMade bool) {
+func (t *ownTx) ending(last engine.Write) statement {
 	if last.Old == nil {
-		return end, false
+		return statement{}
 	}
-	return command(commit, func() { t.Tx = closedTx }), true
+	return command(commit, func() { t.Tx = closedTx })
 }
+
+func (*ownTx) atEnd() string { return hearOwnWarnings }
 
 func (t *ownTx) rows() engine.Rows { return receiptRows{t.store.txRows(t), &t.receipts} }
 

@@ -163,9 +163,12 @@ func (s *Store) send(ctx context.Context, conn sender, statements ...statement) 
 func (s *Store) queue(batch *pgx.Batch, statements []statement) *pgx.Batch {
 	batch.QueuedQueries = slices.Grow(batch.QueuedQueries, len(statements))
 	for _, st := range statements {
-		if st.result != nil {
+		switch {
+		case st.result != nil:
 			batch.Queue(st.sql, st.args...).Fn = st.result
-		} else {
+		case st.row == nil:
+			batch.Queue(s.qualify(st.sql), st.args...)
+		default:
 			batch.Queue(s.qualify(st.sql), st.args...).Query(func(rows pgx.Rows) error { return table.EachRow(rows, st.row) })
 		}
 	}

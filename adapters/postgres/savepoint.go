@@ -91,10 +91,13 @@ func (p *savepoint) before(why purpose, now *time.Time) []statement {
 	return []statement{command(setSavepoint, func() { p.open = true }), opening}
 }
 
-func (p *savepoint) ending(last engine.Write) (end statement, ifMade bool) {
-	// Work goes on after an insert that is not made, so that must leave nothing to undo.
-	if p.session() == 0 || p.open && last.Old == nil {
-		return end, false
+// ending takes an update only after other work, and an insert only before any. Work goes
+// on after an insert that is not made, so that must leave nothing to undo.
+func (p *savepoint) ending(last engine.Write) statement {
+	if p.session() == 0 || p.open == (last.Old == nil) {
+		return statement{}
 	}
-	return command(release, func() { p.open = false }), p.open
+	return command(release, func() { p.open = false })
 }
+
+func (*savepoint) atEnd() string { return "true" }

@@ -71,9 +71,11 @@ type txFrame interface {
 	openTx
 	// before returns the statements that open one, and read the clock.
 	before(why purpose, now *time.Time) []statement
-	// ending returns the statement that ends the work after its last write, and whether
-	// the server must skip it if the write is not made. Without one, its sql is empty.
-	ending(last engine.Write) (end statement, ifMade bool)
+	// ending returns the statement that ends the work after its last write. If that needs
+	// a round trip of its own, its sql is empty.
+	ending(last engine.Write) statement
+	// atEnd returns an expression to evaluate with an update that ends the work.
+	atEnd() string
 }
 
 // A write in a transaction shortens the lock timeout, and then puts the caller's back.
@@ -84,36 +86,42 @@ var (
 
 // txRows returns the rows inside a transaction.
 func (s *Store) txRows(tx txFrame) rows {
-	trip := func(ctx context.Context, why purpose, statements []statement, end statement) (now time.Time, err error) {
-		all := append(tx.before(why, &now), s.dialect().frameInTx(why, statements)...)
-		if why == toWrite && end.sql != commit {
+	frame := func(why purpose, now *time.Time, statements []statement) []statement {
+		all := append(tx.before(why, now), s.dialect().frameInTx(why, statements)...)
+		if why == toWrite {
 			all = append(all, returnLockTimeout)
 		}
-		if end.sql != "" {
-			all = append(all, end)
-		}
-		switch err := s.sendBounded(ctx, tx, all...); {
+		return all
+	}
+	send := func(ctx context.Context, statements ...statement) error {
+		switch err := s.sendBounded(ctx, tx, statements...); {
 		case err == nil:
-			return now, nil
+			return nil
 		case sqlState(err) == "40001": // Only a new transaction can get past it.
-			return now, fmt.Errorf("postgres: %w: %w", engine.ErrNotWritten, err)
+			return fmt.Errorf("postgres: %w: %w", engine.ErrNotWritten, err)
 		default:
-			return now, classify(err)
+			return classify(err)
 		}
 	}
 	r := s.rows
-	r.roundTrip = func(ctx context.Context, why purpose, statements ...statement) (time.Time, error) {
-		return trip(ctx, why, statements, statement{})
+	r.roundTrip = func(ctx context.Context, why purpose, statements ...statement) (now time.Time, err error) {
+		err = send(ctx, frame(why, &now, statements)...)
+		return now, err
 	}
-	r.runPlan = func(ctx context.Context, p *plan) (time.Time, error) {
+	r.runPlan = func(ctx context.Context, p *plan) (now time.Time, err error) {
 		var end statement
 		if w := p.writes[0]; len(p.writes) == 1 && w.Statements == nil && !s.Distributed() {
-			var ifMade bool
-			if end, ifMade = tx.ending(w); ifMade {
-				p.statements[0] = orFail(p.statements[0], "true")
-			}
+			end = tx.ending(w)
 		}
-		now, err := trip(ctx, toWrite, p.statements, end)
+		switch {
+		case end.sql == "":
+			err = send(ctx, frame(toWrite, &now, p.statements)...)
+		case p.writes[0].Old == nil:
+			err = send(ctx, append(frame(toWrite, &now, p.statements), end)...)
+		default:
+			// Local work holds this row already, and a verdict has to wait for it anyway.
+			err = send(ctx, orFail(p.statements[0], tx.atEnd()), end)
+		}
 		for i, w := range p.writes {
 			if q, ok := w.Statements.(*queued); ok && err == nil && p.made[i] {
 				err = judge(ctx, i, q.run(ctx, s, tx))

@@ -38,4 +38,21 @@ DO $$ BEGIN
         ADD COLUMN metadata       bytea;
 END $$;
 
+-- Each operation leaves a dead row, and autovacuum's default pace falls behind
+-- thousands a second. A limit that an administrator has set stays.
+DO $$ BEGIN
+    IF NOT EXISTS (SELECT FROM pg_class, unnest(reloptions) AS option
+                   WHERE oid = 'sekali_operations'::regclass AND option LIKE 'autovacuum_vacuum_cost_limit=%') THEN
+        ALTER TABLE sekali_operations SET (autovacuum_vacuum_cost_limit = 2000);
+    END IF;
+END $$;
+
+-- The default method of compression takes most of the time of a large payload's write.
+-- Stored values stay as they are. PostgreSQL 13 has no other method, and a build may lack it.
+DO $$ BEGIN
+    EXECUTE 'ALTER TABLE sekali_operations ALTER request SET COMPRESSION lz4, ALTER result SET COMPRESSION lz4';
+EXCEPTION WHEN syntax_error OR feature_not_supported THEN
+    NULL;
+END $$;
+
 UPDATE sekali_schema SET version = 2;

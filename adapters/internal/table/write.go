@@ -47,24 +47,38 @@ var noRecord record
 // Rows prepares writes.
 func Rows(writes []engine.Write) ([]Row, error) {
 	rows := make([]Row, len(writes))
+	var latest [len(Verbs)]*Row
 	for i, w := range writes {
-		if err := rows[i].set(w); err != nil {
+		row := &rows[i]
+		row.set(w)
+		if err := row.encodeNotes(latest[row.Verb]); err != nil {
 			return nil, err
 		}
+		latest[row.Verb] = row
 	}
 	return rows, nil
 }
 
-func (r *Row) set(w engine.Write) (err error) {
+// encodeNotes takes the encoding of an earlier row if it can, as calls that simply
+// succeed all have the same notes.
+func (r *Row) encodeNotes(earlier *Row) (err error) {
+	switch next := r.write.New; {
+	case next == nil || reflect.ValueOf(&next.Notes).Elem().IsZero():
+	case earlier != nil && reflect.DeepEqual(&earlier.write.New.Notes, &next.Notes):
+		r.notes = earlier.notes
+	default:
+		if r.notes, err = storednotes.Encode(&next.Notes); err != nil {
+			return fmt.Errorf("%w: the notes of operation %s cannot be written as JSON", engine.ErrBadRow, next.ID)
+		}
+	}
+	return nil
+}
+
+func (r *Row) set(w engine.Write) {
 	r.write = w
 	if w.New == nil {
 		r.Shape = Delete.Widest()
-		return nil
-	}
-	if !reflect.ValueOf(&w.New.Notes).Elem().IsZero() {
-		if r.notes, err = storednotes.Encode(&w.New.Notes); err != nil {
-			return fmt.Errorf("%w: the notes of operation %s cannot be written as JSON", engine.ErrBadRow, w.New.ID)
-		}
+		return
 	}
 	old, compared := &noRecord, Stored
 	r.Shape = Shape{Insert, Key | notes | fingerprint}
@@ -78,7 +92,6 @@ func (r *Row) set(w engine.Write) (err error) {
 			r.Sent = r.Sent.With(c)
 		}
 	}
-	return nil
 }
 
 // ID returns the ID of the record that is written.
