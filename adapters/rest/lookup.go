@@ -139,6 +139,8 @@ func (p *Provider) readLookup(a answer, v values) outcome {
 		return a.unknown("the answer fits lookup.absent, but shows a payment")
 	case absent:
 		return a.says(operation.Absent, "")
+	case a.code == http.StatusNotFound && !l.canSayAbsent():
+		return a.unknown("there is no lookup.absent to tell a missing payment from a wrong URL")
 	case !a.holdsPayment() && (a.code == http.StatusNotFound || slices.Contains(l.absent.statuses, a.code)):
 		return a.unknown("the answer does not fit lookup.absent")
 	}

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
+	"time"
 )
 
 // logger returns a log that keeps every event.
@@ -63,7 +64,11 @@ type plainHandler struct {
 func (h plainHandler) Handle(_ context.Context, record slog.Record) error {
 	var attrs []string
 	for attr := range record.Attrs {
-		attrs = append(attrs, attr.Key+": "+attr.Value.String())
+		text := attr.Value.String()
+		if attr.Value.Kind() == slog.KindTime {
+			text = attr.Value.Time().UTC().Format(time.RFC3339)
+		}
+		attrs = append(attrs, attr.Key+": "+text)
 	}
 	line := record.Message
 	if attrs != nil {

@@ -36,7 +36,7 @@ func TestAProbeSaysWhatIsWrongAndMovesNoMoney(t *testing.T) {
 		{lookup(f.url+"/charges/{reference}", absent), "", exitOK, "probe charge: a reference that cannot exist is absent"},
 		{"headers: {Authorization: Bearer wrong-token}", "", exitBadInput, "HTTP 401; check the credentials"},
 		{lookup(f.url+"/chargez/{reference}", absent), "", exitBadInput, "does not fit lookup.absent; check the lookup's URL"},
-		{lookup(f.url+"/charges/{reference}", ""), "", exitBadInput, "does not fit lookup.absent"},
+		{lookup(f.url+"/charges/{reference}", ""), "", exitBadInput, "there is no lookup.absent"},
 		{lookup(answering(200, `{"status":"paid","amount":1}`)+"/{reference}", ""), "", exitBadInput, "does not select by reference"},
 		{lookup(answering(200, `[{"status":"paid"}]`)+"?ref={reference}", "list: ."), "", exitBadInput, "no item of the list carries"},
 		{lookup(answering(503, "")+"/{reference}", ""), "", exitFailure, "HTTP 503; try again later"},

@@ -148,7 +148,7 @@ func TestRunAsksForARecoveryWhenItsRecordsAreLost(t *testing.T) {
 		// No recovery can protect a kind that has no lookup.
 		f.recover()
 		f.configureWithoutLookup("at_most_once: true")
-		f.refuses(f.runArgs(payments(3)), "needs a kind with a lookup")
+		f.refuses(f.runArgs(payments(3)), "no lookup by reference")
 
 		f.configure(shortDeadline)
 		f.run(exitOK, payments(4))

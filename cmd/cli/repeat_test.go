@@ -58,7 +58,7 @@ func TestAnAtMostOnceKindIsNeverSentTwice(t *testing.T) {
 		f.sekali(exitOK, "reconcile", "--once")
 		f.sekali(exitRefused, f.confirmed("retry", "--kind", "charge", "--reason", "r")...).says("could not retry 4 of 4")
 		f.dispatch()
-		f.run(exitUnsettled, payments(4), "--wait", "1h")
+		f.sekali(exitUnsettled, f.runArgs(payments(4), "--wait", "1h")...).says("HTTP 500; it cannot be looked up, so it needs ops resolve")
 		want(f, "flagged", len(f.list("--flagged")), 3)
 		f.wantLedger(4, 3)
 	})
@@ -77,7 +77,7 @@ func TestOnlyAnOperatorRepeatsAfterA500(t *testing.T) {
 		f.fake.FailCalls(restfake.ErrorBefore, restfake.ErrorAfter, restfake.ErrorBefore)
 		f.run(exitUnsettled, payments(3), "--wait", "0")
 		f.passDeadlines()
-		f.run(exitUnsettled, payments(3), "--wait", "100ms")
+		f.sekali(exitUnsettled, f.runArgs(payments(3), "--wait", "1h")...).says("HTTP 500; only ops retry repeats it")
 		f.dispatch()
 		f.wantLedger(3, 1)
 

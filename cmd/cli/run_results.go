@@ -58,7 +58,7 @@ func (in *instance) resultsConfig(kindName, input string, f runFlags) batch.Resu
 	if in.store != nil { // A dry run may have no database yet.
 		kind, _ := in.engine.JSON(kindName) // The run has checked its name.
 		config.Store, config.Installation = in.store, in.store.Installation().String()
-		config.LooksFirst = kind.LooksFirst() && in.store.Recovery().Active
+		config.LooksFirst, config.Recovering = kind.LooksFirst(), in.store.Recovery().Active
 	}
 	switch config.Path, config.Mode = resultsBeside(input); f.results {
 	case "":

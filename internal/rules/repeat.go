@@ -68,7 +68,7 @@ func (s state) whyNoRepeat() string {
 	case !n.VisibleAt.IsZero(), s.ProviderID != "", n.HeldDecline != "", n.HeldNoEffect:
 		return "the provider has answered or shown the call, so a lookup has to settle it"
 	case n.Repeat.Destination == 0:
-		return "the time of its first send is not stored"
+		return "it was sent before its kind said that the provider de-duplicates, or by an older release; if it had no effect, resolve it so first"
 	case n.Repeat.Destination != s.destination():
 		return "the endpoint or the credential has changed since it was sent"
 	case s.now.Add(s.p.Timeout).Sub(s.firstSend()) > s.p.ResendWithin/2:

@@ -124,7 +124,7 @@ func TestRepeatsBackOffAndAreBounded(t *testing.T) {
 }
 
 func TestAfterA500OnlyAnOperatorRepeats(t *testing.T) {
-	s := started(t, resends, noLookup).status(500, op.Unknown).next(rules.ActionAnswer).because(op.CauseNoLookup)
+	s := started(t, resends, noLookup).status(500, op.Unknown).next(rules.ActionAnswer).because(op.CauseNoRepeat)
 	s.do(retry).repeat().repeatSays(op.Unknown, 0).after(time.Hour).next(rules.ActionAnswer)
 	for _, gateway := range []int{502, 503, 504} {
 		started(t, resends, noLookup).status(gateway, op.Unknown).next(rules.ActionRepeat)

@@ -126,6 +126,8 @@ type lateness struct {
 	reason string
 }
 
+const retryInTime = "its outcome is unknown: retry it while the provider still de-duplicates it"
+
 // overdue returns the first of the record's work to become late.
 func (s state) overdue() (first lateness) {
 	consider := func(from time.Time, grace time.Duration, cause op.Cause, reason string) {
@@ -138,12 +140,14 @@ func (s state) overdue() (first lateness) {
 	switch {
 	case s.Status == op.StatusPending:
 		consider(s.since(), p.ReviewPendingAfter, op.CausePending, "pending at the provider for too long")
-	case s.Status == op.StatusUnknown && !s.findable() && (!repeatable || n.Repeat.OperatorOnly):
+	case repeatable && n.Repeat.OperatorOnly && !s.findable():
+		consider(s.since(), 0, op.CauseNoRepeat, retryInTime)
+	case s.Status == op.StatusUnknown && !s.findable() && !repeatable:
 		consider(s.since(), 0, op.CauseNoLookup, "its outcome is unknown, and cannot be looked up")
 	case repeatable:
 		// Repeats end with the window's first half, so this leaves a person time.
 		grace := min(p.ReviewAfter, (p.ResendWithin/2-p.Timeout)/2).Truncate(time.Microsecond)
-		consider(s.firstSend(), grace, op.CauseNoRepeat, "its outcome is unknown: retry it while the provider still de-duplicates it")
+		consider(s.firstSend(), grace, op.CauseNoRepeat, retryInTime)
 	case s.Status.Unresolved():
 		consider(s.since(), p.ReviewAfter, op.CauseUnresolved, "unresolved for too long")
 		if s.Status == op.StatusUnknown && n.Repeat.Destination != 0 && p.ResendWithin > 0 {

@@ -26,8 +26,8 @@ type ResultsConfig struct {
 	Store        engine.Rows
 	Installation string
 	// LooksFirst says that a key which the database has lost is looked up at the
-	// provider before it is sent.
-	LooksFirst bool
+	// provider before it is sent, provided that the database is Recovering.
+	LooksFirst, Recovering bool
 	// Now is the database's clock.
 	Now func() time.Time
 }

@@ -114,10 +114,13 @@ func (r *Results) checkRecords(ctx context.Context, path string, rows []row) err
 		switch {
 		case record != nil && record.Expired(now), record == nil && !old.keptUntil.IsZero() && !now.Before(old.keptUntil):
 			return unaccounted(path, fmt.Sprintf("the key %.255q on line %d has expired, since the kind's retention has passed", old.key, number))
-		case old.lostFrom(record) && !r.config.LooksFirst:
-			return unaccounted(path, fmt.Sprintf("the key %.255q on line %d was %.20s, and the database has lost that, as after a restore\n"+
-				`To resume it, run "sekali recover": each key is then looked up before it is sent. That needs a kind with a lookup by reference`,
-				old.key, number, old.status))
+		case old.lostFrom(record) && (!r.config.LooksFirst || !r.config.Recovering):
+			way := `To resume it, run "sekali recover": each key is then looked up before it is sent`
+			if !r.config.LooksFirst {
+				way = "The kind has no lookup by reference to find it again. To go on, take the lines that were sent out of the input"
+			}
+			return unaccounted(path, fmt.Sprintf("the key %.255q on line %d was %.20s, and the database has lost that, as after a restore\n%s",
+				old.key, number, old.status, way))
 		case record != nil && !record.ExpiresAt.IsZero():
 			r.expiries[number] = record.ExpiresAt.Unix()
 		}

@@ -283,7 +283,7 @@ func (r *Runner) learn(e *entry, l line, record *operation.Record, err error) bo
 	case e.status == noEffect:
 		r.putOff(e)
 	case e.status != unknown, record == nil:
-	case record.Notes.Cause == operation.CauseNoLookup: // Only a person can settle it.
+	case needsPerson(record):
 		e.retryAt = never
 	case record.Status == operation.StatusQueued:
 		if _, failed := lookupFailure(record); failed {

@@ -105,10 +105,26 @@ func reasonOf(status lineStatus, r *operation.Record, err error) unique.Handle[s
 	if text == "" {
 		text = operation.Printable(cmp.Or(errors.Unwrap(err), err).Error())
 	}
-	if why, failed := lookupFailure(r); failed {
+	switch why, failed := lookupFailure(r); {
+	case status == conflict:
+	case status == unknown && r != nil && r.Notes.Cause == operation.CauseNoLookup:
+		text += "; it cannot be looked up, so it needs ops resolve"
+	case failed && !needsPerson(r):
 		text += "; the last lookup failed: " + cmp.Or(why, "no reason given")
+	case status == unknown && r != nil && awaitsRetry(r):
+		text += "; only ops retry repeats it"
 	}
 	return unique.Make(text)
+}
+
+// awaitsRetry reports whether an unknown call is repeated only on an operator's word, and has none.
+func awaitsRetry(r *operation.Record) bool {
+	return r.Notes.Repeat.OperatorOnly && !r.Notes.Repeat.Asked
+}
+
+// needsPerson reports whether an unknown call is flagged as one that a run cannot settle.
+func needsPerson(r *operation.Record) bool {
+	return r.Notes.Cause == operation.CauseNoLookup || r.Notes.Cause == operation.CauseNoRepeat && awaitsRetry(r)
 }
 
 // lookupFailure reports whether the last lookup of an unresolved operation learned
