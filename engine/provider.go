@@ -96,6 +96,10 @@ type Traits struct {
 	// NoAbsent says that Lookup cannot tell a call that the provider lacks from a
 	// lookup that failed, and so never says [operation.Absent].
 	NoAbsent bool
+	// RetiresUnseen says that a call can have no effect, use up its reference and leave
+	// nothing for Lookup to find, under an HTTP status other than 401, 403, 429 and 503.
+	// A recovery then looks up [Kind.MaxAttempts] references of each key, and not two.
+	RetiresUnseen bool
 	// Destination names the endpoint and the credential. A call is not repeated
 	// once it has changed. Only a salted hash of it is stored.
 	Destination string

@@ -211,12 +211,14 @@ func TestTraitsFollowTheConfig(t *testing.T) {
 		want   engine.Traits
 		moves  bool
 	}{
-		"no absent":   {change: func(c *rest.Config) { c.Lookup.Absent = rest.Absent{} }, want: engine.Traits{NoAbsent: true}},
-		"a list":      {change: func(c *rest.Config) { c.Lookup.Absent, c.Lookup.List = rest.Absent{}, "." }},
-		"follow too":  {change: func(c *rest.Config) { c.Follow = follow }},
-		"only follow": {change: func(c *rest.Config) { c.Lookup, c.Follow = rest.Lookup{}, follow }, want: engine.Traits{Lookup: engine.LookupByProviderID, NoAbsent: true}},
-		"no lookup":   {change: func(c *rest.Config) { c.Lookup = rest.Lookup{} }, want: engine.Traits{Lookup: engine.LookupNever, NoAbsent: true}},
-		"a UUID":      {change: func(c *rest.Config) { c.Reference = "uuid" }, want: engine.Traits{Reference: operation.ReferenceUUID}},
+		"no absent":     {change: func(c *rest.Config) { c.Lookup.Absent = rest.Absent{} }, want: engine.Traits{NoAbsent: true}},
+		"a list":        {change: func(c *rest.Config) { c.Lookup.Absent, c.Lookup.List = rest.Absent{}, "." }},
+		"follow too":    {change: func(c *rest.Config) { c.Follow = follow }},
+		"only follow":   {change: func(c *rest.Config) { c.Lookup, c.Follow = rest.Lookup{}, follow }, want: engine.Traits{Lookup: engine.LookupByProviderID, NoAbsent: true}},
+		"no lookup":     {change: func(c *rest.Config) { c.Lookup = rest.Lookup{} }, want: engine.Traits{Lookup: engine.LookupNever, NoAbsent: true}},
+		"a low balance": {change: func(c *rest.Config) { c.Call.NoEffect = []int{422} }, want: engine.Traits{RetiresUnseen: true}},
+		"a bad key":     {change: func(c *rest.Config) { c.Call.NoEffect = []int{401, 403, 429, 503} }},
+		"a UUID":        {change: func(c *rest.Config) { c.Reference = "uuid" }, want: engine.Traits{Reference: operation.ReferenceUUID}},
 
 		"another URL":        {change: func(c *rest.Config) { c.Call.URL += "/v2" }, moves: true},
 		"another token":      {change: func(c *rest.Config) { c.Call.Headers["Authorization"] += "2" }, moves: true},

@@ -79,6 +79,7 @@ func New(own Config) (*Provider, error) {
 	p.events = c.events(cfg)
 
 	p.traits.NoAbsent, p.traits.Destination, p.traits.Reference = !p.lookup.canSayAbsent(), cfg.destination(), cfg.Reference
+	p.traits.RetiresUnseen = p.lookup != nil && p.lookup.url.has(referenceName) && slices.ContainsFunc(p.rules, rule.retiresUnseen)
 	switch {
 	case !slices.Contains([]operation.ReferenceForm{"", operation.ReferenceUUID, operation.ReferenceShort}, cfg.Reference):
 		c.refuse("reference", "must be uuid or short")

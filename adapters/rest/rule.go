@@ -54,6 +54,12 @@ type rule struct {
 	id      path
 }
 
+// retiresUnseen reports whether the rule calls for [engine.Traits.RetiresUnseen].
+func (r rule) retiresUnseen() bool {
+	kept := []int{http.StatusUnauthorized, http.StatusForbidden, http.StatusTooManyRequests, http.StatusServiceUnavailable}
+	return r.verdict == operation.NoEffect && slices.ContainsFunc(r.statuses, func(code int) bool { return !slices.Contains(kept, code) })
+}
+
 // rules returns call.rules, and then a rule for each list of refusals.
 func (c *checker) rules(call Call) (rules []rule) {
 	for i, given := range call.Rules {

@@ -263,10 +263,10 @@ func TestAHoldIsNotCancelledByAge(t *testing.T) {
 func TestAttemptsThatLeaveNoTraceUseUpFewReferences(t *testing.T) {
 	s := started(t).hears(op.FromCall, op.NoEffect, func(f *rules.Finding) { f.KeepReference = true }).start()
 	equal(t, "retired after nothing left the process", s.Notes.Retired, 0)
-	for _, code := range []int{429, 503, 401} {
+	for _, code := range []int{429, 503, 401, 403} {
 		s.status(code, op.NoEffect).lookup(op.Absent).start()
 	}
-	equal(t, "retired after three refusals", s.Notes.Retired, 1)
+	equal(t, "retired after four refusals", s.Notes.Retired, 1)
 }
 
 func TestAPageThatIsOpenOrPaidOutweighsItsOwnersNotSent(t *testing.T) {

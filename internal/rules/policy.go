@@ -28,6 +28,8 @@ type Policy struct {
 	NoLookup, Follows, NoAbsent bool
 	// LooksFirst says that a forgotten call can be found by its reference alone.
 	LooksFirst bool
+	// RetiresUnseen says that any number of references in a row can be retired with no trace.
+	RetiresUnseen bool
 	// Resumable says that the call has no effect of its own, and only runs other
 	// operations. An attempt that is abandoned has then had none.
 	Resumable bool

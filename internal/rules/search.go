@@ -163,9 +163,18 @@ func (e *Search) Add(f Finding) {
 	case !found.isOwn(e.record):
 		e.misses++
 	}
-	if e.retired++; e.misses >= maxMisses || len(e.finds) >= maxFinds {
+	if e.retired++; e.misses >= e.allowedMisses() || len(e.finds) >= maxFinds {
 		e.back, e.retired, e.misses = e.back+1, 0, 0
 	}
+}
+
+// allowedMisses returns how many references in a row may have left no trace. Where each
+// refusal retires one, a recovery covers all the attempts that an operation may make.
+func (e *Search) allowedMisses() int {
+	if s := e.record; s.p.RetiresUnseen && s.inRecovery() {
+		return max(maxMisses, s.p.MaxAttempts)
+	}
+	return maxMisses
 }
 
 // isOwn reports whether the record knows of a call under the same reference.

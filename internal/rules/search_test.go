@@ -105,6 +105,12 @@ func TestASearchGoesTwoMissesPastTheLastFind(t *testing.T) {
 	forgotten(t, 0).asks(always, "[{0 0} {0 1} {0 2}]").finds(always).is(op.StatusCommitted).flagged("")
 }
 
+func TestARecoveryFindsACallBehindRefusalsThatLeftNoTrace(t *testing.T) {
+	retires := func(s *story) { s.policy.RetiresUnseen, s.policy.MaxAttempts = true, 5 }
+	forgotten(t, 0, retires).finds(calls{{0, 4}: paid}).is(op.StatusCommitted)
+	forgotten(t, 0, retires).asks(nil, "[{0 0} {0 1} {0 2} {0 3} {0 4}]")
+}
+
 func TestAForgottenCallBecomesTheRecordsOwn(t *testing.T) {
 	s := forgotten(t, retention, hooked)
 	reference := s.ReferenceAt(s.Generation(s.CreatedAt)-1, 1)

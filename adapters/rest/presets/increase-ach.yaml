@@ -8,7 +8,8 @@ call:
   # A 409 can also be idempotency_key_already_used_error, which says that the transfer exists.
   rules:
     - {status: [400, 409], field: type, values: [invalid_parameters_error, malformed_request_error, invalid_operation_error], means: rejected}
-    - field: type
+    - status: [401, 403, 429]
+      field: type
       values: [invalid_api_key_error, insufficient_permissions_error, environment_mismatch_error, rate_limited_error]
       means: no-effect
 lookup: {url: "/ach_transfers?idempotency_key={reference}", list: data, reference_field: idempotency_key}

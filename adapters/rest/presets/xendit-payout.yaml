@@ -12,7 +12,7 @@ call:
       values: [API_VALIDATION_ERROR, CHANNEL_CODE_NOT_SUPPORTED, MINIMUM_TRANSFER_LIMIT_ERROR,
                MAXIMUM_TRANSFER_LIMIT_ERROR, AMOUNT_INCREMENT_NOT_SUPPORTED]
       means: rejected
-    - {field: error_code, values: [INVALID_API_KEY, REQUEST_FORBIDDEN_ERROR, RATE_LIMIT_EXCEEDED], means: no-effect}
+    - {status: [401, 403, 429], field: error_code, values: [INVALID_API_KEY, REQUEST_FORBIDDEN_ERROR, RATE_LIMIT_EXCEEDED], means: no-effect}
 lookup: {url: "/v2/payouts?reference_id={reference}", list: data, reference_field: reference_id}
 follow: {url: "/v2/payouts/{provider_id}"}
 id_field: id
