@@ -117,7 +117,7 @@ func TestTheRulesReadNoClockAndPrintNothing(t *testing.T) {
 func TestTheReconcilerHoldsNoWayToCall(t *testing.T) {
 	for held, want := range map[reflect.Type]string{
 		reflect.TypeFor[reconciler.Engine]():      "Reconciliation",
-		reflect.TypeFor[*engine.Reconciliation](): "Check Closed FlagOverdue Kinds Purge RunHooks",
+		reflect.TypeFor[*engine.Reconciliation](): "Check Closed FlagOverdue FollowHooks Kinds Purge RunHooks",
 	} {
 		var methods []string
 		for method := range held.Methods() {
