@@ -109,7 +109,7 @@ func (v *visit) loadEach(items []string) (all []selected, _ error) {
 
 // bare drops a row's payloads, of which many would not fit in memory.
 func (r row) bare() row {
-	r.Request, r.Result, r.Notes.Mismatched, r.Sealed = nil, nil, nil, nil
+	r.Request, r.Result, r.Metadata, r.Notes.Mismatched, r.Sealed = nil, nil, nil, nil, nil
 	return r
 }
 

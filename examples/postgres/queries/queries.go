@@ -1,5 +1,5 @@
-// Package queries has the API that sqlc generates from orders.sql for pgx. It is written
-// out here so that the example builds without sqlc.
+// Package queries stands in for the code that sqlc generates for pgx. It has the same
+// form, but sqlc did not write it.
 package queries
 
 import (
