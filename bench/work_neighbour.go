@@ -17,7 +17,7 @@ const (
 	neighbourCallers = 256
 	// spareCalls is what the kind's limit has beyond the healthy tenant's callers.
 	spareCalls      = 64
-	providerLatency = 50 * time.Millisecond
+	neighbourLatency = 50 * time.Millisecond
 )
 
 func runQuiet(ctx context.Context, t *trial) error { return t.beside(ctx, nil) }
@@ -42,7 +42,7 @@ func runNoisy(ctx context.Context, t *trial) error {
 				callers.Go(func() {
 					for n := 0; ctx.Err() == nil; n++ {
 						if _, err := s.charge.Do(ctx, key(fmt.Sprint(caller, "-", n)), theirs); err != nil {
-							time.Sleep(providerLatency)
+							time.Sleep(neighbourLatency)
 						}
 					}
 				})
@@ -58,7 +58,7 @@ func (t *trial) beside(ctx context.Context, startNeighbour func(*sekali) error) 
 	kind := t.kind()
 	kind.Limit.InFlight = t.Callers + spareCalls
 	kind.Provider = adapter{func(ctx context.Context, r request) (result, error) {
-		if time.Sleep(providerLatency); r.Currency == neighbourScope {
+		if time.Sleep(neighbourLatency); r.Currency == neighbourScope {
 			return answer(r), nil
 		}
 		return t.charge(ctx, r)
