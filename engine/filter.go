@@ -110,7 +110,7 @@ func (f Filter) Validate() error {
 	case slices.ContainsFunc(f.Statuses, func(s operation.Status) bool { return s.State() == "" }):
 		problem = fmt.Sprint("the statuses are ", operation.Statuses())
 	case f.Cursor != "" && !readCursor(&f):
-		problem = "the cursor is not one that a page in this order gave"
+		problem = "the cursor is not one that a page gave in this order"
 	default:
 		return nil
 	}

@@ -44,6 +44,10 @@ func TestListGivesAllUnlessFiltered(t *testing.T) {
 			want(f, filter, strings.ReplaceAll(got, "pay-", ""), keys)
 		}
 		first := f.list("--limit", "3")
+		newest := f.sekali(exitOK, "ops", "list", "--newest", "--limit", "1")
+		want(f, "the newest is first", strings.Contains(newest.stdout.String(), "pay-4"), true)
+		_, older, _ := strings.Cut(newest.stderr.String(), "--cursor ")
+		want(f, "older ones", len(f.list("--newest", "--cursor", strings.TrimSpace(older))), 3)
 		_, cursor, _ := strings.Cut(f.sekali(exitOK, "ops", "list", "--limit", "3").stderr.String(), "--cursor ")
 		rest := f.list("--cursor", strings.TrimSpace(cursor))
 		want(f, "pages", fmt.Sprint(len(first), len(rest)), "3 1")

@@ -29,6 +29,11 @@ BEGIN
 END
 $do$;
 
+-- A list that is newest first reads every page that this index has yet to summarize.
+DO $$ BEGIN
+    ALTER INDEX sekali_created SET (autosummarize = on);
+END $$;
+
 -- These have no index, since building one would hold up every write. Citus sends a
 -- statement's whole text to its workers, so this one needs a block of its own.
 DO $$ BEGIN
