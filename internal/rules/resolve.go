@@ -88,6 +88,13 @@ func (e Resolve) lacksResult(s state) bool {
 	return e.Status == op.StatusCommitted && s.Status != op.StatusCommitted && !s.Notes.Redacted && e.result(s) == nil && !mayBeFound
 }
 
+// takesUnseenMismatch reports whether it would commit on nothing but an answer of another
+// amount, which the operator has not been shown.
+func (e Resolve) takesUnseenMismatch(s state) bool {
+	return e.Status == op.StatusCommitted && s.Status != op.StatusCommitted && e.Result == nil &&
+		e.found(s).Mismatch != "" && s.Review != op.Conflict
+}
+
 // AmongMany returns a resolution that was given for many operations, as it holds for
 // r. Such a word clears the flag of a settled operation, and never changes its answer.
 func AmongMany(r *op.Record, word op.Resolution) (op.Resolution, error) {
@@ -158,6 +165,8 @@ func (e Resolve) check(s state) error {
 		return fmt.Errorf("%w: the provider has a call that the database had forgotten; look at it again", op.ErrRefused)
 	case e.contradicted(s):
 		return fmt.Errorf("%w: the provider says %s", op.ErrRefused, cmp.Or(e.Lookup.Conflict, e.Lookup.Verdict.String()))
+	case e.takesUnseenMismatch(s):
+		return fmt.Errorf("%w: the provider's record differs from the request; look at it again", op.ErrRefused)
 	case e.Status != op.StatusCommitted && !e.WithoutLookup && e.lookupFailed(s):
 		return fmt.Errorf("%w, so the call may have been paid", op.ErrLookupFailed)
 	case e.ProviderID != "":

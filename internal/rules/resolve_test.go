@@ -71,6 +71,17 @@ func TestAKeyCannotPayOnTopOfAPaymentOfAnotherAmount(t *testing.T) {
 	s.do(e).is(op.StatusDeclined)
 }
 
+func TestAnotherAmountIsNotCommittedUnseen(t *testing.T) {
+	s := lost(t)
+	s.now = s.Deadline
+	found := s.finding(op.FromLookup, op.Succeeded)
+	found.Mismatch = "amount"
+	e := rules.Resolve{Resolution: op.Resolution{Version: s.Version, Status: op.StatusCommitted, Reason: "all were paid"}, Lookup: found}
+	s.refuses(e, op.ErrRefused)
+	e.Version = s.do(found).flagged(op.Conflict).Version
+	s.do(e).is(op.StatusCommitted).result(`{"lookup":"succeeded"}`)
+}
+
 func TestOnlyAnOperatorClearsAConflict(t *testing.T) {
 	s := started(t).call(op.Declined).lookup(op.Succeeded).flagged(op.Conflict)
 	s.after(day).lookup(op.Declined).flagged(op.Conflict).answers(op.ErrDeclined).result(`{"call":"declined"}`)
