@@ -227,7 +227,7 @@ paths:
   /healthz:
     get:
       operationId: health
-      summary: Say whether the database answers, and is the one that was in use
+      summary: Say whether the database answers, can be written, and is the one that was in use
       security: []
       responses:
         "200":
