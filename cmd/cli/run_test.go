@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -257,9 +258,10 @@ func TestRunWaitsOutALimitAndABreaker(t *testing.T) {
 		f.wantLedger(10, 10)
 
 		f.configure("breaker: {failures: 2, cooldown: 200ms}")
-		f.fake.FailCalls(restfake.RateLimit, restfake.RateLimit, restfake.RateLimit)
+		// Four slow the kind down as far as it goes, and the rest count as failures.
+		f.fake.FailCalls(slices.Repeat([]restfake.Fault{restfake.RateLimit}, 7)...)
 		f.sekali(exitOK, f.runArgs(payments(20), "--concurrency", "1")...).says("breaker")
-		f.wantLedger(23, 20)
+		f.wantLedger(27, 20)
 	})
 }
 

@@ -13,7 +13,7 @@ import (
 
 // The bounds on all bodies together, beyond [fair.SmallPayload] of each.
 const (
-	clientBodyBytes  = 32 << 20
+	clientBodyBytes  = 24 << 20
 	webhookBodyBytes = 16 << 20
 	replyBytes       = 32 << 20
 )
