@@ -195,7 +195,9 @@ func TestCallerThatLeavesBeforeTheSendLeavesTheKeyFree(t *testing.T) {
 			wantSame(t, "retryable "+stage, operation.Retryable(err), true)
 			wantErr(t, leaving.Engine.Close(t.Context()), nil)
 			f.wantLedger(i, i)
-			wantSame(t, "replayed "+stage, f.wantDo(charge, stage, nil).Replayed, false)
+			retried := f.wantDo(charge, stage, nil)
+			wantSame(t, "replayed "+stage, retried.Replayed, false)
+			wantSame(t, "references given up "+stage, retried.Record.Notes.Retired, 0)
 		}
 	})
 }

@@ -33,7 +33,7 @@ func (s *send) event() rules.Event {
 func (s *send) notSent(r *operation.Record, why string) rules.Finding {
 	return rules.Finding{
 		Target: rules.TargetOf(r), Source: operation.FromCall, Verdict: operation.NoEffect, Reason: "not sent: " + why,
-		Unsent: true, Repeat: s.repeat, KeepReference: r.Status != operation.StatusPreparing,
+		Unsent: true, Repeat: s.repeat, KeepReference: true,
 	}
 }
 
@@ -116,7 +116,6 @@ func (k *kind) confirm(seen snapshot, send *send) (s snapshot, won bool, err err
 		return s, true, nil
 	}
 	unsent := send.notSent(seen.Record, "the claim could not be confirmed")
-	unsent.KeepReference = true
 	if s, err = k.update(s, shortRetry, unsent); err != nil {
 		return s, false, unresolved(err)
 	}

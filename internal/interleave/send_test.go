@@ -152,7 +152,7 @@ func (s *search) giveUp(a *actor) {
 	if a.prepares {
 		target.Handle = "" // The engine names the attempt as it began.
 	}
-	notSent := finding{target: s.targets.share(target), source: op.FromCall, verdict: op.NoEffect, unsent: true, repeat: a.repeats, keepReference: !a.prepares}
+	notSent := finding{target: s.targets.share(target), source: op.FromCall, verdict: op.NoEffect, unsent: true, repeat: a.repeats, keepReference: true}
 	*a = actor{role: a.role, runs: a.runs, born: a.born, called: s.findings.share(notSent), step: recordingCall}
 }
 

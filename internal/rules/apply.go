@@ -78,7 +78,7 @@ func (s state) advance() {
 		switch {
 		case s.Status == op.StatusPreparing:
 			s.log(op.EventPreparationAbandoned, "")
-			s.neverSent(Finding{})
+			s.neverSent(Finding{KeepReference: true})
 		case s.p.Resumable:
 			s.log(op.EventAttemptAbandoned, "")
 			s.fail()

@@ -191,6 +191,14 @@ func TestAnOpenCallThatSurvivedMayHaveHadALaterAttempt(t *testing.T) {
 	s.refuses(s.repeating(), op.ErrUnresolved)
 }
 
+func TestAbandonedPreparationsDoNotUseUpTheReferencesThatASearchTries(t *testing.T) {
+	s := claimed(t, prepares)
+	for range 3 {
+		s.start().after(timeout).tick().is(op.StatusNoEffect)
+	}
+	equal(t, "retired", s.start().Notes.Retired, 0)
+}
+
 func TestALaterAttemptMayHaveKeptTheReferenceUnderAnotherHandle(t *testing.T) {
 	sent := func() *story {
 		s := started(t, prepares)
