@@ -224,6 +224,11 @@ func TestTheJudgeFindsEachFaultAndNoOther(t *testing.T) {
 		"paid again after a restore": {
 			func(c, _ *judge.Case) { restore(c, ""); also(c, call(26, true)); c.Lines[0].Moved++ }, findings{judge.RecordLost, judge.SentTwice, judge.ChargedTwice},
 		},
+		"closed after the backup, and read as declined": {func(c, _ *judge.Case) {
+			restore(c, operation.StatusUnknown)
+			settle(c, plan.Declined)
+			c.Lines[0].Moved, c.Lines[0].ClosedAt = 0, at(12)
+		}, nil},
 		"new after a restore": {func(c, _ *judge.Case) { c.RestoredAt = at(5) }, findings{judge.NewKeyPaid}},
 	} {
 		c, rival := paid(1), paid(2)

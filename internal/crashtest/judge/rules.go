@@ -23,12 +23,20 @@ func (c *Case) agrees(status operation.Status) bool {
 	case operation.StatusCommitted:
 		return c.moved() > 0 && c.Fate != plan.Underpays
 	case operation.StatusDeclined:
-		return c.moved() == 0 && (c.Fate == plan.Declines && c.acted() || c.Fate == plan.Rejects)
+		return c.moved() == 0 && (c.Fate == plan.Declines && c.acted() || c.Fate == plan.Rejects || c.closedSinceBackup())
 	case operation.StatusCancelled, operation.StatusNoEffect, operation.StatusQueued, operation.StatusPreparing:
 		return c.moved() == 0
 	default:
 		return true
 	}
+}
+
+// closedSinceBackup reports an attempt that was open in the backup, and that sekali then
+// closed. The provider shows that as it shows a decline.
+func (c *Case) closedSinceBackup() bool {
+	return c.InBackup.Unresolved() && slices.ContainsFunc(c.Lines, func(line *plan.Line) bool {
+		return !line.ClosedAt.IsZero() && line.ClosedAt.Before(c.RestoredAt)
+	})
 }
 
 func (c *Case) misrecorded() bool {
