@@ -74,6 +74,9 @@ func TestMetadataIsEncryptedAndRedactedWithTheRequest(t *testing.T) {
 			old := f.stored(key(name))
 			left := *old
 			left.Version, left.Metadata = old.Version+1, unredacted.Metadata
+			if name == "plain" {
+				left.Metadata = []byte(`{"cart":"plain"}`)
+			}
 			_, _, err := f.Store.Write(t.Context(), []engine.Write{{Old: old, New: &left}})
 			wantErr(t, err, nil)
 			wantSame(t, "shown", appPay(t, charge, key(name), operation.ErrRedacted).Metadata() == nil, true)
