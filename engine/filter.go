@@ -133,7 +133,7 @@ func readCursor(f *Filter) bool {
 	if err != nil || timed != f.Newest || timed && timeErr != nil {
 		return false
 	}
-	f.Cursor, f.After, f.AfterCreated = "", after, time.UnixMicro(int64(micros)) //nolint:gosec // It has 56 bits.
+	f.Cursor, f.After, f.AfterCreated = "", after, time.UnixMicro(int64(micros))
 	return true
 }
 
