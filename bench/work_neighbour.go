@@ -16,7 +16,7 @@ const (
 	neighbourScope   = "neighbour"
 	neighbourCallers = 256
 	// spareCalls is what the kind's limit has beyond the healthy tenant's callers.
-	spareCalls      = 64
+	spareCalls       = 64
 	neighbourLatency = 50 * time.Millisecond
 )
 
