@@ -74,7 +74,7 @@ func (l leased) waitingBytes() int {
 	if l.Record == nil {
 		return recordBytes
 	}
-	return recordBytes + l.size
+	return recordBytes + l.size + len(l.Metadata)
 }
 
 func payloadBytes(records ...*operation.Record) (n int) {

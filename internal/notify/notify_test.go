@@ -89,6 +89,7 @@ func TestASettlementIsSentUntilReceivedAndACorrectionHasANewID(t *testing.T) {
 		env.Drain()
 		env.Advance(time.Minute)
 	}
+	provider.FailLookups(errors.New("down")) // The provider's own answer would outrank the typed one.
 	correction := operation.Resolution{
 		Version: must(env.Engine.Get(t.Context(), id)).Version, Status: operation.StatusCommitted, Reason: "a typo", Result: []byte("6"),
 	}
