@@ -1,6 +1,7 @@
 package postgres_test
 
 import (
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -128,6 +129,8 @@ func TestStatementsProbeIndexesWhateverTheTablesSize(t *testing.T) {
 			check(size, "Get", err)
 			_, _, err = store.Write(ctx, updates)
 			check(size, "update", err)
+			// If the store missed its latest write, it would start a recovery, which reads the table.
+			must(t, insert(ctx, store, rand.Text()))
 			_, _, err = store.Write(ctx, deletes)
 			check(size, "delete", err)
 			if t.Failed() {
