@@ -14,7 +14,7 @@ import (
 func at(seconds int) time.Time { return time.Unix(1e9+int64(seconds), 0) }
 
 func call(second int, acted bool) *plan.Call {
-	c := &plan.Call{At: at(second), Ended: at(second), Sender: plan.Sender{Deadline: at(second).Add(plan.Timeout)}}
+	c := &plan.Call{At: at(second), Ended: at(second), Sender: plan.Sender{SentAt: at(second), Deadline: at(second).Add(plan.Timeout)}}
 	if acted {
 		c.ActedAt = c.At
 	}
@@ -187,6 +187,9 @@ func TestTheJudgeFindsEachFaultAndNoOther(t *testing.T) {
 		},
 		"repeated late in the window": {
 			func(c, _ *judge.Case) { repeat(c).Deadline, c.Kind = at(14), plan.Forgetting }, findings{judge.CallerRepeated, judge.BadRepeat},
+		},
+		"repeated by a sender that underrates its time": {
+			func(c, _ *judge.Case) { c.Lines[0].Calls[0].Deadline = repeat(c).Deadline.Add(time.Second) }, findings{judge.CallerRepeated},
 		},
 		"repeated by a dispatcher": {func(c, _ *judge.Case) { repeat(c).Background = true }, findings{judge.OperatorRepeated, judge.ResentInBackground}},
 		"repeated on an operator's word": {

@@ -21,6 +21,14 @@ func (s send) failed() bool { return s.Status == http.StatusInternalServerError 
 // began is no later than the write that allowed a REST call.
 func (s send) began() time.Time { return s.Deadline.Add(-plan.Timeout) }
 
+// turn is a time at which a REST call's sender had the right to send.
+func (s send) turn() time.Time {
+	if s.Deadline.Before(s.SentAt) {
+		return s.Deadline
+	}
+	return s.SentAt
+}
+
 // sends returns the payment's calls under every reference, in the order of their
 // sending. A stalled sender's can arrive after later ones.
 func (c *Case) sends() (sends []send) {
@@ -29,7 +37,7 @@ func (c *Case) sends() (sends []send) {
 			sends = append(sends, send{call, line})
 		}
 	}
-	slices.SortFunc(sends, func(a, b send) int { return cmp.Or(a.Deadline.Compare(b.Deadline), a.At.Compare(b.At)) })
+	slices.SortStableFunc(sends, func(a, b send) int { return cmp.Or(a.turn().Compare(b.turn()), a.At.Compare(b.At)) })
 	return sends
 }
 

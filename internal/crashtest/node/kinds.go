@@ -89,7 +89,9 @@ type signed struct {
 
 func (s signed) Call(ctx context.Context, a engine.Attempt[json.RawMessage]) (engine.Outcome[json.RawMessage], error) {
 	deadline, _ := ctx.Deadline()
-	sender, _ := json.Marshal(plan.Sender{Deadline: deadline, Background: ctx.Value(fromCaller{}) == nil, Request: a.Request}) // It was JSON.
+	sender, _ := json.Marshal(plan.Sender{ // The request was JSON.
+		SentAt: time.Now(), Deadline: deadline, Background: ctx.Value(fromCaller{}) == nil, Request: a.Request,
+	})
 	a.Request = fmt.Appendf(nil, "%s,%s", sender[:len(sender)-1], a.Request[1:])
 	outcome, err := s.Provider.Call(ctx, a)
 	if s.resend && outcome.Verdict == operation.Unknown {

@@ -114,7 +114,8 @@ type Line struct {
 
 // Sender is what a REST call says of itself. The provider's fake never sees it.
 type Sender struct {
-	Deadline time.Time `json:",omitzero"`
+	// SentAt is when the sender began the call. Deadline errs on the early side.
+	SentAt, Deadline time.Time `json:",omitzero"`
 	// Background says that no caller's request made the call.
 	Background bool `json:",omitzero"`
 	// Request is what the fake gets.
