@@ -80,7 +80,8 @@ func (r Reconciliation) Check(ctx context.Context, kindName string, report func(
 // reserveLookup waits for a slot if a check would begin with a lookup. So a backlog
 // queues in the database, and not in front of the lookups that callers are waiting for.
 func (k *kind) reserveLookup(ctx context.Context, s snapshot) (_ asker, release func(), _ error) {
-	if _, step := k.checkStep(s, ifDue); step != lookUpTarget || s.Unreadable() != nil {
+	readable := s.Unreadable() == nil
+	if _, step := k.checkStep(s, ifDue); step != lookUpTarget || !readable {
 		return k.askWithinLimit, func() {}, nil
 	}
 	if err := k.lookups.Wait(ctx, limit.Taker{Owner: k.owner(s.Key.Scope), Background: true}); err != nil {

@@ -194,11 +194,12 @@ func (s *search) progress() bool {
 	}
 	i := oneOf(s, unfinished...)
 	c := s.ledger.calls[i]
-	if c.fate == onItsWay {
+	switch c.fate {
+	case onItsWay:
 		s.arrive(&c)
-	} else if c.fate == paid {
+	case paid:
 		c.fate, c.hiddenUntil = oneOf(s, returned, reversed), -1
-	} else {
+	default:
 		c.fate = oneOf(s, paid, declined)
 	}
 	s.tell("at the provider")

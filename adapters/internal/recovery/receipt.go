@@ -30,7 +30,7 @@ func ReceiptsOf(writes []engine.Write, made []bool, now time.Time) (receipts Rec
 	var latest [Slots]*engine.Write
 	for i := range writes {
 		if w := &writes[i]; made[i] && w.New != nil && w.New.Retention > 0 { // A health check's record has none.
-			latest[bits.Len64(uint64(w.New.Retention))%Slots] = w //nolint:gosec // Any slot will do.
+			latest[bits.Len64(uint64(w.New.Retention))%Slots] = w
 		}
 	}
 	for slot, w := range latest {
