@@ -16,7 +16,9 @@ PYTHON_TOOLS ?= bin/python-tools/bin
 NO_PYTHON_TOOLS := THE PYTHON EXAMPLE IS NOT LINTED: set PYTHON_TOOLS to a directory with ruff and mypy, or install micromamba.
 
 # The race detector needs cgo, except on macOS. Go turns cgo off when it finds no C compiler.
-RACE = $(if $(filter 1 darwin,$(shell go env CGO_ENABLED GOOS)),-race)
+# SQLite's translated C has its own memory, and watching that would take most of the time.
+RACE = $(if $(filter 1 darwin,$(shell go env CGO_ENABLED GOOS)),-race $(UNWATCHED))
+UNWATCHED := $(foreach package,libc memory sqlite/lib,-gcflags=modernc.org/$(package)=-race=false)
 NO_RACE := NO RACE DETECTOR: it needs a C compiler, such as gcc, and CGO_ENABLED=1.
 
 # each runs a command in every module, and fails if any run did.
