@@ -27,7 +27,8 @@ func TestAThousandChargesAndRefundsAgreeWithTheLedger(t *testing.T) {
 			for _, fault := range midtransfake.Faults() {
 				faults[fault] = 0.03
 			}
-			// A lookup that meets a rate limit pauses the rest in real time, so only one does.
+			// A rate limit slows the rest down in real time, so few calls meet one, and one lookup.
+			faults[midtransfake.RateLimit] = 0.003
 			lookupFaults := maps.Clone(faults)
 			delete(lookupFaults, midtransfake.RateLimit)
 			f := newFixture(t, midtransfake.Config{

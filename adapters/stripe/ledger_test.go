@@ -26,9 +26,9 @@ func faultyShop(t *testing.T, steps ...stripefake.Step) *shop {
 	for _, step := range steps {
 		faults[step] = map[stripefake.Fault]float64{}
 		for _, fault := range stripefake.Faults() {
-			// A check that is rate limited pauses all others for a real second, so each
-			// meets only the one that is queued below.
-			if fault != stripefake.RateLimit || strings.HasPrefix(string(step), "POST") && step != stripefake.Cancel {
+			// A rate limit slows the kind down in real time, so each step meets only the one
+			// that is queued below.
+			if fault != stripefake.RateLimit {
 				faults[step][fault] = 0.025
 			}
 		}

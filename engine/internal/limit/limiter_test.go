@@ -112,3 +112,20 @@ func TestTheRateFollowsWhatTheProviderAccepts(t *testing.T) {
 		}
 	})
 }
+
+func TestAProviderThatRefusesAThirdAtAnyRateDoesNotStallTheCalls(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l, began := newLimits(Rate{}), time.Now()
+		for i := range 450 {
+			p, err := l.Take(t.Context(), nil, taker("a"))
+			if err != nil {
+				t.Fatal(err)
+			}
+			time.Sleep(time.Millisecond)
+			p.End([]error{nil, ErrTooFast, nil}[i%3])
+		}
+		if took := time.Since(began); took > 450*time.Second/firstRate {
+			t.Errorf("450 calls took %s", took)
+		}
+	})
+}
