@@ -5,8 +5,10 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
+	"hash"
 	"net/url"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 
@@ -93,7 +95,14 @@ type Installation [16]byte
 
 // ID returns the ID of the operation that key identifies.
 func (in Installation) ID(key Key) ID {
-	mac, buf := hmac.New(sha256.New, in[:]), make([]byte, 0, 128)
+	h, _ := hashers.Get().(*hasher)
+	if h == nil || h.key != in {
+		h = &hasher{key: in}
+		h.mac = hmac.New(sha256.New, h.key[:])
+	}
+	defer hashers.Put(h)
+	mac, buf := h.mac, h.buf[:0]
+	mac.Reset()
 	mac.Write(appendPrefixed(buf, key.Scope))
 	bucket := mac.Sum(buf)[0]
 	mac.Write(appendPrefixed(buf, key.Name))
@@ -106,6 +115,15 @@ func (in Installation) ID(key Key) ID {
 	id[8] = id[8]&0x3f | 0x80 // The RFC 9562 variant.
 	return id
 }
+
+// hasher is kept for reuse, because keying an HMAC costs more than using it.
+type hasher struct {
+	key Installation
+	mac hash.Hash
+	buf [2 * MaxNameBytes]byte
+}
+
+var hashers sync.Pool
 
 func appendPrefixed(buf []byte, text string) []byte {
 	return append(binary.AppendUvarint(buf, uint64(len(text))), text...)

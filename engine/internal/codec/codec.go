@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -112,20 +113,42 @@ func unmarshal[T any](data []byte, strict bool) (value T, err error) {
 		*raw = bytes.Clone(data)
 		return value, nil
 	}
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
+	var d *decoder
 	if strict {
-		decoder.DisallowUnknownFields()
+		d = newDecoder()
+		d.DisallowUnknownFields()
+	} else {
+		d = decoders.Get().(*decoder) //nolint:forcetypeassert // The pool holds nothing else.
 	}
 	defer func() {
 		if recover() != nil {
 			err = errors.New("UnmarshalJSON panicked")
 		}
 	}()
-	err = decoder.Decode(&value)
+	d.input.Reset(data)
+	start := d.InputOffset()
+	err = d.Decode(&value)
+	// Only a decoder that has read exactly its input has nothing left for the next.
+	if !strict && err == nil && d.InputOffset()-start == int64(len(data)) {
+		decoders.Put(d)
+	}
 	return value, err
 }
 
+// decoder is kept for reuse, since its buffers cost more than most results.
+type decoder struct {
+	*json.Decoder
+	input bytes.Reader
+}
+
+var decoders = sync.Pool{New: func() any { return newDecoder() }}
+
+func newDecoder() *decoder {
+	d := new(decoder)
+	d.Decoder = json.NewDecoder(&d.input)
+	d.UseNumber()
+	return d
+}
 func (typedCodec[Req, Res]) Typed(request any) (any, error) {
 	data, isJSON := request.(json.RawMessage)
 	if _, wantsJSON := any(*new(Req)).(json.RawMessage); !isJSON || wantsJSON {
