@@ -90,7 +90,7 @@ var restores = []mutation{
 	{
 		name: "resume a run whose records are lost, outside a recovery",
 		file: "cmd/cli/internal/batch/resume.go",
-		old:  "case old.lostFrom(record) && !r.config.LooksFirst:",
+		old:  "case old.lostFrom(record) && (!r.config.LooksFirst || !r.config.Recovering):",
 		new:  "case false:",
 		pkg:  "cmd/cli", test: "TestRunAsksForARecoveryWhenItsRecordsAreLost",
 	},
