@@ -258,10 +258,12 @@ func TestRunWaitsOutALimitAndABreaker(t *testing.T) {
 		f.wantLedger(10, 10)
 
 		f.configure("breaker: {failures: 2, cooldown: 200ms}")
-		// Four slow the kind down as far as it goes, and the rest count as failures.
-		f.fake.FailCalls(slices.Repeat([]restfake.Fault{restfake.RateLimit}, 7)...)
+		// Twelve slow the kind down as far as it goes, and the rest count as failures.
+		f.fake.FailCalls(slices.Repeat([]restfake.Fault{restfake.RateLimit}, 15)...)
 		f.sekali(exitOK, f.runArgs(payments(20), "--concurrency", "1")...).says("breaker")
-		f.wantLedger(27, 20)
+		// A line that is turned away twice keeps its reference, so references may come twice.
+		ledger := f.fake.Summary()
+		want(f, "requests, movements and double charges", [3]int{ledger.Requests, ledger.Movements, ledger.ChargedTwice}, [3]int{35, 20, 0})
 	})
 }
 
