@@ -18,6 +18,8 @@ import (
 // IDs, may return the zero time. A record that is preparing or in flight always has a
 // CheckAt, so a store can find it by that.
 //
+// A record with no kind is not an operation, and no filter selects it.
+//
 // A record whose notes cannot be decoded fails no read. It comes back without notes or
 // payloads, and with an [operation.Sealed] that says so. The engine never updates it.
 type Store interface {

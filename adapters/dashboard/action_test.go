@@ -2,6 +2,7 @@ package dashboard_test
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"net/http/cookiejar"
 	"strings"
@@ -269,4 +270,20 @@ func TestWhatWasTypedOutlivesItsSession(t *testing.T) {
 		}
 		f.unchanged(r)
 	})
+}
+
+// unheard is a notifier whose receiver is down.
+type unheard struct{}
+
+func (unheard) Wants(_, _ string) bool { return true }
+
+func (unheard) Notify(context.Context, *operation.Record) error { return errors.New("HTTP 502") }
+
+func TestAResolutionOfOneThatOwesANotificationSaysThatItStaysFlagged(t *testing.T) {
+	f := signedOut(t).another(process{config: engine.Config{Notifier: unheard{}}}).signIn()
+	r := f.pay("order-1", enginetest.Succeed)
+	f.db.Advance(2 * time.Hour)
+	f.must(f.engine.Reconciliation().RunHooks(f.Context(), "charge", func(int, bool) {}))
+	f.open(r).says("Needs a person").follow("Resolve").submit(200, "as", "committed", "reason", "seen").
+		says("It stays flagged for review").lacks("flag is cleared").submit(200, "step", "confirm").says("It is still flagged")
 }

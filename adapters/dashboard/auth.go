@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -37,24 +38,24 @@ func ValidateToken(token string) error {
 	return nil
 }
 
-// auth knows who holds the token. A session is signed with it and stored nowhere,
-// so every process that has the token, and was running when it began, honours it.
+// auth knows who holds the token. A session is signed with it, so every process that has
+// the token honours it. Only its sign-out is stored, where they all see it.
 type auth struct {
-	token   []byte
-	wrong   *rate.Limiter
-	now     func() time.Time
-	started time.Time
-	cookie  string
+	engine *engine.Engine
+	token  []byte
+	wrong  *rate.Limiter
+	now    func() time.Time
+	cookie string
 
 	mu sync.Mutex
-	// ended has the sessions that signed out here, until they would have expired.
-	ended map[session]bool
+	// held has the sessions that had not signed out when this process last knew.
+	held map[session]bool
 }
 
-func newAuth(token string) *auth {
+func newAuth(eng *engine.Engine, token string) *auth {
 	a := &auth{
-		token: []byte(token), wrong: rate.NewLimiter(rate.Every(wrongTokenPause), wrongTokenBurst),
-		now: time.Now, started: time.Now().Truncate(time.Microsecond), ended: map[session]bool{},
+		engine: eng, token: []byte(token), wrong: rate.NewLimiter(rate.Every(wrongTokenPause), wrongTokenBurst),
+		now: time.Now, held: map[session]bool{},
 	}
 	// Cookies ignore ports, so dashboards on one host need names of their own.
 	a.cookie = "sekali-" + a.sign("cookie", "")[:8]
@@ -113,42 +114,59 @@ func (s session) name() string {
 	return string(name)
 }
 
-// session returns the request's session, or "" if it has none that holds.
-func (a *auth) session(r *http.Request) session {
+// session returns the request's session, or "" if it has none that holds. An error means
+// that the database did not say whether that session has signed out.
+func (a *auth) session(ctx context.Context, r *http.Request) (session, error) {
 	for _, cookie := range r.CookiesNamed(a.cookie) {
 		signature, text, _ := strings.Cut(cookie.Value, ".")
 		s := session(text)
 		if !equal(signature, a.sign("session", text)) || a.expired(s) {
 			continue
 		}
-		a.mu.Lock()
-		ended := a.ended[s]
-		a.mu.Unlock()
-		if !ended {
-			return s
+		ended, err := a.engine.Revoked(ctx, a.sign("sign-out", text))
+		if err != nil {
+			return s, err
+		}
+		if a.remember(s, !ended); !ended {
+			return s, nil
 		}
 	}
-	return ""
+	return "", nil
 }
 
-// expired includes a session that is older than this process, since it may have signed
-// out before a restart.
-func (a *auth) expired(s session) bool {
-	return s.began().Before(a.started) || a.now().Sub(s.began()) >= sessionLife
+func (a *auth) expired(s session) bool { return a.now().Sub(s.began()) >= sessionLife }
+
+func (a *auth) remember(s session, holds bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if _, known := a.held[s]; !known {
+		maps.DeleteFunc(a.held, func(s session, _ bool) bool { return a.expired(s) })
+	}
+	a.held[s] = holds
+}
+
+func (a *auth) lastHeld(s session) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.held[s]
 }
 
 func (a *auth) signIn(w http.ResponseWriter, r *http.Request, name string) session {
 	s := newSession(a.now(), name)
+	a.remember(s, true)
 	a.setCookie(w, r, a.sign("session", string(s))+"."+string(s), int(sessionLife/time.Second))
 	return s
 }
 
-func (a *auth) signOut(w http.ResponseWriter, r *http.Request, s session) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	maps.DeleteFunc(a.ended, func(s session, _ bool) bool { return a.expired(s) })
-	a.ended[s] = true
+// signOut leaves the cookie if it fails, so that it can be tried again.
+func (a *auth) signOut(w http.ResponseWriter, r *http.Request, s session) error {
+	// Twice its life allows for hosts whose clocks differ.
+	if err := a.engine.Revoke(context.WithoutCancel(r.Context()), a.sign("sign-out", string(s)), 2*sessionLife); err != nil {
+		return err
+	}
+	a.remember(s, false)
 	a.setCookie(w, r, "", -1)
+	return nil
 }
 
 // setCookie names no path, so the browser takes the one that the dashboard is

@@ -1,6 +1,8 @@
 package dashboard_test
 
 import (
+	"context"
+	"errors"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -13,7 +15,9 @@ import (
 
 	"github.com/sekali-go/sekali/adapters/dashboard"
 	"github.com/sekali-go/sekali/adapters/enginetest"
+	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/internal/testdb"
+	"github.com/sekali-go/sekali/operation"
 )
 
 func signedOut(t *testing.T) *fixture {
@@ -137,13 +141,76 @@ func TestSigningOutEndsTheSession(t *testing.T) {
 	}
 }
 
-func TestASessionThatSignedOutStaysOutAfterARestart(t *testing.T) {
-	f := signedOut(t)
-	c, _ := f.cookie(f.url)
-	cookie := c.Name + "=" + c.Value
-	_, form := f.get(200, "review", "Cookie", cookie).form()
-	f.send(303, http.MethodPost, f.url+"sign-out", form, "Cookie", cookie)
-	f.another(process{}).get(401, "review", "Cookie", cookie)
+func TestASignOutHoldsInEveryProcessAndAfterARestart(t *testing.T) {
+	each(t, func(f *fixture) {
+		running := f.another(process{noKinds: true})
+		leaving, _ := f.cookie(f.url)
+		staying, _ := f.cookie(f.url)
+		_, form := running.get(200, "review", with(leaving)...).form()
+		f.send(303, http.MethodPost, f.url+"sign-out", form, with(leaving)...)
+
+		f.db.Advance(11 * time.Hour)
+		_, err := f.engine.Reconciliation().Purge(f.Context(), 10)
+		f.must(err)
+		for _, p := range []*fixture{f, running, f.another(process{})} {
+			p.get(401, "", with(leaving)...)
+			p.get(401, "review", with(leaving)...)
+			p.get(200, "search?q=", with(staying)...).says("No operation matches")
+		}
+
+		f.db.Advance(14 * time.Hour)
+		if purged, err := f.engine.Reconciliation().Purge(f.Context(), 10); purged != 1 {
+			f.Errorf("%d sign-outs were purged: %v", purged, err)
+		}
+	})
+}
+
+func with(c *http.Cookie) []string { return []string{"Cookie", c.Name + "=" + c.Value} }
+
+// unreachable is a store that can neither get nor write a record while down is set.
+type unreachable struct {
+	engine.Store
+	down *atomic.Bool
+}
+
+var errDown = errors.New("connection to db-private refused")
+
+func (s unreachable) Get(ctx context.Context, ids []operation.ID) ([]*operation.Record, time.Time, error) {
+	if s.down.Load() {
+		return nil, time.Time{}, errDown
+	}
+	return s.Store.Get(ctx, ids)
+}
+
+func (s unreachable) Write(ctx context.Context, writes []engine.Write) ([]bool, time.Time, error) {
+	if s.down.Load() {
+		return nil, time.Time{}, errDown
+	}
+	return s.Store.Write(ctx, writes)
+}
+
+func TestAnOutageLetsNoSignedOutSessionBackIn(t *testing.T) {
+	var down atomic.Bool
+	first := signedOut(t)
+	f := first.another(process{store: func(s engine.Store) engine.Store { return unreachable{s, &down} }})
+	signOut := func(status int, at *fixture, c *http.Cookie) page {
+		_, form := at.get(200, "", with(c)...).form()
+		return at.send(status, http.MethodPost, at.url+"sign-out", form, with(c)...)
+	}
+	staying, _ := f.cookie(f.url)
+	left, _ := f.cookie(f.url)
+	leftElsewhere, _ := first.cookie(first.url)
+	signOut(303, f, left)
+	signOut(303, first, leftElsewhere)
+
+	down.Store(true)
+	f.get(401, "")
+	f.get(503, "", with(left)...).lacks("db-private", "form_token")
+	f.get(503, "", with(leftElsewhere)...)
+	f.get(503, "search?q=", with(staying)...)
+	signOut(503, f, staying).says("still signed in")
+	down.Store(false)
+	signOut(303, f, staying)
 }
 
 func TestAForgedFormChangesNothing(t *testing.T) {

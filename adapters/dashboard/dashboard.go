@@ -64,6 +64,8 @@ type route struct {
 	get, post func(*visit)
 	// keep shows a form that was posted again, without acting on it.
 	keep func(v *visit, status int, why *notice)
+	// inOutage marks a page that shows no operation, and works while the database is down.
+	inOutage bool
 }
 
 // New returns a dashboard of the engine's operations. It shows those of every
@@ -83,23 +85,23 @@ func New(eng *engine.Engine, config Config) (http.Handler, error) {
 	}
 	d := &dashboard{
 		engine: eng, log: cmp.Or(config.Logger, slog.Default()), scopes: slices.Clone(config.Scopes),
-		pages: parsePages(), auth: newAuth(config.Token), figures: newFigures(eng),
+		pages: parsePages(), auth: newAuth(eng, config.Token), figures: newFigures(eng),
 		money: maps.Clone(config.Money), widenTimeout: widenTimeout,
 	}
 	d.routes = map[string]route{
-		"":          {get: (*visit).overview},
+		"":          {get: (*visit).overview, inOutage: true},
 		"search":    {get: (*visit).search},
 		"review":    {get: (*visit).review},
 		"operation": {get: (*visit).operation},
 		"csv":       {get: (*visit).csv},
-		"many":      {(*visit).askMany, (*visit).actOnMany, (*visit).keepMany},
-		"sign-out":  {get: func(v *visit) { v.redirect("./") }, post: (*visit).signOut},
+		"many":      {get: (*visit).askMany, post: (*visit).actOnMany, keep: (*visit).keepMany},
+		"sign-out":  {get: func(v *visit) { v.redirect("./") }, post: (*visit).signOut, inOutage: true},
 	}
 	for name := range actions {
-		d.routes[name] = route{(*visit).ask, (*visit).act, (*visit).keep}
+		d.routes[name] = route{get: (*visit).ask, post: (*visit).act, keep: (*visit).keep}
 	}
 	if config.Metrics != nil {
-		d.routes["metrics"] = route{get: func(v *visit) { config.Metrics.ServeHTTP(v.w, v.r) }}
+		d.routes["metrics"] = route{get: func(v *visit) { config.Metrics.ServeHTTP(v.w, v.r) }, inOutage: true}
 	}
 	return d, nil
 }

@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"context"
 	"maps"
 	"net"
 	"net/http"
@@ -11,8 +12,13 @@ import (
 // admit lets a holder of the token in, and answers all others. They get the sign-in
 // form, which is the same at every address and is sent back to that address.
 func (v *visit) admit() bool {
-	v.session = v.auth.session(v.r)
+	var err error
+	v.session, err = v.findSession()
 	switch scheme, bearer, _ := strings.Cut(v.r.Header.Get("Authorization"), " "); {
+	case err != nil:
+		// The visitor may have signed out, so the error's text is not for them.
+		v.log.Error("dashboard: a session could not be checked", "error", err)
+		v.refuse(http.StatusServiceUnavailable, "The database is not answering", "Nothing was changed. Load this page again when it is back.")
 	case v.session != "":
 		v.admitted = true
 	case strings.EqualFold(scheme, "Bearer"):
@@ -22,6 +28,21 @@ func (v *visit) admit() bool {
 		return false
 	}
 	return v.admitted
+}
+
+// findSession fails while the database does not say whether the session has signed out.
+// A page that is meant for such an outage goes by what this process last knew.
+func (v *visit) findSession() (session, error) {
+	if !v.routes[v.name].inOutage {
+		return v.auth.session(v.r.Context(), v.r)
+	}
+	ctx, cancel := context.WithTimeout(v.r.Context(), v.figures.timeout)
+	defer cancel()
+	s, err := v.auth.session(ctx, v.r)
+	if v.auth.lastHeld(s) {
+		return s, nil
+	}
+	return s, err
 }
 
 func (v *visit) signIn() {
@@ -85,6 +106,10 @@ func (v *visit) askForToken(status int, problem string) {
 }
 
 func (v *visit) signOut() {
-	v.auth.signOut(v.w, v.r, v.session)
+	if err := v.auth.signOut(v.w, v.r, v.session); err != nil {
+		v.log.Error("dashboard: a sign-out failed", "error", err)
+		v.refuse(http.StatusServiceUnavailable, "You are still signed in", "The database did not store the sign-out. Try again, or delete this site's cookies.")
+		return
+	}
 	v.redirect("./")
 }

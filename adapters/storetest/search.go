@@ -17,6 +17,19 @@ var searchCases = []testCase{
 	{"PagesCoverEveryRecordOnce", pagesCoverEveryRecordOnce},
 	{"NewestComeFirstHoweverManyThereAre", newestComeFirst},
 	{"TalliesGroupWhatIsAlike", talliesGroupWhatIsAlike},
+	{"NoFilterSelectsARecordWithNoKind", noFilterSelectsARecordWithNoKind},
+}
+
+func noFilterSelectsARecordWithNoKind(f *fixture) {
+	f.add("operation")
+	f.wantStored(f.add("other", func(r *operation.Record) { r.Kind = "" }))
+	for _, filter := range []engine.Filter{{}, {Newest: true}, {Scope: "shop"}} {
+		f.wantNames(filter, f.list(filter), "operation")
+		tallies, _, err := f.store.Tally(f.Context(), filter, 0)
+		if f.must(err); len(tallies) != 1 || tallies[0].Count != 1 {
+			f.Errorf("%+v counts %+v", filter, tallies)
+		}
+	}
 }
 
 func (f *fixture) list(filter engine.Filter) []*operation.Record {

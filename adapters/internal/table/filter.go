@@ -18,7 +18,7 @@ var typedPaths = []string{"", operation.PathHTTP}
 // the condition of each partial index, so that the index is used.
 func (q *Query) where(f engine.Filter) string {
 	now := q.ago(0)
-	terms := []string{"(expires_at IS NULL OR expires_at > " + now + ")"}
+	terms := []string{"(expires_at IS NULL OR expires_at > " + now + ")", "kind <> ''"}
 	add := func(wanted bool, term func() string) {
 		if wanted {
 			terms = append(terms, term())
