@@ -62,7 +62,9 @@ type Notes struct {
 	// which step has to confirm it: a lookup, or a cancel.
 	HeldDecline Source `json:"held_decline,omitzero"`
 	// HeldNoEffect says that the call's no-effect waits for a lookup to confirm it.
-	HeldNoEffect bool `json:"held_no_effect,omitzero"`
+	// KeepsReference adds that its retry has to use the same reference.
+	HeldNoEffect   bool `json:"held_no_effect,omitzero"`
+	KeepsReference bool `json:"keeps_reference,omitzero"`
 	// Hold marks a pending call that is not cancelled by age.
 	Hold bool `json:"hold,omitzero"`
 	// Failures counts the attempts that a submitted operation has used up.
@@ -102,6 +104,8 @@ type Notes struct {
 	// have yet to run.
 	Hooks     Hooks `json:"hooks,omitzero"`
 	HooksOwed Hooks `json:"hooks_owed,omitzero"`
+	// PendingHookSince is since when OnPending has been owed.
+	PendingHookSince time.Time `json:"pending_hook_since,omitzero"`
 	// HookFailures counts the failed runs since a hook became owed.
 	HookFailures int `json:"hook_failures,omitzero"`
 	// Corrected is kept from an operator's correction until OnSettled has heard of it.

@@ -40,7 +40,7 @@ func (s state) decide(f Finding) {
 		case !n.VisibleAt.IsZero():
 			s.conflict(f, op.CauseContradicted, "the call reported no effect, but the provider holds it")
 		case doubtful:
-			n.HeldNoEffect = true
+			n.HeldNoEffect, n.KeepsReference = true, f.KeepReference
 			s.endSend(f)
 		default:
 			s.neverSent(f)
@@ -79,7 +79,7 @@ func (s state) confirmRefusal(f Finding) {
 	switch {
 	case !s.followsSend(f), !n.VisibleAt.IsZero(), s.Review == op.Conflict:
 	case n.HeldNoEffect:
-		s.neverSent(f)
+		s.neverSent(Finding{KeepReference: n.KeepsReference, HTTPStatus: n.CallStatus, RetryAfter: f.RetryAfter})
 	case n.HeldDecline == op.FromLookup:
 		s.settle(op.StatusDeclined, s.Result)
 	}
@@ -94,6 +94,7 @@ func (s state) pend(f Finding) {
 	s.Result, n.Hold = overlay(s.Result, f.Result, fingerprint.MaxDepth), f.Hold
 	if begins || !bytes.Equal(before, s.Result) {
 		s.owe(op.HookPending)
+		n.PendingHookSince = earliest(n.PendingHookSince, s.now)
 	}
 	// A lookup may lag behind a call, but not behind an earlier lookup.
 	visible := s.now

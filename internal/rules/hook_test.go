@@ -51,3 +51,15 @@ func TestEachFlagOwesTheReviewHookOnce(t *testing.T) {
 		reconcile(op.Unknown).refuses(ran, op.ErrRefused).do(rules.Undecodable{}).do(ran)
 	lost(t, reviewed).after(time.Hour).tick().lookup(op.Succeeded).refuses(ran, op.ErrRefused)
 }
+
+func TestAPendingHookIsLateAnHourAfterItBecameOwed(t *testing.T) {
+	failed, ran := rules.HookFailed{Hook: op.HookPending, Reason: "no mail server"}, rules.HookRan{Hook: op.HookPending}
+	details := func(text string) func(*rules.Finding) { return func(f *rules.Finding) { f.Result = []byte(text) } }
+	s := started(t, func(s *story) { s.claim.Hooks |= op.HookPending }).call(op.Pending).do(failed)
+	s.after(time.Hour-instant).hears(op.FromLookup, op.Pending, details(`{"step":1}`)).flagged("")
+	equal(t, "check", s.CheckAt.After(epoch.Add(time.Hour)), false)
+	s.after(instant).tick().flagged(op.Overdue).because(op.CauseLateHook).do(ran).flagged("")
+
+	s.after(day).hears(op.FromLookup, op.Pending, details(`{"step":2}`)).do(failed).flagged("")
+	s.after(time.Hour).tick().because(op.CauseLateHook).lookup(op.Succeeded).flagged("")
+}

@@ -13,6 +13,10 @@ func (s state) derive() {
 	if !s.owned() && !s.findable() {
 		n.HintedAt = time.Time{}
 	}
+	n.KeepsReference = n.KeepsReference && n.HeldNoEffect
+	if n.HooksOwed&^ObsoleteHooks(s.Record)&op.HookPending == 0 {
+		n.PendingHookSince = time.Time{}
+	}
 	if late := s.overdue(); s.Review == op.Overdue && (late.cause != n.Cause || !s.reached(late.at)) {
 		s.clearFlag()
 	}
@@ -165,6 +169,7 @@ func (s state) overdue() (first lateness) {
 	if len(n.Rechecks) > 0 {
 		consider(n.Rechecks[0].At, p.ReviewAfter, op.CauseLateCheck, "a recheck is late")
 	}
+	consider(n.PendingHookSince, p.ReviewAfter, op.CauseLateHook, "its hook has not run")
 	if n.HooksOwed&settlementHooks != 0 {
 		consider(s.SettledAt, p.ReviewAfter, op.CauseLateHook, "its hook has not run")
 	}
