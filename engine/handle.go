@@ -241,6 +241,11 @@ func result[Res any](k *kind, key operation.Key, a answer) (Result[Res], error) 
 		if len(r.Result) == 0 && errors.Is(a.err, operation.ErrCommitted) && !errors.Is(a.err, operation.ErrRedacted) {
 			a.err = fmt.Errorf("%w: %w", a.err, cmp.Or(r.Unreadable(), operation.ErrRedacted)) // Cancel owes its result.
 		}
+		if r.Status == operation.StatusUnknown && a.err != nil {
+			if why := rules.NotRepeated(r, a.now(), k.policy()); why != nil {
+				a.err = fmt.Errorf("%w; %w", a.err, why)
+			}
+		}
 		if len(r.VisibleResult()) > 0 {
 			var ok bool
 			if res.Value, ok = decodeOnce[Res](a.value, r.Result); !ok && a.err == nil {

@@ -111,3 +111,16 @@ func TestRetryOfManyQueuesOnlyWhatHadNoEffect(t *testing.T) {
 	want(f, "state", f.list()["pay-2"].State, "committed")
 	f.wantLedger(4, 2)
 }
+
+func TestRunSaysThatAChangedCredentialBarsARepeat(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, testdb.SQLite(t))
+	f.serve(restfake.Config{Deduplicate: true})
+	f.configure(shortDeadline, "resend_within: 24h", "auth: {bearer: old}", "backoff: {min: 1h}")
+	f.fake.FailCalls(restfake.DropRequest)
+	f.run(exitUnsettled, payments(1), "--wait", "0")
+	f.passDeadlines()
+	f.configure(shortDeadline, "resend_within: 24h", "auth: {bearer: new}")
+	f.sekali(exitUnsettled, f.runArgs(payments(1), "--wait", "0")...).says("not repeated, because the endpoint or the credential has changed")
+	f.wantLedger(1, 0)
+}

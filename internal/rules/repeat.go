@@ -67,6 +67,13 @@ func (s state) whyNoRepeat() string {
 		return "it is flagged as a conflict; resolve that first"
 	case !n.VisibleAt.IsZero(), s.ProviderID != "", n.HeldDecline != "", n.HeldNoEffect:
 		return "the provider has answered or shown the call, so a lookup has to settle it"
+	}
+	return s.whyNotDeduplicated()
+}
+
+// whyNotDeduplicated says why the provider might take a repeat for a new call, if it might.
+func (s state) whyNotDeduplicated() string {
+	switch n := &s.Notes; {
 	case n.Repeat.Destination == 0:
 		return "it was sent before its kind said that the provider de-duplicates, or by an older release; if it had no effect, resolve it so first"
 	case n.Repeat.Destination != s.destination():
@@ -75,6 +82,21 @@ func (s state) whyNoRepeat() string {
 		return "the provider may have forgotten its reference by now"
 	}
 	return ""
+}
+
+// NotRepeatedError says why a call is not repeated, although its kind repeats calls.
+type NotRepeatedError struct{ Why string }
+
+func (e NotRepeatedError) Error() string { return "not repeated, because " + e.Why }
+
+// NotRepeated returns a [NotRepeatedError] for an unknown call that asking again will
+// not repeat, or nil.
+func NotRepeated(r *op.Record, now time.Time, p *Policy) error {
+	s := state{r, now, p}
+	if why := s.whyNotDeduplicated(); why != "" && why == s.whyNoRepeat() {
+		return NotRepeatedError{why}
+	}
+	return nil
 }
 
 // noteFirstSend starts the window in which the attempt can be repeated. After a

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"unique"
 
+	"github.com/sekali-go/sekali/internal/rules"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -105,8 +106,11 @@ func reasonOf(status lineStatus, r *operation.Record, err error) unique.Handle[s
 	if text == "" {
 		text = operation.Printable(cmp.Or(errors.Unwrap(err), err).Error())
 	}
+	notRepeated, barred := errors.AsType[rules.NotRepeatedError](err)
 	switch why, failed := lookupFailure(r); {
-	case status == conflict:
+	case status == conflict, barred && r.Notes.Reason == "": // The text is then the error's.
+	case barred:
+		text += "; " + notRepeated.Error()
 	case status == unknown && r != nil && r.Notes.Cause == operation.CauseNoLookup:
 		text += "; it cannot be looked up, so it needs ops resolve"
 	case failed && !needsPerson(r):
