@@ -257,6 +257,9 @@ func describe[Req, Res any](p *rules.Policy, provider Caller[Req, Res]) {
 	p.NoLookup, p.Follows, p.NoAbsent = traits.Lookup != LookupByReference, traits.Lookup == LookupByProviderID, traits.NoAbsent
 	p.LooksFirst = !p.NoLookup && (finds || !p.Prepares)
 	p.Destination, p.ReferenceForm, p.RetiresUnseen = traits.Destination, traits.Reference, traits.RetiresUnseen
+	if traits.Recheck > 0 {
+		p.Recheck = append(p.Recheck, traits.Recheck)
+	}
 }
 
 // maxRechecks bounds [Kind.Recheck], which every committed record carries.

@@ -100,6 +100,9 @@ type Traits struct {
 	// nothing for Lookup to find, under an HTTP status other than 401, 403, 429 and 503.
 	// A recovery then looks up [Kind.MaxAttempts] references of each key, and not two.
 	RetiresUnseen bool
+	// Recheck, if set, is a time after a success at which the call is looked up again,
+	// beside those of [Kind.Recheck]. It is for a success that a race can undo.
+	Recheck time.Duration
 	// Destination names the endpoint and the credential. A call is not repeated
 	// once it has changed. Only a salted hash of it is stored.
 	Destination string

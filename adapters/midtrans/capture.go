@@ -3,6 +3,7 @@ package midtrans
 import (
 	"context"
 	"encoding/json"
+	"time"
 
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/operation"
@@ -24,6 +25,14 @@ var (
 
 // Captures returns the provider for a kind that captures holds.
 func Captures(client *Client) *CaptureProvider { return &CaptureProvider{provider{client}} }
+
+// Traits add a second look at each capture. Midtrans has one request for voiding a hold
+// and a capture, so a void that was on its way undoes a capture that has overtaken it.
+func (p *CaptureProvider) Traits() engine.Traits {
+	traits := p.provider.Traits()
+	traits.Recheck = 5 * time.Minute
+	return traits
+}
 
 // Validate refuses a request that names no hold or no amount.
 func (*CaptureProvider) Validate(request CaptureRequest) error { return request.validate() }

@@ -87,16 +87,23 @@ func TestCancelLeavesAHoldThatWasCaptured(t *testing.T) {
 }
 
 func TestAVoidThatOvertakesACaptureIsFlagged(t *testing.T) {
-	f := newFixture(t, midtransfake.Config{})
-	held := f.charge("hold", hold(), operation.ErrPending).Value
-	f.fake.FailCalls(midtransfake.None, midtransfake.Hold) // Expire is refused, and the void is slow.
-	_, err := f.charges.Cancel(t.Context(), key("hold"))
-	wantError(t, err, operation.ErrUnresolved)
-	f.capture("capture", held, 50000, nil)
-	f.fake.Release()
-	f.notify()
-	f.wantRecord("hold", operation.StatusCancelled, "")
-	f.wantRecord("capture", operation.StatusCommitted, operation.Conflict)
+	for name, notice := range map[string]func(*fixture){
+		"by a notification": (*fixture).notify,
+		"with none":         func(f *fixture) { f.pass(5 * time.Minute) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, midtransfake.Config{})
+			held := f.charge("hold", hold(), operation.ErrPending).Value
+			f.fake.FailCalls(midtransfake.None, midtransfake.Hold) // Expire is refused, and the void is slow.
+			_, err := f.charges.Cancel(t.Context(), key("hold"))
+			wantError(t, err, operation.ErrUnresolved)
+			f.capture("capture", held, 50000, nil)
+			f.fake.Release()
+			notice(f)
+			f.wantRecord("hold", operation.StatusCancelled, "")
+			f.wantRecord("capture", operation.StatusCommitted, operation.Conflict)
+		})
+	}
 }
 
 func TestACaptureThatFailsLeavesTheHoldForAnother(t *testing.T) {
