@@ -40,31 +40,51 @@ type Difference struct {
 
 // listing is what the list says of one record. It keeps a few rows, however many there are.
 type listing struct {
-	// first is the first row that is paid, and again the next with the same sign.
-	first, again, unpaid *Row
-	// paid counts the rows with the first one's sign, and returned those with the other.
-	paid, returned int
+	// paid has the sign of the first row that is paid, and returned the other, until orient.
+	paid, returned side
+	unpaid         *Row
 	reversed       bool
-	total          view.Totals
+}
+
+// side is the paid rows that have one sign.
+type side struct {
+	rows         int
+	first, again *Row
+	sum          apd.Decimal
+	total        view.Totals
 }
 
 func (l *listing) add(row Row) {
-	switch {
-	case !row.Paid:
+	if !row.Paid {
 		l.unpaid = &row
 		return
-	case l.first == nil:
-		l.first = &row
-	case isNegative(row.Money) != isNegative(l.first.Money):
-		l.returned++
-		return
-	case l.again == nil:
-		l.again = &row
 	}
-	l.paid++
+	s := &l.paid
+	if s.first != nil && isNegative(row.Money) != isNegative(s.first.Money) {
+		s = &l.returned
+	}
+	if s.rows++; s.first == nil {
+		s.first = &row
+	} else if s.again == nil {
+		s.again = &row
+	}
 	l.reversed = l.reversed || row.Reversed
-	l.total.Add(unsigned(row.Money))
+	s.total.Add(unsigned(row.Money))
+	_, _ = apd.BaseContext.Add(&s.sum, &s.sum, size(row.Money)) // It does not round.
 }
+
+// orient takes the larger side for the payment, since a statement may list a return or a
+// fee first. It returns what is left after the other side.
+func (l *listing) orient() *apd.Decimal {
+	if l.returned.sum.Cmp(&l.paid.sum) > 0 {
+		l.paid, l.returned = l.returned, l.paid
+	}
+	left := new(apd.Decimal)
+	_, _ = apd.BaseContext.Sub(left, &l.paid.sum, &l.returned.sum) // It does not round.
+	return left
+}
+
+func size(m view.Money) *apd.Decimal { return decimal(unsigned(m).Amount) }
 
 func isNegative(m view.Money) bool { return strings.HasPrefix(m.Amount, "-") }
 
@@ -81,38 +101,39 @@ func decimal(number string) *apd.Decimal {
 }
 
 func sameMoney(here, there view.Money) bool {
-	return (here.Amount == "" || decimal(unsigned(here).Amount).Cmp(decimal(unsigned(there).Amount)) == 0) &&
+	return (here.Amount == "" || size(here).Cmp(size(there)) == 0) &&
 		(here.Currency == "" || there.Currency == "" || here.Currency == there.Currency)
 }
 
 // judge compares one of the kind's records with its rows.
 func (a *Audit) judge(r *operation.Record, l *listing) error {
-	d := Difference{Record: r, Row: l.first, Here: a.Money.Of(r.Request)}
+	left, paid := l.orient(), l.paid.rows
+	d := Difference{Record: r, Row: l.paid.first, Here: a.Money.Of(r.Request)}
 	committed, reversed := r.Status == operation.StatusCommitted, !r.ReversedAt.IsZero()
-	if committed && l.paid == 0 && (r.SettledAt.After(a.Started) || a.Lacks != nil && a.Lacks(r.Request)) {
+	if committed && paid == 0 && (r.SettledAt.After(a.Started) || a.Lacks != nil && a.Lacks(r.Request)) {
 		a.summary.NotListed++
 		return nil
 	}
 	a.summary.Records++
-	a.summary.There.AddAll(l.total)
-	if committed && (l.paid > 0 || !reversed) {
+	a.summary.There.AddAll(l.paid.total)
+	if committed && (paid > 0 || !reversed) {
 		a.summary.Here.Add(unsigned(d.Here))
 	}
 
 	switch {
-	case l.paid-l.returned > 1:
-		d.Type, d.Row, d.Detail = PaidTwice, l.again, fmt.Sprintf("it is paid %d times there, first %s", l.paid, l.first.place())
-	case l.paid > l.returned && !committed:
+	case paid > 1 && (l.returned.rows == 0 || left.Cmp(size(l.paid.first.Money)) > 0):
+		d.Type, d.Row, d.Detail = PaidTwice, l.paid.again, fmt.Sprintf("it is paid %d times there, first %s", paid, l.paid.first.place())
+	case paid > 0 && !committed && (l.returned.rows == 0 || left.Sign() > 0):
 		d.Type, d.Detail = NotPaidHere, "it is paid there, and "+string(r.Status)+" here"
-	case !committed, l.paid == 0 && reversed:
+	case !committed, paid == 0 && reversed:
 		return nil
-	case l.paid == 0 && l.unpaid != nil:
+	case paid == 0 && l.unpaid != nil:
 		d.Type, d.Row, d.Detail = NotPaidThere, l.unpaid, fmt.Sprintf("it is committed here, and %.40q there", l.unpaid.Status)
-	case l.paid == 0:
+	case paid == 0:
 		d.Type, d.Detail = NotPaidThere, "it was committed at "+view.Stamp(r.SettledAt)+", and the statement lacks it"
-	case !sameMoney(d.Here, l.first.Money):
-		d.Type, d.Detail = OtherAmount, fmt.Sprintf("it is %s there, and %s here", unsigned(l.first.Money), d.Here)
-	case !reversed && (l.reversed || l.returned >= l.paid):
+	case !sameMoney(d.Here, l.paid.first.Money):
+		d.Type, d.Detail = OtherAmount, fmt.Sprintf("it is %s there, and %s here", unsigned(l.paid.first.Money), d.Here)
+	case !reversed && (l.reversed || left.Cmp(size(l.paid.first.Money)) < 0):
 		d.Type, d.Detail = ReversedThere, "its money has come back there, and is paid here"
 	default:
 		if a.summary.Agreed++; d.Here.Amount == "" {
