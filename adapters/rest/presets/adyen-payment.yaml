@@ -5,7 +5,8 @@ deduplicates_for: 168h # Within one region. Older copies of Adyen's page say 31 
 amount_field: amount.value
 currency_field: amount.currency
 csv:
-  numbers: [amount.value]
+  numbers: [amount.value, captureDelayHours, fraudOffset]
+  booleans: [enableOneClick, enablePayOut, enableRecurring]
   text: [merchantAccount, shopperReference, shopperInteraction, recurringProcessingModel, returnUrl, paymentMethod.type, paymentMethod.storedPaymentMethodId]
 reference: short # Adyen reads a hyphen as the start of another reference.
 call:

@@ -1,6 +1,6 @@
 # Checkout.com Payments. Each merchant has its own host, PREFIX.api.checkout.com.
 needs: [base_url, auth.bearer]
-csv: {numbers: [amount], booleans: [capture, merchant_initiated]}
+csv: {numbers: [amount], booleans: [capture, merchant_initiated, partial_authorization.enabled, 3ds.enabled, 3ds.attempt_n3d]}
 deduplicates_for: 24h # It is an account's setting. Copies of the page give 24 or 72 hours as the default.
 reference: uuid
 call:

@@ -1,7 +1,9 @@
 # Increase ACH transfers. A transfer's status does not show settlement, so one that
 # was submitted to the network has succeeded, and its return is a reversal.
 needs: [auth.bearer]
-csv: {numbers: [amount], booleans: [require_approval]}
+csv:
+  numbers: [amount, addenda.payment_order_remittance_advice.invoices.*.paid_amount]
+  booleans: [require_approval]
 base_url: https://api.increase.com
 call:
   url: /ach_transfers

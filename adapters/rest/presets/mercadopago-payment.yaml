@@ -2,7 +2,9 @@
 needs: [auth.bearer]
 base_url: https://api.mercadopago.com
 amount_field: transaction_amount
-csv: {numbers: [transaction_amount, installments], booleans: [capture, binary_mode]}
+csv:
+  numbers: [transaction_amount, installments, application_fee, coupon_amount, additional_info.items.*.unit_price, additional_info.items.*.quantity]
+  booleans: [capture, binary_mode]
 reference: uuid
 call:
   url: /v1/payments

@@ -1,7 +1,9 @@
 # Modern Treasury payment orders. The user is the organization's id, and the password an API key.
 # Do not redraft an order there once it has been declined here: its caller may have paid anew.
 needs: [auth.basic.user, auth.basic.password]
-csv: {numbers: [amount]}
+csv:
+  numbers: [amount, line_items.*.amount]
+  booleans: [nsf_protected, send_remittance_advice, transaction_monitoring_enabled]
 base_url: https://app.moderntreasury.com
 deduplicates_for: 24h # For one API key.
 call:

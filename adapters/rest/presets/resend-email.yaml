@@ -1,5 +1,6 @@
 # Resend. An email has succeeded once Resend has taken it; its delivery is not followed.
 needs: [auth.bearer]
+csv: {text: [subject]}
 base_url: https://api.resend.com
 deduplicates_for: 24h
 call:

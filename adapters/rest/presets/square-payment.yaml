@@ -4,7 +4,7 @@ needs: [auth.bearer]
 base_url: https://connect.squareup.com
 amount_field: amount_money.amount
 currency_field: amount_money.currency
-csv: {numbers: [amount_money.amount, tip_money.amount, app_fee_money.amount], booleans: [autocomplete]}
+csv: {numbers: [amount_money.amount, tip_money.amount, app_fee_money.amount], booleans: [autocomplete, accept_partial_authorization]}
 call:
   url: /v2/payments
   reference_header: none

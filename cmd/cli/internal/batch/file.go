@@ -82,8 +82,9 @@ type File struct {
 	exclusive bool
 	money     view.MoneyFields
 	// lines is the number of the last line that is an operation.
-	lines int32
-	uses  firstUses
+	lines  int32
+	uses   firstUses
+	sample keySample
 	// spool has the original's line numbers, and a blank line for each duplicate.
 	spool *os.File
 }
@@ -207,6 +208,9 @@ func (f *File) check(text []byte, number int32) (first bool, err error) {
 	use, used := f.uses[key]
 	if !used {
 		f.uses[key] = firstUse{request, number}
+		if f.Shape != nil {
+			f.sample.add(l.key, number)
+		}
 		money := f.money.Of(l.request)
 		if f.Totals.Add(money); money.Amount == "" {
 			f.NoAmount++

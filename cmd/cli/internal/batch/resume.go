@@ -18,6 +18,11 @@ const rowsPerRead = 256
 // cannot account for one, its lines would be sent again, and the error is a [*BadFileError].
 func OpenResults(ctx context.Context, file *File, config ResultsConfig) (*Results, error) {
 	r := &Results{config: config, file: file}
+	if config.Store != nil {
+		if err := file.checkKeys(ctx, config.Store, config.Now()); err != nil {
+			return nil, err
+		}
+	}
 	if config.Path == "" {
 		return r, nil
 	}

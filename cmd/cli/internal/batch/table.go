@@ -59,6 +59,9 @@ func openTable(text *bufio.Reader, in Input, maxLine int) (*table, error) {
 	if t.subject, err = reader.Column("subject"); err != nil {
 		return nil, err
 	}
+	if slices.Contains(in.Columns.Text, "subject") { // The request has one, as an email does.
+		t.subject = -1
+	}
 	// In a header that has "Key" or "KEY", capitals say nothing of the provider's spelling.
 	fold := reader.Header[t.key] != "key"
 	for i, name := range reader.Header {
