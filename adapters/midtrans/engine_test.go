@@ -221,8 +221,8 @@ func TestACardSavedAfter3DSecureComesWithItsNotification(t *testing.T) {
 	if code := post(handler, "/", bytes.Replace(event, []byte("50000"), []byte("1"), 1)); code != http.StatusBadRequest || len(saved) > 0 {
 		t.Fatalf("a bad signature got %d, and saved %v", code, saved)
 	}
-	if code := post(handler, "/", event); code == http.StatusOK {
-		t.Fatal("a card that was not stored is not asked for again")
+	if code := post(handler, "/", event); code != http.StatusServiceUnavailable || f.record("first").Notes.HintedAt.IsZero() {
+		t.Fatalf("a card that was not stored got %d, or cost the payment its hint", code)
 	}
 	failure = nil
 	if code := post(handler, "/", event); code != http.StatusOK {

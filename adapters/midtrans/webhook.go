@@ -23,8 +23,8 @@ const maxHintedRefunds = 100
 // good signature makes a lookup due, of its payment, its capture and the
 // refunds that it lists. It decides nothing, because the signature does not cover the status.
 //
-// It answers 400 to a bad signature, 503 if it cannot get the key or store the
-// hint, and otherwise 200, also for a payment that is not ours.
+// It answers 400 to a bad signature, 503 if it cannot get the key, store the
+// hint or pass on a saved card, and otherwise 200, also for a payment that is not ours.
 //
 // With [Config.ServerKeyFor], give each account its own URL, under a pattern with
 // a {scope} wildcard such as "POST /webhooks/midtrans/{scope}".
@@ -40,14 +40,8 @@ func Webhook(e *engine.Engine, client *Client) http.Handler {
 			httpapi.Unavailable.With("There is no key to check the event with.").Write(w)
 			return
 		}
-		receiver := webhook.Handler(e, func(r *http.Request, body []byte) ([]webhook.Mention, error) {
-			mentions, err := readNotification(body, key)
-			if err == nil {
-				err = client.passOnSavedCard(r.Context(), body)
-			}
-			return mentions, err
-		})
-		receiver.Logger = client.cfg.Logger
+		receiver := webhook.Handler(e, func(_ *http.Request, body []byte) ([]webhook.Mention, error) { return readNotification(body, key) })
+		receiver.Logger, receiver.PassOn = client.cfg.Logger, client.passOnSavedCard
 		receiver.ServeHTTP(w, r)
 	})
 }
@@ -91,8 +85,5 @@ func (c *Client) passOnSavedCard(ctx context.Context, notification []byte) error
 	if c.cfg.OnSavedCard == nil || charge.UnmarshalJSON(notification) != nil || charge.SavedTokenID == "" {
 		return nil //nolint:nilerr // It is a hint all the same.
 	}
-	if c.cfg.OnSavedCard(ctx, charge) != nil {
-		return errors.New("the saved card could not be stored") // Midtrans repeats a notification after a 400 too.
-	}
-	return nil
+	return c.cfg.OnSavedCard(ctx, charge)
 }

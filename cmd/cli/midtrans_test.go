@@ -5,10 +5,12 @@ package cli
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/sekali-go/sekali/adapters/midtrans"
 	"github.com/sekali-go/sekali/adapters/midtrans/midtransfake"
+	"github.com/sekali-go/sekali/internal/testdb"
 )
 
 // midtransShop is a shop with a kind for each of Midtrans's adapters.
@@ -110,4 +112,22 @@ func TestServeCapturesAndVoidsMidtransHolds(t *testing.T) {
 		want(f, "the captured hold", s.fake.Ledger()[stay.Reference], midtransfake.Entry{Movements: 1, Amount: 30000, Status: "partial_refund"})
 		want(f, "the voided hold", s.fake.Ledger()[voided.Reference], midtransfake.Entry{Requests: 1, Status: "cancel"})
 	})
+}
+
+func TestServePassesOnACardThatOnlyANotificationHas(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, testdb.SQLite(t))
+	s := f.startMidtransShop()
+	const details = `"transaction_details":{"gross_amount":50000}`
+	first := s.post(202, "page", "first", `{`+details+`,"user_id":"u1","credit_card":{"save_card":true}}`).op()
+	must(f, s.fake.Choose(first.Reference, midtransfake.CardAccepted))
+	events := s.fake.Notifications()
+	event := string(events[len(events)-1])
+	s.as("").send(200, http.MethodPost, "/webhooks/card", event)
+	token := decode[midtrans.Charge](f, event).SavedTokenID
+	s.hears("first", "saved "+token)
+	s.hears("first", "committed")
+	s.post(200, "card", "again", `{"payment_type":"credit_card",`+details+`,"credit_card":{"token_id":"`+token+`"}}`)
+	s.stop()
+	want(f, "the log has the token", strings.Contains(s.command.String(), token), false)
 }

@@ -35,6 +35,9 @@ func (f *fixture) startShop(account string, adapters map[string]string) *shop {
 		var event struct {
 			Type string
 			Data op
+			Card struct {
+				Token string `json:"saved_token_id"`
+			}
 		}
 		body, _ := io.ReadAll(r.Body)
 		if verifier.Verify(body, r.Header) != nil || json.Unmarshal(body, &event) != nil {
@@ -44,6 +47,9 @@ func (f *fixture) startShop(account string, adapters map[string]string) *shop {
 		news := cmp.Or(event.Data.Detail, event.Data.State)
 		if event.Type == "operation.reversed" {
 			news = "reversed"
+		}
+		if event.Type == "card.saved" {
+			news = "saved " + event.Card.Token
 		}
 		fmt.Fprintf(s.heard, "%q %s\n", event.Data.Key, news)
 	}))

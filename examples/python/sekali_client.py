@@ -245,9 +245,9 @@ def verify_notification(
 ) -> Document:
     """Return a notification's event, or raise BadSignature.
 
-    body has to be the bytes that came. The event's "type" is operation.settled
-    or operation.reversed, and its "data" is the operation. An event can come
-    more than once, always with the same webhook-id header.
+    body has to be the bytes that came. The event's "type" is operation.settled,
+    operation.reversed or card.saved, and its "data" is the operation. An event
+    can come more than once, always with the same webhook-id header.
     """
     key = base64.b64decode(secret.removeprefix("whsec_"), validate=True)
     if len(key) < 24:

@@ -20,14 +20,8 @@ import (
 func (c *Config) NewEngine(store engine.Store, log *slog.Logger) (*engine.Engine, error) {
 	settings := c.Engine
 	settings.Logger = log
-	var targets []notify.Target
-	for _, client := range c.Clients {
-		if client.Notify != nil {
-			targets = append(targets, *client.Notify)
-		}
-	}
 	// With no notifier, a process leaves the notifications that are owed to one that has it.
-	if targets != nil {
+	if targets := c.notifyTargets(); targets != nil {
 		var err error
 		if settings.Notifier, err = notify.New(targets); err != nil {
 			return nil, err
@@ -41,6 +35,15 @@ func (c *Config) NewEngine(store engine.Store, log *slog.Logger) (*engine.Engine
 		return nil, err
 	}
 	return e, nil
+}
+
+func (c *Config) notifyTargets() (targets []notify.Target) {
+	for _, client := range c.Clients {
+		if client.Notify != nil {
+			targets = append(targets, *client.Notify)
+		}
+	}
+	return targets
 }
 
 // kindError is the engine's refusal of one of the file's kinds.
@@ -114,6 +117,10 @@ func (c *Config) NewGateway(e *engine.Engine, log *slog.Logger) (http.Handler, e
 	for _, client := range c.Clients {
 		settings.Clients = append(settings.Clients, client.Client)
 	}
+	notifier, err := notify.New(c.notifyTargets())
+	if err != nil {
+		return nil, err
+	}
 	for _, kind := range c.Kinds {
 		if kind.instructions != nil {
 			settings.Instructions[kind.Name] = kind.instructions
@@ -121,7 +128,7 @@ func (c *Config) NewGateway(e *engine.Engine, log *slog.Logger) (http.Handler, e
 		if kind.webhook == nil {
 			continue
 		}
-		handler, err := kind.webhook(e)
+		handler, err := kind.webhook(e, notifier)
 		if err != nil {
 			return nil, fmt.Errorf("kind %q: %w", kind.Name, err)
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/internal/gateway"
+	"github.com/sekali-go/sekali/internal/notify"
 	"github.com/sekali-go/sekali/internal/view"
 	"github.com/sekali-go/sekali/operation"
 )
@@ -36,7 +37,7 @@ type Settings = engine.Kind[json.RawMessage, json.RawMessage]
 type binding struct {
 	// register gets all of the file's kinds too, among which a refund finds its payments.
 	register     func(e *engine.Engine, k Settings, all []Kind) error
-	webhook      func(*engine.Engine) (http.Handler, error)
+	webhook      func(*engine.Engine, *notify.Notifier) (http.Handler, error)
 	instructions gateway.Instructions
 	// pays is set for a kind whose operations can be refunded.
 	pays account

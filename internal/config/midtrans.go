@@ -1,13 +1,17 @@
 package config
 
 import (
+	"context"
+	"errors"
 	"net/http"
 	"strings"
 	"time"
 
 	"github.com/sekali-go/sekali/adapters/midtrans"
 	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/notify"
 	"github.com/sekali-go/sekali/internal/refund"
+	"github.com/sekali-go/sekali/operation"
 )
 
 func readMidtransCharge(s *section, _ Settings, _ engine.Config) binding {
@@ -84,8 +88,32 @@ func readMidtrans(s *section, c midtrans.Config) (*midtrans.Client, account, bin
 	return client, newAccount("Midtrans "+string(c.Environment), c.BaseURL, c.ServerKey), binding{
 		Columns: Columns{Numbers: []string{
 			"amount", "gross_amount", "transaction_details.gross_amount", "item_details.*.price", "item_details.*.quantity",
-			"custom_expiry.expiry_duration", "expiry.duration", "page_expiry.duration",
+			"custom_expiry.expiry_duration", "expiry.duration", "page_expiry.duration", "credit_card.installment_term",
+		}, Booleans: []string{
+			"allow_partial_capture", "credit_card.authentication", "credit_card.secure", "credit_card.save_card", "credit_card.save_token_id",
+			"gopay.enable_callback", "gopay.pre_auth", "gopay.recurring",
 		}},
-		webhook: func(e *engine.Engine) (http.Handler, error) { return midtrans.Webhook(e, client), nil },
+		webhook: func(e *engine.Engine, n *notify.Notifier) (http.Handler, error) { return midtransWebhook(c, e, n) },
 	}
+}
+
+// midtransWebhook passes each saved card on to the clients of its payment, since Midtrans
+// may give the token nowhere else.
+func midtransWebhook(c midtrans.Config, e *engine.Engine, n *notify.Notifier) (http.Handler, error) {
+	c.OnSavedCard = func(ctx context.Context, charge midtrans.Charge) error {
+		var payment *operation.Record
+		id, err := e.Locate(ctx, charge.OrderID)
+		if err == nil {
+			payment, err = e.Get(ctx, id)
+		}
+		switch {
+		case errors.Is(err, operation.ErrNotFound), errors.Is(err, operation.ErrInvalid):
+			return nil // The account has other payments too.
+		case err != nil:
+			return err
+		}
+		return n.CardSaved(ctx, payment, notify.Card{Token: charge.SavedTokenID, ExpiresAt: charge.SavedTokenIDExpiredAt, Masked: charge.MaskedCard})
+	}
+	client, err := midtrans.NewClient(c)
+	return midtrans.Webhook(e, client), err
 }

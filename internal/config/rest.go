@@ -13,6 +13,7 @@ import (
 
 	"github.com/sekali-go/sekali/adapters/rest"
 	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/notify"
 	"github.com/sekali-go/sekali/internal/view"
 	"github.com/sekali-go/sekali/operation"
 )
@@ -50,7 +51,7 @@ func readRest(s *section, kind Settings, settings engine.Config) binding {
 		s.fail("needs resend_within or at_most_once, because a call with no answer cannot be looked up; %s", b.Note)
 	}
 	if c.Webhook.Secret != "" {
-		b.webhook = func(e *engine.Engine) (http.Handler, error) { return rest.Webhook(e, p) }
+		b.webhook = func(e *engine.Engine, _ *notify.Notifier) (http.Handler, error) { return rest.Webhook(e, p) }
 	}
 	return b
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sekali-go/sekali/adapters/stripe"
 	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/notify"
 	"github.com/sekali-go/sekali/internal/refund"
 	"github.com/sekali-go/sekali/operation"
 )
@@ -31,8 +32,9 @@ func stripeAdapter(bind func(*binding, *stripe.Client, account)) adapter {
 var stripeColumns = Columns{
 	Numbers: []string{
 		"amount", "amount_to_capture", "application_fee_amount", "expires_at", "line_items.*.quantity", "line_items.*.price_data.unit_amount",
+		"payment_intent_data.application_fee_amount",
 	},
-	Booleans: []string{"off_session", "error_on_requires_action", "refund_application_fee", "reverse_transfer", "allow_promotion_codes"},
+	Booleans: []string{"off_session", "error_on_requires_action", "refund_application_fee", "reverse_transfer", "allow_promotion_codes", "use_stripe_sdk"},
 }
 
 // Listing is a provider's own list of a kind's payments.
@@ -107,7 +109,7 @@ func readStripe(s *section) (client *stripe.Client, at account, b binding) {
 	}
 	webhook := stripe.WebhookConfig{Secrets: secrets(s.get("webhook_secret"), signing)}
 	if webhook.Secrets != nil {
-		b.webhook = func(e *engine.Engine) (http.Handler, error) { return stripe.Webhook(e, webhook) }
+		b.webhook = func(e *engine.Engine, _ *notify.Notifier) (http.Handler, error) { return stripe.Webhook(e, webhook) }
 	}
 	return client, newAccount("Stripe "+c.Account, c.BaseURL, strings.TrimSpace(c.Secret)), b
 }

@@ -272,9 +272,17 @@ webhooks:
               type: object
               required: [type, timestamp, data]
               properties:
-                type: {enum: [operation.settled, operation.reversed]}
+                type: {enum: [operation.settled, operation.reversed, card.saved]}
                 timestamp: {type: string, format: date-time}
                 data: {$ref: "#/components/schemas/Operation"}
+                card:
+                  description: Only in card.saved, whose operation may not be settled yet.
+                  type: object
+                  required: [saved_token_id]
+                  properties:
+                    saved_token_id: {type: string}
+                    saved_token_id_expired_at: {type: string}
+                    masked_card: {type: string}
       responses:
         2XX: {description: Received. After any other answer it is sent again.}
 components:

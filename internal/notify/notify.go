@@ -128,7 +128,8 @@ func (n *Notifier) Notify(ctx context.Context, r *operation.Record) error {
 	}
 	settled := event{Type: "operation.settled", Timestamp: r.SettledAt.UTC(), Data: view.Of(r)}
 	settled.id = messageID(r.ID, r.SettledAt.UnixMicro(), r.Status, string(r.Result))
-	reversed := event{"operation.reversed", r.ReversedAt.UTC(), settled.Data, messageID(r.ID, r.ReversedAt.UnixMicro(), "reversed")}
+	reversed := event{Type: "operation.reversed", Timestamp: r.ReversedAt.UTC(), Data: settled.Data}
+	reversed.id = messageID(r.ID, r.ReversedAt.UnixMicro(), "reversed")
 	due := settled
 	if !r.ReversedAt.IsZero() && r.Notes.HooksOwed&operation.HookNotify == 0 {
 		due = reversed
@@ -146,10 +147,27 @@ func (n *Notifier) Notify(ctx context.Context, r *operation.Record) error {
 	return &engine.NotifyError{Err: errors.Join(d.errs...), Told: d.told, RetryAfter: slices.Min(d.waits)}
 }
 
+// Card is a card that a provider has saved for later payments.
+type Card struct {
+	Token     string `json:"saved_token_id"`
+	ExpiresAt string `json:"saved_token_id_expired_at,omitempty"`
+	Masked    string `json:"masked_card,omitempty"`
+}
+
+// CardSaved tells the listeners of a payment of the card that it saved. Nothing of it
+// is stored, so after an error the provider has to send the card again.
+func (n *Notifier) CardSaved(ctx context.Context, payment *operation.Record, card Card) error {
+	saved := event{Type: "card.saved", Timestamp: time.Now().UTC(), Data: view.Of(payment), Card: &card, id: messageID(payment.ID, card.Token)}
+	d := &delivery{client: n.client}
+	d.tell(ctx, n.listeners[audience{payment.Kind, payment.Key.Scope}], saved)
+	return errors.Join(d.errs...)
+}
+
 type event struct {
 	Type      string         `json:"type"`
 	Timestamp time.Time      `json:"timestamp"`
 	Data      view.Operation `json:"data"`
+	Card      *Card          `json:"card,omitempty"`
 	id        string
 }
 

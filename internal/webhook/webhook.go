@@ -38,6 +38,9 @@ type Read func(r *http.Request, body []byte) ([]Mention, error)
 type Receiver struct {
 	// Logger hears of a hint that could not be stored. The default is slog.Default().
 	Logger *slog.Logger
+	// PassOn, if set, gets each verified event once its hints are stored. If it fails,
+	// the answer is 503 too.
+	PassOn func(ctx context.Context, body []byte) error
 
 	engine *engine.Engine
 	read   Read
@@ -68,6 +71,10 @@ func (h *Receiver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			httpapi.Unavailable.With("Send the event again.").Write(w)
 			return
 		}
+	}
+	if h.PassOn != nil && h.PassOn(r.Context(), body) != nil {
+		httpapi.Unavailable.With("Send the event again.").Write(w)
+		return
 	}
 	w.WriteHeader(http.StatusOK)
 }
