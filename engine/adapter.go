@@ -130,7 +130,7 @@ func (a typedAdapter[Req, Res]) ask(
 			*raw = nil // An empty body is no JSON, and is stored as null.
 		}
 		v := outcome.Verdict
-		took := v == operation.Succeeded || v == operation.Pending || v == operation.Reversed
+		took := rules.Took(v)
 		if took || v == operation.Declined || v == operation.Rejected || outcome.Denied {
 			var boxed any = outcome.Value
 			if finding.Result, err = a.kind.codec.Encode("result", boxed); err != nil {

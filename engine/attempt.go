@@ -123,16 +123,16 @@ func (k *kind) prepare(ctx context.Context, s snapshot, send *send) (_ snapshot,
 	case ctx.Err() != nil:
 		return fail("the caller left", limit.ErrNoCall)
 	case errors.Is(err, operation.ErrInvalid):
-		_, failure, _ := fail("", nil)
+		failure := send.notSent(own, "")
 		failure.Verdict, failure.Reason = operation.Rejected, err.Error()+"; a changed request needs a new key"
-		return s, failure, limit.ErrNoCall
+		return s, &failure, limit.ErrNoCall
 	case err != nil:
-		_, failure, health := fail("preparing failed: "+err.Error(), limit.ErrUnhealthy)
+		failure, health := send.notSent(own, "preparing failed: "+err.Error()), limit.ErrUnhealthy
 		failure.KeepReference = errors.Is(err, ErrNotSent)
 		if errors.Is(err, operation.ErrNoEffect) {
 			failure.Reason, health = "not sent: "+err.Error(), limit.ErrNoCall
 		}
-		return s, failure, health
+		return s, &failure, health
 	}
 	s, err = k.update(s, k.engine.config.WriteRetry, rules.Prepared{Owner: own.Owner, Handle: handle})
 	switch {

@@ -288,13 +288,13 @@ func checkLostAnswers(p *rules.Policy, atMostOnce bool) error {
 	return nil
 }
 
-// policy returns what the rules read, as of now.
+// policy returns what the rules read, as of now. It is made anew only when the recovery changes.
 func (k *kind) policy() *rules.Policy {
-	r := k.engine.Recovery()
-	recovery := rules.Recovery{Active: r.Active, Since: r.Since, Until: r.Until, Survived: r.Survived, TrustedSince: r.TrustedSince}
+	recovery := k.engine.store.Recovery()
 	if p := k.current.Load(); p != nil && p.Recovery == recovery {
 		return p
 	}
+	k.engine.logRecovery(recovery)
 	p := k.settings
 	p.Recovery = recovery
 	k.current.Store(&p)

@@ -53,17 +53,10 @@ func (e *Engine) Resolve(ctx context.Context, id operation.ID, resolution operat
 // PreviewResolve returns the record that [Engine.Resolve] would store if its lookup
 // changed nothing, or its refusal. It stores nothing, and does not ask the provider.
 func (e *Engine) PreviewResolve(ctx context.Context, id operation.ID, resolution operation.Resolution) (*operation.Record, error) {
-	return record(id, e.detach(ctx, func() answer {
-		s, err := find(e.records, id)
-		if err != nil {
-			return answer{err: err}
-		}
-		k, err := e.kindOf(s.Kind)
-		if err == nil {
-			s.Record, _, err = k.previewResolve(s, resolution)
-		}
-		return answer{snapshot: s, err: err}
-	}))
+	return record(id, e.detach(ctx, e.withKind(id, func(k *kind, s snapshot) (_ snapshot, err error) {
+		s.Record, _, err = k.previewResolve(s, resolution)
+		return s, err
+	})))
 }
 
 // previewResolve also returns the event, with its result as that is stored.
@@ -149,7 +142,15 @@ func (k *kind) retry(ctx context.Context, s snapshot, event rules.Retry) (snapsh
 
 // change runs a change on an operation of a registered kind, and then its hooks.
 func (e *Engine) change(ctx context.Context, id operation.ID, run func(*kind, snapshot) (snapshot, error)) (*operation.Record, error) {
-	return record(id, e.write(ctx, func() answer {
+	return record(id, e.write(ctx, e.withKind(id, func(k *kind, s snapshot) (snapshot, error) {
+		s, err := run(k, s)
+		return k.runDueHooks(ctx, s), err
+	})))
+}
+
+// withKind returns work that gives run an operation and its registered kind.
+func (e *Engine) withKind(id operation.ID, run func(*kind, snapshot) (snapshot, error)) func() answer {
+	return func() answer {
 		s, err := find(e.records, id)
 		if err != nil {
 			return answer{err: err}
@@ -157,10 +158,9 @@ func (e *Engine) change(ctx context.Context, id operation.ID, run func(*kind, sn
 		k, err := e.kindOf(s.Kind)
 		if err == nil {
 			s, err = run(k, s)
-			s = k.runDueHooks(ctx, s)
 		}
 		return answer{snapshot: s, err: err}
-	}))
+	}
 }
 
 func record(id operation.ID, a answer) (*operation.Record, error) {

@@ -28,7 +28,7 @@ type Store interface {
 	Installation() operation.Installation
 	// Recovery returns what the store last learned of recovery, with no I/O. It has
 	// learned of a loss that it can detect before a Write on that database returns.
-	Recovery() Recovery
+	Recovery() operation.Recovery
 	// SetRecovery makes a recovery last for at least period from now, or ends it if
 	// period is zero. [operation.Forever] has no end.
 	SetRecovery(ctx context.Context, period time.Duration) error

@@ -8,8 +8,8 @@ import (
 
 	"github.com/sekali-go/sekali/adapters/postgres"
 	"github.com/sekali-go/sekali/adapters/storetest"
-	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/internal/testdb"
+	"github.com/sekali-go/sekali/operation"
 )
 
 // firstRelease returns the first release's frozen database on PostgreSQL, and a pool on it.
@@ -75,7 +75,7 @@ func TestFirstReleasesDumpRestoredOverTodaysTablesStartsRecovery(t *testing.T) {
 	restore := db.Dump(t)
 	storetest.WantRecovery(t, db.Open(t), "")
 	restore(db.Source, "--clean", "--single-transaction")
-	storetest.WantRecovery(t, db.Open(t), engine.RecoveryRestored)
+	storetest.WantRecovery(t, db.Open(t), operation.RecoveryRestored)
 }
 
 func TestAnUpgradeWorksOnADistributedTable(t *testing.T) {

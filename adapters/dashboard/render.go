@@ -16,7 +16,6 @@ import (
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
 
-	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/internal/view"
 	"github.com/sekali-go/sekali/operation"
 )
@@ -79,15 +78,15 @@ func (v *visit) refuse(status int, title, text string) { v.render(status, "refus
 // notice is a line that stands out. Its text can be anyone's.
 type notice struct{ Tone, Title, Text string }
 
-var recoveryCauses = map[engine.RecoveryCause]string{
-	engine.RecoveryManual:    "An operator started it.",
-	engine.RecoveryAdopted:   "An empty database took the place of a lost one.",
-	engine.RecoveryRestored:  "The database was restored from a copy.",
-	engine.RecoveryFailover:  "The database failed over, or was restored to an earlier time.",
-	engine.RecoveryLostWrite: "The database lost a write that it had acknowledged.",
+var recoveryCauses = map[operation.RecoveryCause]string{
+	operation.RecoveryManual:    "An operator started it.",
+	operation.RecoveryAdopted:   "An empty database took the place of a lost one.",
+	operation.RecoveryRestored:  "The database was restored from a copy.",
+	operation.RecoveryFailover:  "The database failed over, or was restored to an earlier time.",
+	operation.RecoveryLostWrite: "The database lost a write that it had acknowledged.",
 }
 
-func recoveryNotice(r engine.Recovery) *notice {
+func recoveryNotice(r operation.Recovery) *notice {
 	if !r.Active {
 		return nil
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/rules"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -48,7 +49,7 @@ func (p *ChargeProvider) Call(ctx context.Context, attempt engine.Attempt[Charge
 	switch {
 	case a.refuses(406), a.refuses(400) && a.mentions("order_id"):
 		// An order_id is refused only while its transaction is active or paid.
-		if out := p.order(attempt).lookUp(ctx); took(out.Verdict) {
+		if out := p.order(attempt).lookUp(ctx); rules.Took(out.Verdict) {
 			return out, nil
 		}
 		return says[Charge](a, operation.Pending, "Midtrans has the order_id already"), nil

@@ -174,8 +174,3 @@ func verdictOf(status, fraud string) operation.Verdict {
 	}
 	return operation.Unknown
 }
-
-// took reports whether money has moved, or still can.
-func took(verdict operation.Verdict) bool {
-	return verdict == operation.Succeeded || verdict == operation.Reversed || verdict == operation.Pending
-}

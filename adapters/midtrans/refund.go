@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/rules"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -80,7 +81,7 @@ const unconfirmed = "the bank has not confirmed it yet"
 // foundOr returns what the charge's status says of a refund that Midtrans holds,
 // or held if the status does not list it yet.
 func (p *RefundProvider) foundOr(ctx context.Context, attempt engine.Attempt[RefundRequest], held engine.Outcome[Refund]) engine.Outcome[Refund] {
-	if out, _ := p.lookUp(ctx, attempt); took(out.Verdict) {
+	if out, _ := p.lookUp(ctx, attempt); rules.Took(out.Verdict) {
 		return out
 	}
 	return held
@@ -96,7 +97,7 @@ var mayPassLater = map[int]string{
 // explain reads the charge's status to tell what one of those codes means.
 func (p *RefundProvider) explain(ctx context.Context, attempt engine.Attempt[RefundRequest], a answer) engine.Outcome[Refund] {
 	found, status := p.lookUp(ctx, attempt)
-	if took(found.Verdict) {
+	if rules.Took(found.Verdict) {
 		return found
 	}
 	out := refusal[Refund](a, operation.NoEffect, mayPassLater[a.code])

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/rules"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -97,7 +98,7 @@ func (p *SnapProvider) Prepare(ctx context.Context, attempt engine.Attempt[SnapR
 	case (a.httpStatus == http.StatusBadRequest || a.httpStatus == http.StatusRequestEntityTooLarge) && len(made.Errors) > 0:
 		// The wording of a duplicate's refusal is not fixed, so status has to rule one out.
 		found := p.order(attempt).lookUp(ctx)
-		if took(found.Verdict) {
+		if rules.Took(found.Verdict) {
 			return opened.handle(), nil
 		}
 		if found.Verdict != operation.Unknown {
@@ -126,7 +127,7 @@ func (noPage) Is(target error) bool { return target == engine.ErrNotSent }
 // Call hands out the page that Prepare made, and sends nothing.
 func (p *SnapProvider) Call(ctx context.Context, attempt engine.Attempt[SnapRequest]) (engine.Outcome[Charge], error) {
 	if pageOf(attempt).Token == "" {
-		if out := p.order(attempt).lookUp(ctx); took(out.Verdict) {
+		if out := p.order(attempt).lookUp(ctx); rules.Took(out.Verdict) {
 			return out, nil
 		}
 		return engine.Outcome[Charge]{Verdict: operation.Pending, Reason: "Midtrans has the order_id already"}, nil
@@ -169,7 +170,7 @@ func (p *SnapProvider) Lookup(ctx context.Context, attempt engine.Attempt[SnapRe
 // which no method was chosen is absent, and a new page for its order_id ends it.
 func (p *SnapProvider) FindByReference(ctx context.Context, attempt engine.Attempt[SnapRequest]) (engine.Outcome[Charge], error) {
 	out, now := p.order(attempt).lookUpAt(ctx)
-	if !took(out.Verdict) && out.Verdict != operation.Declined {
+	if !rules.Took(out.Verdict) && out.Verdict != operation.Declined {
 		return out, nil
 	}
 	// The page was made before its transaction, so it expires by then at the latest.

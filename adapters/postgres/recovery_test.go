@@ -51,10 +51,10 @@ func TestRestoreStartsRecovery(t *testing.T) {
 		restore(other, "--no-privileges", "--no-owner")
 		// One that may only read knows of it too, and cannot store it.
 		reader := open(t, asApplication(t, other, "SELECT"), postgres.Config{SkipMigrations: true})
-		wantRecovery(t, reader, engine.RecoveryRestored)
+		wantRecovery(t, reader, operation.RecoveryRestored)
 
 		store := open(t, asApplication(t, other, readAndWrite), postgres.Config{SkipMigrations: true})
-		r := wantRecovery(t, store, engine.RecoveryRestored)
+		r := wantRecovery(t, store, operation.RecoveryRestored)
 		if !r.Survived.Equal(survivor.CreatedAt) || r.Until.Sub(r.Since) != engine.DefaultRecovery {
 			t.Errorf("the recovery is %+v, and the newest record is from %v", r, survivor.CreatedAt)
 		}
@@ -67,8 +67,8 @@ func TestRestoreStartsRecovery(t *testing.T) {
 
 	// No connection is lost in either, so only the write itself can tell, and that is
 	// the retry of the very key that was lost.
-	for _, cause := range []engine.RecoveryCause{engine.RecoveryLostWrite, engine.RecoveryRestored} {
-		if cause == engine.RecoveryRestored {
+	for _, cause := range []operation.RecoveryCause{operation.RecoveryLostWrite, operation.RecoveryRestored} {
+		if cause == operation.RecoveryRestored {
 			restore(db.Source, "--clean", "--single-transaction")
 		} else {
 			testdb.Exec(t, db.Source, `CREATE TEMPORARY TABLE backup AS SELECT * FROM sekali_operations WHERE key = 'kept';
@@ -106,7 +106,7 @@ func TestMissedWriteStartsRecovery(t *testing.T) {
 				pool.Reset()
 			}
 			get(t, store, "b") // Its new connection is checked before it is used.
-			wantRecovery(t, store, engine.RecoveryLostWrite)
+			wantRecovery(t, store, operation.RecoveryLostWrite)
 			storetest.AwaitRecovery(t, other, true)
 		})
 	}
@@ -241,7 +241,7 @@ func TestPinRefusesAnotherDatabaseUntilAnEmptyOneAdoptsIt(t *testing.T) {
 	for _, source := range []string{empty, migrated.Source} {
 		open(t, source, adopting)
 		store := open(t, source, pinned)
-		if r := wantRecovery(t, store, engine.RecoveryAdopted); store.Installation() != pin || !r.Until.IsZero() || !r.Survived.IsZero() {
+		if r := wantRecovery(t, store, operation.RecoveryAdopted); store.Installation() != pin || !r.Until.IsZero() || !r.Survived.IsZero() {
 			t.Errorf("the installation is %v, and the recovery %+v", store.Installation(), r)
 		}
 	}

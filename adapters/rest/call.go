@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/rules"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -97,7 +98,7 @@ func (p *Provider) readRefusal(a answer, payment []byte, r rule, value string) o
 	// opposite, as a 402 that waits for 3-D Secure does.
 	case a.flaw != nil && !errors.Is(a.flaw, errNotJSON):
 		return a.unknown(a.flaw.Error())
-	case took(said):
+	case rules.Took(said):
 		return a.unknown("it is listed as " + r.verdict.String() + ", but the answer says " + said.String())
 	case r.verdict == operation.Declined:
 		out.Value, out.ProviderID = a.body, id(p.shape.id.get(payment))

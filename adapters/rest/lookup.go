@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/rules"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -104,7 +105,7 @@ func (p *Provider) get(ctx context.Context, e *endpoint, v values, read func(ans
 	return p.exchange(req, func(a answer) outcome {
 		out := read(a, v)
 		for _, pair := range p.matched(v.request) {
-			if took(out.Verdict) && missing(pair.answer.get(out.Value)) {
+			if rules.Took(out.Verdict) && missing(pair.answer.get(out.Value)) {
 				return a.unknown(fmt.Sprintf("the answer lacks %q, which match names", pair.answer))
 			}
 		}
@@ -135,7 +136,7 @@ func (p *Provider) readLookup(a answer, v values) outcome {
 	}
 	_, absent := l.absent.fits(a)
 	switch {
-	case absent && (took(out.Verdict) || out.Conflict != ""):
+	case absent && (rules.Took(out.Verdict) || out.Conflict != ""):
 		return a.unknown("the answer fits lookup.absent, but shows a payment")
 	case absent:
 		return a.says(operation.Absent, "")

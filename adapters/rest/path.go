@@ -6,11 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/sekali-go/sekali/internal/jsonpath"
 )
 
 // path is the segments of a dotted path. It is nil if it is not set, and empty for
@@ -61,10 +62,8 @@ func (p path) get(doc []byte) jsontext.Value {
 // find returns the value at p, or nil, and the offset in doc at which it ends.
 func (p path) find(doc []byte) (v jsontext.Value, end int) {
 	in := jsontext.NewDecoder(bytes.NewBuffer(doc), jsontext.AllowDuplicateNames(true))
-	for _, segment := range p {
-		if !enter(in, segment) {
-			return nil, 0
-		}
+	if !jsonpath.Seek(in, p) {
+		return nil, 0
 	}
 	v, err := in.ReadValue()
 	if err != nil {
@@ -72,37 +71,6 @@ func (p path) find(doc []byte) (v jsontext.Value, end int) {
 	}
 	end = int(in.InputOffset())
 	return doc[end-len(v) : end], end
-}
-
-// enter moves the decoder from an object or array to the value that segment names.
-func enter(in *jsontext.Decoder, segment string) bool {
-	open, err := in.ReadToken()
-	if err != nil {
-		return false
-	}
-	switch open.Kind() {
-	case '{':
-		for in.PeekKind() == '"' {
-			if name, err := in.ReadToken(); err == nil && name.String() == segment {
-				return true
-			}
-			if in.SkipValue() != nil {
-				return false
-			}
-		}
-	case '[':
-		index, ok := asIndex(segment)
-		for ; ok && index > 0; index-- {
-			ok = in.SkipValue() == nil
-		}
-		return ok && in.PeekKind() != ']'
-	}
-	return false
-}
-
-func asIndex(segment string) (uint64, bool) {
-	index, err := strconv.ParseUint(segment, 10, 32)
-	return index, err == nil
 }
 
 // insert returns doc with a new string at p, and with the objects on the way to
@@ -129,7 +97,7 @@ func (p path) insert(doc []byte, value string) ([]byte, error) {
 
 	var nested any = value
 	for i := len(p) - 1; i >= depth; i-- {
-		if _, ok := asIndex(p[i]); ok && i > depth {
+		if _, ok := jsonpath.Index(p[i]); ok && i > depth {
 			return nil, errors.New("has no array to go in")
 		}
 		nested = map[string]any{p[i]: nested}

@@ -93,11 +93,6 @@ func (s paymentShape) read(a answer, payment []byte) (out outcome) {
 	return out
 }
 
-// took reports whether a verdict shows that the provider accepted the call.
-func took(v operation.Verdict) bool {
-	return v == operation.Succeeded || v == operation.Pending || v == operation.Reversed
-}
-
 // id returns a string or a number as text.
 func id(v jsontext.Value) string {
 	if v.Kind() != '"' && v.Kind() != '0' {

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/sekali-go/sekali/internal/rules"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -56,12 +57,11 @@ type rule struct {
 
 // retiresUnseen reports whether the rule calls for [engine.Traits.RetiresUnseen].
 func (r rule) retiresUnseen() bool {
-	kept := []int{http.StatusUnauthorized, http.StatusForbidden, http.StatusTooManyRequests, http.StatusServiceUnavailable}
-	return r.verdict == operation.NoEffect && slices.ContainsFunc(r.statuses, func(code int) bool { return !slices.Contains(kept, code) })
+	return r.verdict == operation.NoEffect && slices.ContainsFunc(r.statuses, func(code int) bool { return !rules.KeepsReference(code) })
 }
 
 // rules returns call.rules, and then a rule for each list of refusals.
-func (c *checker) rules(call Call) (rules []rule) {
+func (c *checker) rules(call Call) (all []rule) {
 	for i, given := range call.Rules {
 		key := fmt.Sprintf("call.rules[%d]", i)
 		verdict, known := meanings[given.Means]
@@ -80,7 +80,7 @@ func (c *checker) rules(call Call) (rules []rule) {
 				}
 			}
 		}
-		rules = append(rules, c.safe(key+".status", r))
+		all = append(all, c.safe(key+".status", r))
 	}
 
 	listedIn := map[int]string{}
@@ -93,7 +93,7 @@ func (c *checker) rules(call Call) (rules []rule) {
 		{"call.rejected", call.Rejected, operation.Rejected},
 		{"call.no_effect", call.NoEffect, operation.NoEffect},
 	} {
-		rules = append(rules, c.safe(list.key, rule{condition: condition{statuses: slices.Clone(list.statuses)}, verdict: list.verdict}))
+		all = append(all, c.safe(list.key, rule{condition: condition{statuses: slices.Clone(list.statuses)}, verdict: list.verdict}))
 		for _, code := range list.statuses {
 			if other := listedIn[code]; other != "" && other != list.key {
 				c.refuse(list.key, "HTTP %d is also in %s", code, other)
@@ -101,7 +101,7 @@ func (c *checker) rules(call Call) (rules []rule) {
 			listedIn[code] = list.key
 		}
 	}
-	return rules
+	return all
 }
 
 func (c *checker) safe(key string, r rule) rule {

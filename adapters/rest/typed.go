@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/rules"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -62,7 +63,7 @@ func (t typed[Req, Res]) exchange(
 		return engine.Outcome[Res]{ProviderID: raw.ProviderID, HTTPStatus: raw.HTTPStatus}, errDecode
 	}
 	// In Res, an amount of zero looks like none. Only the answer itself tells them apart.
-	if differs := t.raw.Match(request, raw.Value); took(raw.Verdict) && differs != nil && !errors.Is(differs, engine.ErrFieldMissing) {
+	if differs := t.raw.Match(request, raw.Value); rules.Took(raw.Verdict) && differs != nil && !errors.Is(differs, engine.ErrFieldMissing) {
 		if errors.Is(t.Match(attempt.Request, out.Value), engine.ErrFieldMissing) {
 			out.Verdict, out.Conflict = operation.Unknown, "the provider's record differs from the request: "+differs.Error()
 		}

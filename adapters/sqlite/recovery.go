@@ -13,10 +13,11 @@ import (
 	"github.com/sekali-go/sekali/adapters/internal/recovery"
 	"github.com/sekali-go/sekali/adapters/internal/table"
 	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/operation"
 )
 
 // Recovery implements [engine.Store].
-func (s *Store) Recovery() engine.Recovery { return s.monitor.Recovery() }
+func (s *Store) Recovery() operation.Recovery { return s.monitor.Recovery() }
 
 // SetRecovery implements [engine.Store].
 func (s *Store) SetRecovery(ctx context.Context, period time.Duration) error {

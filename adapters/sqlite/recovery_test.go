@@ -50,7 +50,7 @@ func TestRestoreStartsRecoveryAtTheNextOpen(t *testing.T) {
 	must(t, open(t, path, sqlite.Config{}).Close())
 	copyFile(t, backup, path)
 
-	for source, cause := range map[string]engine.RecoveryCause{path: engine.RecoveryLostWrite, backup: engine.RecoveryRestored} {
+	for source, cause := range map[string]operation.RecoveryCause{path: operation.RecoveryLostWrite, backup: operation.RecoveryRestored} {
 		store := open(t, source, sqlite.Config{})
 		r := wantRecovery(t, store, cause)
 		if !r.Survived.Equal(survivor.CreatedAt) || r.Until.Sub(r.Since) != engine.DefaultRecovery {
@@ -72,7 +72,7 @@ func TestShortLivedRecordHidesNoLoss(t *testing.T) {
 	_, _, err := store.Write(t.Context(), []engine.Write{{New: brief}})
 	must(t, errors.Join(err, store.Close()))
 	copyFile(t, backup, path)
-	wantRecovery(t, open(t, path, sqlite.Config{ClockOffset: func() time.Duration { return 2 * time.Minute }}), engine.RecoveryLostWrite)
+	wantRecovery(t, open(t, path, sqlite.Config{ClockOffset: func() time.Duration { return 2 * time.Minute }}), operation.RecoveryLostWrite)
 }
 
 // This is what the sqlite3 program's .restore does.
@@ -92,7 +92,7 @@ func TestRestoreThroughTheBackupAPIIsKnownWhenAWriteReturns(t *testing.T) {
 		return errors.Join(err, restore.Finish())
 	}))
 	must(t, insert(t.Context(), store, "lost"))
-	if r := wantRecovery(t, store, engine.RecoveryLostWrite); !r.Survived.Equal(survivor.CreatedAt) {
+	if r := wantRecovery(t, store, operation.RecoveryLostWrite); !r.Survived.Equal(survivor.CreatedAt) {
 		t.Errorf("the recovery is %+v, and the newest survivor is from %v", r, survivor.CreatedAt)
 	}
 }
@@ -176,7 +176,7 @@ func TestABackupThatTookTheMarkerAlongStartsRecovery(t *testing.T) {
 	must(t, store.Close())
 	backup := newPath(t)
 	must(t, os.CopyFS(filepath.Dir(backup), os.DirFS(filepath.Dir(path))))
-	wantRecovery(t, open(t, backup, sqlite.Config{}), engine.RecoveryRestored)
+	wantRecovery(t, open(t, backup, sqlite.Config{}), operation.RecoveryRestored)
 	wantRecovery(t, open(t, path, sqlite.Config{}), "")
 }
 
@@ -198,7 +198,7 @@ func TestMarkerThatOutlivesItsDatabaseIsAPin(t *testing.T) {
 	must(t, os.Remove(path))
 
 	store = open(t, path, sqlite.Config{Adopt: true})
-	if r := store.Recovery(); store.Installation() != pin || !r.Active || r.Cause != engine.RecoveryAdopted || !r.Until.IsZero() || !r.Survived.IsZero() {
+	if r := store.Recovery(); store.Installation() != pin || !r.Active || r.Cause != operation.RecoveryAdopted || !r.Until.IsZero() || !r.Survived.IsZero() {
 		t.Errorf("the installation is %v, and the recovery %+v", store.Installation(), r)
 	}
 

@@ -18,7 +18,7 @@ var recoveryCases = []testCase{
 }
 
 // AwaitRecovery returns a store's recovery once it is active, or once it is not.
-func AwaitRecovery(t testing.TB, store engine.Store, active bool) engine.Recovery {
+func AwaitRecovery(t testing.TB, store engine.Store, active bool) operation.Recovery {
 	t.Helper()
 	for deadline := time.Now().Add(time.Minute); store.Recovery().Active != active; time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
@@ -63,7 +63,7 @@ func recoveryIsStoredAndRunsOut(f *fixture) {
 	before := f.now()
 	f.must(f.store.SetRecovery(f.Context(), day))
 	want := f.store.Recovery()
-	if !want.Active || want.Cause != engine.RecoveryManual || want.Since.Before(before) || want.Until.Sub(want.Since) != day {
+	if !want.Active || want.Cause != operation.RecoveryManual || want.Since.Before(before) || want.Until.Sub(want.Since) != day {
 		f.Fatalf("after %v, the recovery is %+v", before, want)
 	}
 	for _, want.Active = range []bool{true, false} {
@@ -78,7 +78,7 @@ func recoveryIsStoredAndRunsOut(f *fixture) {
 }
 
 func recoveryIsNeverShortenedButCanBeEnded(f *fixture) {
-	set := func(period time.Duration) engine.Recovery {
+	set := func(period time.Duration) operation.Recovery {
 		f.must(f.store.SetRecovery(f.Context(), period))
 		return f.store.Recovery()
 	}
@@ -109,7 +109,7 @@ func openStoresLearnOfRecovery(f *fixture) {
 
 // WantRecovery checks what a store says at once: that it is in a recovery with this
 // cause or, if cause is empty, that it has never been in one.
-func WantRecovery(t testing.TB, store engine.Store, cause engine.RecoveryCause) engine.Recovery {
+func WantRecovery(t testing.TB, store engine.Store, cause operation.RecoveryCause) operation.Recovery {
 	t.Helper()
 	r := store.Recovery()
 	if r.Cause != cause || r.Active != (cause != "") {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/internal/view"
+	"github.com/sekali-go/sekali/operation"
 )
 
 func (p *program) recoverCommand() *cobra.Command {
@@ -54,7 +55,7 @@ func (p *program) recover(ctx context.Context, period time.Duration, end bool) e
 	}
 	defer in.close()
 
-	var recovery engine.Recovery
+	var recovery operation.Recovery
 	if end {
 		recovery, err = in.engine.EndRecovery(ctx)
 	} else {
@@ -63,7 +64,7 @@ func (p *program) recover(ctx context.Context, period time.Duration, end bool) e
 	if err != nil {
 		return err
 	}
-	if !end && recovery.Cause == engine.RecoveryManual {
+	if !end && recovery.Cause == operation.RecoveryManual {
 		if page, err := in.engine.Find(ctx, engine.Filter{Limit: 1}); err == nil && len(page.Records) == 0 {
 			fmt.Fprintln(p.stderr, `sekali: the database has no operations; if it replaces a lost one, set "installation:" to the lost one's and run this again`)
 		}
@@ -71,7 +72,7 @@ func (p *program) recover(ctx context.Context, period time.Duration, end bool) e
 	return p.printRecovery(recovery, in)
 }
 
-func (p *program) printRecovery(r engine.Recovery, in *instance) error {
+func (p *program) printRecovery(r operation.Recovery, in *instance) error {
 	if p.json {
 		return printJSON(p.stdout, map[string]any{
 			"installation": in.store.Installation().String(),

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/sekali-go/sekali/internal/rules"
+	"github.com/sekali-go/sekali/operation"
 )
 
 type role uint8
@@ -205,7 +206,7 @@ func (s *search) insert(e event) bool {
 	policy := s.policy
 	if s.unnoticed && s.choose(2) == 1 {
 		s.tell("does not know of the restore yet")
-		policy = s.policyIn(rules.Recovery{})
+		policy = s.policyIn(operation.Recovery{})
 	}
 	if e.kind == start && rules.MustLookFirst(s.claims[e.request].Record(), policy) {
 		e = event{request: e.request} // The key is reserved, and nothing starts.

@@ -25,13 +25,13 @@ func (s *search) restore(a *actor) bool {
 	s.replaceRow(row)
 	s.witness, s.unsearched, s.unnoticed = a.kept, true, row == nil
 
-	recovery := rules.Recovery{Active: true, Since: s.clock(), TrustedSince: s.clock()}
+	recovery := op.Recovery{Active: true, Since: s.clock(), TrustedSince: s.clock()}
 	if row != nil {
 		recovery.Survived = row.CreatedAt
 	}
 	if a.finish(); row != nil && row.Status == op.StatusQueued && s.choose(2) == 1 {
 		s.tell("while no process runs, so no recovery starts")
-		recovery = rules.Recovery{TrustedSince: s.clock()}
+		recovery = op.Recovery{TrustedSince: s.clock()}
 		for i := range s.actors {
 			s.actors[i].finish()
 		}

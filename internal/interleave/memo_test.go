@@ -15,7 +15,7 @@ type memo struct {
 	claims   [3]rules.Claim // By request.
 	rows     map[string]*row
 	applied  map[application]*row
-	policies map[rules.Recovery]*rules.Policy
+	policies map[op.Recovery]*rules.Policy
 	targets  pool[rules.Target]
 	findings pool[finding]
 	searches pool[firstLook]
@@ -50,7 +50,7 @@ func newMemo(c cast, p provider) *memo {
 		rows: map[string]*row{}, applied: map[application]*row{},
 		targets: pool[rules.Target]{}, findings: pool[finding]{}, searches: pool[firstLook]{}, ledgers: pool[ledger]{},
 	}
-	r.policies = map[rules.Recovery]*rules.Policy{{}: {
+	r.policies = map[op.Recovery]*rules.Policy{{}: {
 		Timeout: timeout, AbsentAfter: p.absentAfter, ResendWithin: p.window, Prepares: p.prepares, Closes: p.closes,
 		NoLookup: p.noLookup, Follows: p.follows, LooksFirst: !p.noLookup,
 		ReviewAfter: time.Hour, ReviewPendingAfter: 2 * time.Hour,
@@ -281,9 +281,9 @@ func (r *memo) applyUnder(policy *rules.Policy, on *row, now time.Duration, e ev
 }
 
 // policyIn returns the kind's policy for a process that knows of this recovery.
-func (r *memo) policyIn(recovery rules.Recovery) *rules.Policy {
+func (r *memo) policyIn(recovery op.Recovery) *rules.Policy {
 	if r.policies[recovery] == nil {
-		policy := *r.policies[rules.Recovery{}]
+		policy := *r.policies[op.Recovery{}]
 		policy.Recovery = recovery
 		r.policies[recovery] = &policy
 	}

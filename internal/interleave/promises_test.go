@@ -64,7 +64,7 @@ func (s *search) witnessWrite(old, next *row, by event, at time.Duration) {
 		// A retry keeps its reference, and so can run into a fence that was meant for
 		// the attempt before. That reads as a decline, and no money moves.
 		// So does a fence of which a restore has left no note.
-		fencedOut := s.ledger.fenced(placeOf(next.target)) && (next.Attempt > 1 && next.Notes.Retired < next.Attempt-1 || s.policy.Recovery != rules.Recovery{})
+		fencedOut := s.ledger.fenced(placeOf(next.target)) && (next.Attempt > 1 && next.Notes.Retired < next.Attempt-1 || s.policy.Recovery != op.Recovery{})
 		s.require(!changed || next.Status != op.StatusDeclined || s.ledger.has(s.use, declined, rejected, returned) || fencedOut,
 			"evidence settles: it is declined, and the provider declined nothing")
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sekali-go/sekali/internal/rules"
+	"github.com/sekali-go/sekali/operation"
 )
 
 // search visits the states of one cast, breadth first, so the first broken
@@ -35,7 +35,7 @@ type link struct{ from, move int32 }
 // explore returns how many states it reached, and a trace if one breaks a promise.
 func explore(c troubledCast, p provider) (states int, trace string) {
 	s := &search{memo: newMemo(c.cast, p), troubles: c.troubles, seed: maphash.MakeSeed(), recovered: map[shared]bool{}}
-	start := c.world(s.policyIn(rules.Recovery{}))
+	start := c.world(s.policyIn(operation.Recovery{}))
 	links, visited := []link{{}}, map[uint64]struct{}{}
 	var level, next []world
 	level = append(level, start)

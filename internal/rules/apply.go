@@ -135,7 +135,7 @@ func (s state) neverSent(f Finding) {
 	n := &s.Notes
 	// A search for a forgotten call stops after two references that left no trace, so
 	// a provider that keeps turning calls away must not use them up.
-	keep := f.KeepReference || n.Retired > 0 && (refusedUnread(n.CallStatus) || n.CallStatus == 403)
+	keep := f.KeepReference || n.Retired > 0 && KeepsReference(n.CallStatus)
 	n.Proved = !n.Presumed && !keep
 	if f.KeepReference && f.HTTPStatus != 0 {
 		n.Refusals++

@@ -94,6 +94,9 @@ func (f Finding) NeedsLookup() bool {
 	return v == op.Unknown || f.StatusOnly && isRefusal(v) || f.Repeat && (v == op.NoEffect || v == op.Rejected)
 }
 
+// Took reports whether a verdict shows that the provider accepted the call.
+func Took(v op.Verdict) bool { return holds(v) || v == op.Reversed }
+
 func isRefusal(v op.Verdict) bool { return v == op.Declined || v == op.Rejected || v == op.NoEffect }
 
 // holds reports whether a verdict says that the provider has the call, and has not refused it.

@@ -40,7 +40,7 @@ type Policy struct {
 	// Hooks, unless it is nil, returns the hooks that this process has for a scope.
 	Hooks func(scope string) op.Hooks
 	// Recovery is what the store knows of records that it may have lost.
-	Recovery Recovery
+	Recovery op.Recovery
 }
 
 // flaggedSlowdown is how many doublings of the backoff a review flag adds.

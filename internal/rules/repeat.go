@@ -57,14 +57,16 @@ func (s state) mayRepeat(background bool) bool {
 func (s state) whyNoRepeat() string {
 	n := &s.Notes
 	switch {
+	case s.Review == op.Conflict && !s.Status.Settled():
+		return "it is flagged as a conflict; resolve that first"
+	case n.CancelAsked && !s.Status.Settled():
+		return "it is being cancelled"
 	case s.Status != op.StatusUnknown:
 		return "it is " + string(s.Status)
 	case s.p.ResendWithin == 0:
 		return "its outcome is unknown, and its kind does not say that the provider de-duplicates; if it had no effect, resolve it so first"
-	case n.CancelAsked, n.Closing:
+	case n.Closing:
 		return "it is being cancelled or closed"
-	case s.Review == op.Conflict:
-		return "it is flagged as a conflict; resolve that first"
 	case !n.VisibleAt.IsZero(), s.ProviderID != "", n.HeldDecline != "", n.HeldNoEffect:
 		return "the provider has answered or shown the call, so a lookup has to settle it"
 	}
@@ -164,12 +166,6 @@ func (e Retry) apply(s state) error {
 		s.queue()
 	case why == "":
 		s.Notes.Repeat.Asked, s.DispatchAt = true, s.now
-	case s.Status.Settled():
-		return because(op.ErrRefused, why)
-	case s.Review == op.Conflict:
-		return because(op.ErrRefused, "it is flagged as a conflict; resolve that first")
-	case s.Notes.CancelAsked:
-		return because(op.ErrRefused, "it is being cancelled")
 	default:
 		return because(op.ErrRefused, why)
 	}

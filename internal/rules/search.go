@@ -9,12 +9,6 @@ import (
 	op "github.com/sekali-go/sekali/operation"
 )
 
-// Recovery is what a store knows of records that it may have lost. See engine.Recovery.
-type Recovery struct {
-	Active                               bool
-	Since, Until, Survived, TrustedSince time.Time
-}
-
 // ErrNotSearched is the answer while a record has to wait for a [Search].
 var ErrNotSearched = fmt.Errorf(
 	"%w: the database may have forgotten this key, and the provider has not said yet whether it was paid; nothing was sent", op.ErrUnresolved)

@@ -58,7 +58,7 @@ func (s *story) asks(provider calls, want string) *story {
 // restored begins a recovery now, in which the newest record is as old as age.
 func (s *story) restored(age time.Duration) *story {
 	s.after(time.Second).policy.LooksFirst = true
-	s.policy.Recovery = rules.Recovery{Active: true, Since: s.now, Until: s.now.Add(day), Survived: s.now.Add(-age), TrustedSince: s.now}
+	s.policy.Recovery = op.Recovery{Active: true, Since: s.now, Until: s.now.Add(day), Survived: s.now.Add(-age), TrustedSince: s.now}
 	return s
 }
 
@@ -142,7 +142,7 @@ func TestASuccessFromTwoGenerationsBackIsAConflict(t *testing.T) {
 
 func TestOldQueuedWorkAlwaysLooksFirst(t *testing.T) {
 	restart := func(s *story) *story {
-		s.policy.LooksFirst, s.policy.Recovery = true, rules.Recovery{TrustedSince: s.after(time.Second).now}
+		s.policy.LooksFirst, s.policy.Recovery = true, op.Recovery{TrustedSince: s.after(time.Second).now}
 		return s
 	}
 	s := restart(submitted(t)).inBackground(rules.ActionCheckThenStart).finds(failing)
@@ -245,7 +245,7 @@ func TestInRecoveryALookupThatCannotSayAbsentStillHasToAnswer(t *testing.T) {
 	s.refuses(s.attempt(), op.ErrUnresolved).finds(calls{{0, 0}: {Verdict: op.Unknown, HTTPStatus: 404}}).start()
 
 	s = submitted(t, noAbsent) // A restart is no sign of a loss.
-	s.policy.LooksFirst, s.policy.Recovery = true, rules.Recovery{TrustedSince: s.after(time.Second).now}
+	s.policy.LooksFirst, s.policy.Recovery = true, op.Recovery{TrustedSince: s.after(time.Second).now}
 	s.finds(down).start()
 }
 

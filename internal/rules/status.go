@@ -11,6 +11,10 @@ func turnedAway(status int) bool { return status == 401 || status == 429 }
 // cannot mean "duplicate reference".
 func refusedUnread(status int) bool { return turnedAway(status) || status == 503 }
 
+// KeepsReference reports a status under which a provider may refuse any number of
+// attempts in a row, and so does not use up a reference each time.
+func KeepsReference(status int) bool { return refusedUnread(status) || status == 403 }
+
 // failedInside reports the provider's own failure, as against that of a gateway
 // before it, which is only a lost answer.
 func failedInside(status int) bool { return status >= 500 && (status < 502 || status > 504) }

@@ -6,11 +6,12 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/cockroachdb/apd/v3"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/sekali-go/sekali/internal/jsonpath"
 )
 
 // MoneyFields has the dotted paths of a kind's amount and currency in its requests.
@@ -50,38 +51,13 @@ func (f MoneyFields) Of(request []byte) (m Money) {
 // textAt returns the number or the string at a dotted path, or nothing.
 func textAt(document []byte, path string) string {
 	in := jsontext.NewDecoder(bytes.NewBuffer(document), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	for name := range strings.SplitSeq(path, ".") {
-		if !enter(in, name) {
-			return ""
-		}
+	if !jsonpath.Seek(in, strings.Split(path, ".")) {
+		return ""
 	}
 	if token, err := in.ReadToken(); err == nil && (token.Kind() == '"' || token.Kind() == '0') {
 		return token.String()
 	}
 	return ""
-}
-
-// enter moves to a member of the next value, or to an element by its number.
-func enter(in *jsontext.Decoder, name string) bool {
-	start, err := in.ReadToken()
-	container := start.Kind()
-	if err != nil || container != '{' && container != '[' {
-		return false
-	}
-	for i := 0; in.PeekKind() != '}' && in.PeekKind() != ']'; i++ {
-		if container == '[' && strconv.Itoa(i) == name {
-			return true
-		}
-		if container == '{' {
-			if token, err := in.ReadToken(); err != nil || token.String() == name {
-				return err == nil
-			}
-		}
-		if in.SkipValue() != nil {
-			return false
-		}
-	}
-	return false
 }
 
 // Totals adds up amounts by currency, exactly. The zero value is empty.

@@ -16,7 +16,7 @@ var repeats = []mutation{
 
 	// Who repeats.
 	searched("repeat without the setting", "repeat.go",
-		"case s.p.ResendWithin == 0:", "case s.p.ResendWithin == 0 && !n.CancelAsked:\nreturn \"\"\ncase s.p.ResendWithin == 0:",
+		"case s.p.ResendWithin == 0:", "case s.p.ResendWithin == 0:\nreturn \"\"\ncase false:",
 		"repeats/plain", "its kind does not allow"),
 	inRules("repeat in the background", "repeat.go",
 		"r.Asked || !background &&", "r.Asked ||", "TestADispatcherRepeatsOnceForEachWordOfAnOperator"),
@@ -49,11 +49,10 @@ var repeats = []mutation{
 	inRules("repeat with no bound", "repeat.go",
 		" && r.Count < s.p.MaxAttempts", "", "TestRepeatsBackOffAndAreBounded"),
 	searched("repeat after a cancel", "repeat.go",
-		"case n.CancelAsked, n.Closing:", "case n.Closing:",
+		"case n.CancelAsked && !s.Status.Settled():", "case false:",
 		"repeats-cancel/plain+ResendWithin", "cancel:"),
 	inRules("repeat after a conflict", "repeat.go",
-		"case s.Review == op.Conflict:\n\t\treturn \"it is", "case false:\n\t\treturn \"it is",
-		"TestWhatBarsARepeatBarsAnOperatorsToo"),
+		"case s.Review == op.Conflict && !s.Status.Settled():", "case false:", "TestWhatBarsARepeatBarsAnOperatorsToo"),
 	inRules("repeat a call that the provider has shown", "repeat.go",
 		"case !n.VisibleAt.IsZero(), s.ProviderID", "case s.ProviderID", "TestWhatBarsARepeatBarsAnOperatorsToo"),
 	inRules("repeat to another endpoint", "repeat.go",

@@ -47,7 +47,7 @@ var restores = []mutation{
 		"maxMisses = 2", "maxMisses = 1",
 		"restore-retries/plain", "money"),
 	searched("use up a reference with each 429", "apply.go",
-		" || n.Retired > 0 && (refusedUnread(n.CallStatus) || n.CallStatus == 403)", "",
+		" || n.Retired > 0 && KeepsReference(n.CallStatus)", "",
 		"restore-retries/plain", "money"),
 	inRules("use up a reference for a call that never left", "apply.go",
 		"keep := f.KeepReference || ", "keep := ", "TestAttemptsThatLeaveNoTraceUseUpFewReferences"),

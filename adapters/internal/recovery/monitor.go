@@ -85,10 +85,10 @@ func NewMonitor(installation operation.Installation, offset func() time.Duration
 
 // Recovery implements the method of [engine.Store]. A recovery ends at the first check
 // after its time.
-func (m *Monitor) Recovery() engine.Recovery {
+func (m *Monitor) Recovery() operation.Recovery {
 	k := m.known.Load()
 	p := k.latest
-	return engine.Recovery{
+	return operation.Recovery{
 		Active: p.active(k.clock.Add(m.offset())), Since: p.Since, Until: p.Until,
 		Cause: p.Cause, Survived: p.Survived, TrustedSince: k.trustedSince,
 	}
@@ -115,7 +115,7 @@ func (m *Monitor) Check(ctx context.Context, db Database) error { return m.check
 func (m *Monitor) Set(ctx context.Context, db Database, length time.Duration) error {
 	return m.check(ctx, db, func(p period, now time.Time) period {
 		// Processes may have written since the loss, so nothing tells what survived it.
-		asked := newPeriod(engine.RecoveryManual, now, length)
+		asked := newPeriod(operation.RecoveryManual, now, length)
 		switch {
 		case length > 0 && p.active(now):
 			return p.lastingAs(asked)
@@ -166,11 +166,11 @@ func (m *Monitor) tryCheck(ctx context.Context, db Database, byHand change) erro
 	wanted := stored
 	if wanted.Adopted {
 		// Nobody knows when the clients of a lost database stop retrying.
-		wanted.Adopted, wanted.Latest = false, newPeriod(engine.RecoveryAdopted, now, operation.Forever)
+		wanted.Adopted, wanted.Latest = false, newPeriod(operation.RecoveryAdopted, now, operation.Forever)
 	}
 	cause := wanted.Identity.update(reading.Identity)
 	if cause == "" && (stored.Revision < known.revision || lost(receipts, versions, now)) {
-		cause = engine.RecoveryLostWrite
+		cause = operation.RecoveryLostWrite
 	}
 	if cause != "" && !stored.Adopted {
 		wanted.Latest = known.afterLoss(ctx, db, wanted.Latest, cause, now)
@@ -227,7 +227,7 @@ func (m *Monitor) read(ctx context.Context, db Database) (Reading, state, error)
 }
 
 // afterLoss returns the recovery for a loss that came after the check that gave k.
-func (k *knowledge) afterLoss(ctx context.Context, db Database, stored period, cause engine.RecoveryCause, now time.Time) period {
+func (k *knowledge) afterLoss(ctx context.Context, db Database, stored period, cause operation.RecoveryCause, now time.Time) period {
 	if k.unsaved && k.latest.active(now) {
 		return k.latest.covering(stored, now)
 	}

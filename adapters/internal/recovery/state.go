@@ -7,7 +7,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -58,8 +57,8 @@ type Identity struct {
 }
 
 // update takes the parts that were found, and returns a cause if one has changed.
-func (id *Identity) update(found Identity) (cause engine.RecoveryCause) {
-	take := func(part *string, value string, means engine.RecoveryCause) {
+func (id *Identity) update(found Identity) (cause operation.RecoveryCause) {
+	take := func(part *string, value string, means operation.RecoveryCause) {
 		if value == "" {
 			return
 		}
@@ -68,23 +67,23 @@ func (id *Identity) update(found Identity) (cause engine.RecoveryCause) {
 		}
 		*part = value
 	}
-	take(&id.Timeline, found.Timeline, engine.RecoveryFailover)
-	take(&id.System, found.System, engine.RecoveryRestored)
-	take(&id.Table, found.Table, engine.RecoveryRestored)
-	take(&id.Marker, found.Marker, engine.RecoveryRestored)
-	take(&id.MarkerBorn, found.MarkerBorn, engine.RecoveryRestored)
+	take(&id.Timeline, found.Timeline, operation.RecoveryFailover)
+	take(&id.System, found.System, operation.RecoveryRestored)
+	take(&id.Table, found.Table, operation.RecoveryRestored)
+	take(&id.Marker, found.Marker, operation.RecoveryRestored)
+	take(&id.MarkerBorn, found.MarkerBorn, operation.RecoveryRestored)
 	return cause
 }
 
-// period is one recovery. The fields are those of [engine.Recovery].
+// period is one recovery. The fields are those of [operation.Recovery].
 type period struct {
-	Cause    engine.RecoveryCause `json:"cause"`
-	Since    time.Time            `json:"since"`
-	Until    time.Time            `json:"until,omitzero"`
-	Survived time.Time            `json:"survived,omitzero"`
+	Cause    operation.RecoveryCause `json:"cause"`
+	Since    time.Time               `json:"since"`
+	Until    time.Time               `json:"until,omitzero"`
+	Survived time.Time               `json:"survived,omitzero"`
 }
 
-func newPeriod(cause engine.RecoveryCause, now time.Time, length time.Duration) period {
+func newPeriod(cause operation.RecoveryCause, now time.Time, length time.Duration) period {
 	p := period{Cause: cause, Since: now}
 	if length != operation.Forever {
 		p.Until = now.Add(length)

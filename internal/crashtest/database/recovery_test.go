@@ -9,6 +9,7 @@ import (
 	"github.com/sekali-go/sekali/adapters/storetest"
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/internal/crashtest/cluster"
+	"github.com/sekali-go/sekali/operation"
 )
 
 func TestACrashStartsNoRecoveryAndAPromotionDoes(t *testing.T) {
@@ -24,7 +25,7 @@ func TestACrashStartsNoRecoveryAndAPromotionDoes(t *testing.T) {
 		stores[way] = store
 	}
 	trusted := map[string]time.Time{}
-	writeAndWant := func(when string, cause engine.RecoveryCause) {
+	writeAndWant := func(when string, cause operation.RecoveryCause) {
 		for way, store := range stores {
 			f.until("a write "+way, func() bool { return storetest.Insert(t.Context(), store, when+" "+way) == nil })
 			r := storetest.WantRecovery(t, store, cause)
@@ -45,5 +46,5 @@ func TestACrashStartsNoRecoveryAndAPromotionDoes(t *testing.T) {
 	primary.Stop()
 	f.must(standby.Promote())
 	name.server.Store(standby)
-	writeAndWant("after a promotion", engine.RecoveryFailover)
+	writeAndWant("after a promotion", operation.RecoveryFailover)
 }
