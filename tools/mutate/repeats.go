@@ -4,7 +4,7 @@ package main
 var repeats = []mutation{
 	{
 		name: "take a kind that does not say what becomes of a lost call",
-		file: "engine/kind.go",
+		file: "engine/register.go",
 		old:  "case p.NoLookup && p.ResendWithin == 0 && !atMostOnce:",
 		new:  "case false:",
 		pkg:  "engine", test: "TestAKindHasToSayWhatBecomesOfALostCall",

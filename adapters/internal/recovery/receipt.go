@@ -18,19 +18,19 @@ type Receipt struct {
 	Created, Until int64
 }
 
-// Slots is how many receipts are kept. A loss takes the latest writes, so one would do,
+// slots is how many receipts are kept. A loss takes the latest writes, so one would do,
 // but that one must not be of a kind that expires long before the others.
-const Slots = 8
+const slots = 8
 
 // Receipts holds the latest receipt for each length of retention.
-type Receipts [Slots]Receipt
+type Receipts [slots]Receipt
 
 // ReceiptsOf returns the receipts for a commit, from what a store's Write takes and returns.
 func ReceiptsOf(writes []engine.Write, made []bool, now time.Time) (receipts Receipts) {
-	var latest [Slots]*engine.Write
+	var latest [slots]*engine.Write
 	for i := range writes {
 		if w := &writes[i]; made[i] && w.New != nil && w.New.Retention > 0 { // A health check's record has none.
-			latest[bits.Len64(uint64(w.New.Retention))%Slots] = w
+			latest[bits.Len64(uint64(w.New.Retention))%slots] = w
 		}
 	}
 	for slot, w := range latest {

@@ -118,7 +118,7 @@ func (p *Permit) End(health error) {
 }
 
 // Take returns a permit once it is the taker's turn, or refuses when ctx ends or
-// closed is. It does not wait for the breaker. A caller waits for [MaxWait] at most,
+// closed is. It does not wait for the breaker. A caller waits for maxWait at most,
 // and is refused at once if nobody but its own kind and scope is using the limit up.
 func (l *Limits) Take(ctx context.Context, closed <-chan struct{}, taker Taker) (*Permit, error) {
 	// The breaker comes first, so that a failing scope uses none of a limit that it shares.
@@ -132,7 +132,7 @@ func (l *Limits) Take(ctx context.Context, closed <-chan struct{}, taker Taker) 
 	if w != nil {
 		if !taker.Background {
 			var cancel context.CancelFunc
-			ctx, cancel = context.WithTimeout(ctx, MaxWait)
+			ctx, cancel = context.WithTimeout(ctx, maxWait)
 			defer cancel()
 		}
 		if !limiter.await(ctx.Done(), closed, w) {

@@ -15,8 +15,8 @@ import (
 const (
 	// maxPause bounds how long one answer can hold back all of a provider's lookups.
 	maxPause = time.Minute
-	// MaxWait bounds how long a caller waits for its turn to call.
-	MaxWait = 10 * time.Second
+	// maxWait bounds how long a caller waits for its turn to call.
+	maxWait = 10 * time.Second
 	// callerTurns is how many turns callers get in a row while background work waits.
 	callerTurns = 4
 )
@@ -97,12 +97,12 @@ func (l *Limiter) join(taker Taker, mayRefuse bool) (*waiter, error) {
 		l.take(now, taker)
 		return nil, nil
 	}
-	alone := l.latest == taker && now.Sub(l.sharedAt) > MaxWait && len(l.background.waiters) == 0
+	alone := l.latest == taker && now.Sub(l.sharedAt) > maxWait && len(l.background.waiters) == 0
 	if mayRefuse && alone && l.throttle.perSecond == 0 {
 		return nil, errOverLimit
 	}
 	w := &waiter{Taker: taker, granted: make(chan struct{})}
-	if ahead := l.turnsOf(w).add(w); mayRefuse && l.delay(now, ahead) > MaxWait {
+	if ahead := l.turnsOf(w).add(w); mayRefuse && l.delay(now, ahead) > maxWait {
 		l.turnsOf(w).remove(w)
 		return nil, errOverLimit
 	}

@@ -53,7 +53,7 @@ func TestACallerWaitsOnlyBehindOthersAndNotForLong(t *testing.T) {
 			rate   Rate
 			holder string
 			waits  time.Duration
-		}{{Rate{InFlight: 1}, "A", 0}, {Rate{InFlight: 1}, "B", MaxWait}, {Rate{InFlight: 1}, "a", MaxWait}, {Rate{PerSecond: 0.01}, "B", 0}} {
+		}{{Rate{InFlight: 1}, "A", 0}, {Rate{InFlight: 1}, "B", maxWait}, {Rate{InFlight: 1}, "a", maxWait}, {Rate{PerSecond: 0.01}, "B", 0}} {
 			l, began := newLimits(c.rate), time.Now()
 			_, _ = l.Take(t.Context(), nil, taker(c.holder))
 			if _, err := l.Take(t.Context(), nil, taker("A")); !errors.Is(err, errOverLimit) || time.Since(began) != c.waits {
