@@ -11,6 +11,7 @@ import (
 
 	"github.com/sekali-go/sekali/adapters/enginetest"
 	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/testkit"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -246,7 +247,7 @@ func TestCloseDrainsCallsEndsWaitsAndRefusesNewWork(t *testing.T) {
 		first := doLater(t.Context(), charge, "k")
 		<-call.reached
 		duplicate := doLater(t.Context(), charge, "k", engine.WaitIfInProgress())
-		untilTrue(t, "the duplicate waits", func() bool { return store.writes.Load() >= 3 })
+		testkit.Until(t, "the duplicate waits", func() bool { return store.writes.Load() >= 3 })
 
 		ended, cancel := context.WithCancel(t.Context())
 		cancel()
@@ -289,7 +290,7 @@ func TestKeyRefusedByTheBreakerSucceedsAfterItsCooldown(t *testing.T) {
 		f.wantDo(charge, "paid", nil)
 		f.provider.Script(enginetest.Refuse)
 		f.wantDo(charge, "k", operation.ErrNoEffect)
-		untilTrue(t, "a probe goes through", func() bool {
+		testkit.Until(t, "a probe goes through", func() bool {
 			f.wantDo(charge, "paid", nil) // A replay that takes the probe's turn gives it back.
 			_, err := charge.Do(t.Context(), key("k"), pay500)
 			return err == nil

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sekali-go/sekali/adapters/enginetest"
 	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/testkit"
 	"github.com/sekali-go/sekali/operation"
 	"github.com/sekali-go/sekali/reconciler"
 )
@@ -223,7 +224,7 @@ func TestWaitMakesTheLookupsThatFallDue(t *testing.T) {
 
 		ctx, cancel := context.WithCancel(t.Context())
 		left := wait(ctx)
-		untilTrue(t, "it has looked twice", func() bool { return f.provider.Lookups() >= 2 })
+		testkit.Until(t, "it has looked twice", func() bool { return f.provider.Lookups() >= 2 })
 		cancel()
 		left.want(t, context.Canceled)
 		wantSame(t, "status", left.want(t, operation.ErrPending).Value.Status, "pending")

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sekali-go/sekali/adapters/enginetest"
 	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/testkit"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -75,10 +76,10 @@ func TestWaitingDuplicatesGetTheFirstCallersAnswer(t *testing.T) {
 		var reads atomic.Int64
 		store.onGet(func() error { reads.Add(1); return nil })
 		waiting = append(waiting, doLater(t.Context(), charge, "k", engine.WaitIfInProgress()))
-		untilTrue(t, "it has asked twice", func() bool { return reads.Load() >= 2 })
+		testkit.Until(t, "it has asked twice", func() bool { return reads.Load() >= 2 })
 		store.onGet(func() error { reads.Add(1); return engine.ErrNotWritten })
 		seen := reads.Load()
-		untilTrue(t, "two reads have failed", func() bool { return reads.Load() >= seen+3 })
+		testkit.Until(t, "two reads have failed", func() bool { return reads.Load() >= seen+3 })
 		store.heal()
 		for range 20 {
 			waiting = append(waiting, doLater(t.Context(), charge, "k", engine.WaitIfInProgress()))
@@ -104,7 +105,7 @@ func TestWaitingDuplicateEndsWithItsContext(t *testing.T) {
 
 		ctx, cancel := context.WithCancel(t.Context())
 		duplicate := doLater(ctx, other.register(chargeKind{}), "k", engine.WaitIfInProgress())
-		untilTrue(t, "it has asked twice", func() bool { return store.writes.Load() >= 2 })
+		testkit.Until(t, "it has asked twice", func() bool { return store.writes.Load() >= 2 })
 		cancel()
 		duplicate.want(t, context.Canceled)
 		duplicate.want(t, operation.ErrInProgress)
@@ -299,7 +300,7 @@ func TestManyKeysLeaveNoGoroutineOrPermitBehind(t *testing.T) {
 		running.Wait()
 		f.wantLedger(int(keys), int(keys))
 		stacks := make([]byte, 4<<20)
-		untilTrue(t, "the engine has no goroutine", func() bool {
+		testkit.Until(t, "the engine has no goroutine", func() bool {
 			return !strings.Contains(string(stacks[:runtime.Stack(stacks, true)]), "sekali/engine.")
 		})
 

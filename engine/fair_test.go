@@ -16,6 +16,7 @@ import (
 	"github.com/sekali-go/sekali/adapters/enginetest"
 	"github.com/sekali-go/sekali/adapters/sendonce"
 	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/testkit"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -57,11 +58,7 @@ func TestAScopeWhoseCallsHangLeavesTheDispatcherRoom(t *testing.T) {
 
 func awaitCount(t *testing.T, count *atomic.Int64, want int64) {
 	t.Helper()
-	for end := time.Now().Add(time.Minute); count.Load() < want; time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(end) {
-			t.Fatalf("the count stopped at %d, want %d", count.Load(), want)
-		}
-	}
+	testkit.Until(t, fmt.Sprint("the count is ", want), func() bool { return count.Load() >= want })
 }
 
 func TestKindsOfAGroupShareOneLimitAndOneBreaker(t *testing.T) {

@@ -204,16 +204,6 @@ func wantSame[T comparable](t *testing.T, what string, got, want T) {
 	}
 }
 
-// untilTrue polls for what gives no signal.
-func untilTrue(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("still waiting until %s", what)
-		}
-	}
-}
-
 type (
 	chargeAttempt  = engine.Attempt[payment]
 	chargeOutcome  = engine.Outcome[receipt]

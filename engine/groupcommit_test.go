@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/testkit"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -30,7 +31,7 @@ func (f *fixture) crowd(store *tappedStore, names []string, fault writeFault) []
 	for i, name := range names {
 		answers[i] = doLater(f.t.Context(), charge, name, engine.WaitIfInProgress())
 	}
-	untilTrue(f.t, "every caller has begun", func() bool { return begun.Load() >= int64(len(names)) })
+	testkit.Until(f.t, "every caller has begun", func() bool { return begun.Load() >= int64(len(names)) })
 	commit.release()
 	return answers
 }

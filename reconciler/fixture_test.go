@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"github.com/sekali-go/sekali/adapters/enginetest"
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/internal/testdb"
+	"github.com/sekali-go/sekali/internal/testkit"
 	"github.com/sekali-go/sekali/operation"
 	"github.com/sekali-go/sekali/reconciler"
 )
@@ -95,24 +95,9 @@ func (s *store) Purge(ctx context.Context, limit int) (int, error) {
 	return purged, err
 }
 
-type logbook struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
+type logbook struct{ testkit.Log }
 
 func (l *logbook) logger() *slog.Logger { return slog.New(slog.NewTextHandler(l, nil)) }
-
-func (l *logbook) Write(line []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.Write(line)
-}
-
-func (l *logbook) has(text string) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return strings.Contains(l.text.String(), text)
-}
 
 // lookups is a provider with another Lookup.
 type lookups struct {
@@ -232,15 +217,5 @@ func wantErr(t *testing.T, err, want error) {
 	t.Helper()
 	if !errors.Is(err, want) {
 		t.Fatalf("error = %v, want %v", err, want)
-	}
-}
-
-// until polls for what gives no signal.
-func until(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("still waiting until %s", what)
-		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/sekali-go/sekali/adapters/enginetest"
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/internal/testdb"
+	"github.com/sekali-go/sekali/internal/testkit"
 	"github.com/sekali-go/sekali/operation"
 	"github.com/sekali-go/sekali/reconciler"
 )
@@ -197,7 +198,7 @@ func TestLosingEveryConnectionMidPassMissesNothing(t *testing.T) {
 	if settled := next.count(operation.StatusCommitted); err == nil && settled != 100 {
 		t.Fatalf("the pass reported no error, and settled %d of 100", settled)
 	}
-	until(t, "a pass works", func() bool {
+	testkit.Until(t, "a pass works", func() bool {
 		db.Advance(time.Minute)
 		_, err := r.Once(t.Context())
 		return err == nil
@@ -221,7 +222,7 @@ func TestRecordThatCannotBeWrittenStopsNoOther(t *testing.T) {
 				}
 				report := p.once(time.Minute, nil)
 				want(t, "committed and unresolved", [2]int{report.Committed, report.Unresolved}, [2]int{19, 1})
-				want(t, "logged", p.log.has(failure.Error()), true)
+				want(t, "logged", p.log.Has(failure.Error()), true)
 
 				p.store.beforeWrite = nil
 				want(t, "committed", p.once(time.Minute, nil).Committed, 1)
@@ -313,11 +314,11 @@ func TestRunLogsAPanicOrAnErrorAndTheNextTickRuns(t *testing.T) {
 			}
 		})})
 		running.run("@every 10ms")
-		until(t, "it is reported as committed", func() bool { return running.log.has("committed=1") })
+		testkit.Until(t, "it is reported as committed", func() bool { return running.log.Has("committed=1") })
 		for _, text := range []string{"panic with a string", errDown.Error(), "lookup panicked with a string"} {
-			want(t, "logged "+text, running.log.has(text), true)
+			want(t, "logged "+text, running.log.Has(text), true)
 		}
-		want(t, "logged the panic's value", running.log.has("s3cr3t"), false)
+		want(t, "logged the panic's value", running.log.Has("s3cr3t"), false)
 		want(t, "status", p.record(0).Status, operation.StatusCommitted)
 		p.wantCalls(1)
 	})
@@ -338,7 +339,7 @@ func TestSlowKindNeitherOverlapsItselfNorDelaysOneRegisteredLater(t *testing.T) 
 		running.run("@every 10ms")
 		<-hanging
 		running.register(kind{Name: "quick"})
-		until(t, "several ticks have passed", func() bool { return leases["quick"].Load() > 5 })
+		testkit.Until(t, "several ticks have passed", func() bool { return leases["quick"].Load() > 5 })
 		want(t, "status", p.record(1).Status, operation.StatusCommitted)
 		want(t, "leases of the slow kind", leases["slow"].Load(), 1)
 	})
@@ -351,14 +352,14 @@ func TestRunWorksAtItsStartAndEndsWhenTheEngineCloses(t *testing.T) {
 		var purged atomic.Bool
 		p.store.afterPurge = func(int) error { purged.Store(true); return nil }
 		done := p.run("@yearly")
-		until(t, "its passes have run", func() bool { return p.log.has("committed=1") && purged.Load() })
+		testkit.Until(t, "its passes have run", func() bool { return p.log.Has("committed=1") && purged.Load() })
 		wantErr(t, p.engine.Close(t.Context()), nil)
 		select {
 		case <-done:
 		case <-time.After(time.Minute):
 			t.Fatal("Run goes on after the engine has closed")
 		}
-		want(t, "logged an error", p.log.has("level=ERROR"), false)
+		want(t, "logged an error", p.log.Has("level=ERROR"), false)
 		p.once(0, engine.ErrClosed)
 	})
 }

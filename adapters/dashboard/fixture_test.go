@@ -13,7 +13,6 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -21,6 +20,7 @@ import (
 	"github.com/sekali-go/sekali/adapters/enginetest"
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/internal/testdb"
+	"github.com/sekali-go/sekali/internal/testkit"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -40,7 +40,7 @@ type fixture struct {
 	*testing.T
 	db       *testdb.Database
 	provider *enginetest.Provider[payment, paid]
-	log      *logBuffer
+	log      *testkit.Log
 
 	engine  *engine.Engine
 	charge  *engine.Handle[payment, paid]
@@ -56,7 +56,7 @@ func each(t *testing.T, test func(*fixture)) {
 }
 
 func newFixture(t *testing.T, db *testdb.Database) *fixture {
-	f := &fixture{T: t, db: db, log: &logBuffer{}}
+	f := &fixture{T: t, db: db, log: &testkit.Log{}}
 	f.provider = &enginetest.Provider[payment, paid]{Respond: func(enginetest.Call[payment]) paid { return paid{receipt} }}
 	return f.another(process{})
 }
@@ -288,21 +288,4 @@ func (p page) keeps(typed ...string) page {
 		}
 	}
 	return p
-}
-
-type logBuffer struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (b *logBuffer) Write(line []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.Write(line)
-}
-
-func (b *logBuffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.String()
 }

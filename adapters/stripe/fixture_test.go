@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -17,6 +16,7 @@ import (
 	"github.com/sekali-go/sekali/adapters/stripe"
 	"github.com/sekali-go/sekali/adapters/stripe/stripefake"
 	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/testkit"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -125,7 +125,7 @@ type shop struct {
 	transfer *engine.Handle[stripe.TransferRequest, stripe.Transfer]
 	payout   *engine.Handle[stripe.PayoutRequest, stripe.Payout]
 	webhook  http.Handler
-	log      lockedLog
+	log      testkit.Log
 	ahead    *atomic.Int64
 	cfg      shopConfig
 }
@@ -224,21 +224,4 @@ func (s *shop) paid(name, method string) string {
 
 func (s *shop) record(name string) *operation.Record {
 	return must(s.Engine.Get(s.t.Context(), s.Engine.ID(key(name))))
-}
-
-type lockedLog struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (l *lockedLog) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.Write(p)
-}
-
-func (l *lockedLog) String() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.String()
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sekali-go/sekali/adapters/stripe"
 	"github.com/sekali-go/sekali/adapters/stripe/stripefake"
+	"github.com/sekali-go/sekali/internal/testkit"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -104,7 +105,7 @@ func TestHintThatCannotBeStoredIsLoggedAndAskedForAgain(t *testing.T) {
 	s := newShop(t, shopConfig{})
 	s.paid("k", stripefake.Pays)
 	noError(t, s.Engine.Close(t.Context()))
-	var log lockedLog
+	var log testkit.Log
 	handler := must(stripe.Webhook(s.Engine, stripe.WebhookConfig{Secrets: []string{"whsec_test"}, Logger: slog.New(slog.NewTextHandler(&log, nil))}))
 	body := string(s.fake.TakeEvents()[1].Body)
 	equal(t, "answer", post(handler, sign("whsec_test", 0, body), body), 503)

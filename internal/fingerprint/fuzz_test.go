@@ -1,7 +1,6 @@
 package fingerprint
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"reflect"
@@ -9,19 +8,9 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/sekali-go/sekali/internal/testkit"
 	"github.com/sekali-go/sekali/operation"
 )
-
-// decoded reads a document with another decoder, and keeps numbers as written.
-func decoded(t *testing.T, doc []byte) (value any) {
-	t.Helper()
-	in := json.NewDecoder(bytes.NewReader(doc))
-	in.UseNumber()
-	if err := in.Decode(&value); err != nil || !json.Valid(doc) {
-		t.Fatalf("%q is not JSON: %v", doc, err)
-	}
-	return value
-}
 
 func FuzzRequestsShareAFingerprintOnlyIfTheyAreEqual(f *testing.F) {
 	f.Add([]byte(`{"a":1,"b":[{"at":2,"c":"é"}]}`), []byte(` {"b":[{"c":"\u00e9","at":3}],"a":1}`))
@@ -45,7 +34,7 @@ func FuzzRequestsShareAFingerprintOnlyIfTheyAreEqual(f *testing.F) {
 			if !jsontext.Value(doc).IsValid() {
 				t.Fatalf("%q has a fingerprint, and decoders can read it differently", doc)
 			}
-			value := without(decoded(t, doc), "b", "at")
+			value := without(testkit.Decoded(t, doc), "b", "at")
 			rewritten, _ := json.MarshalIndent(value, "", "\t")
 			if again, err := New("charge", rewritten, nil); err != nil || again != fingerprint {
 				t.Fatalf("%q and %q have different fingerprints: %v", doc, rewritten, err)

@@ -2,7 +2,6 @@ package gateway_test
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -19,6 +18,7 @@ import (
 	"github.com/sekali-go/sekali/adapters/enginetest"
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/internal/gateway"
+	"github.com/sekali-go/sekali/internal/testkit"
 	"github.com/sekali-go/sekali/internal/webhook"
 	"github.com/sekali-go/sekali/operation"
 )
@@ -62,7 +62,7 @@ type fixture struct {
 	address  string
 	url      string
 	client   *http.Client
-	log      syncBuffer
+	log      testkit.Log
 	// stop starts the shutdown, and served is closed when Serve has returned.
 	stop   context.CancelFunc
 	served chan struct{}
@@ -159,28 +159,7 @@ func receive[T any](t *testing.T, c <-chan T) (value T) {
 
 func eventually(t *testing.T, holds func() bool) {
 	t.Helper()
-	for end := time.Now().Add(testTimeout); !holds(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(end) {
-			t.Fatal("it never happened")
-		}
-	}
-}
-
-type syncBuffer struct {
-	mu  sync.Mutex
-	buf bytes.Buffer
-}
-
-func (b *syncBuffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.buf.Write(p)
-}
-
-func (b *syncBuffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.buf.String()
+	testkit.Until(t, "it happens", holds)
 }
 
 type answer struct {

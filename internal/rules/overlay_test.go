@@ -9,18 +9,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/sekali-go/sekali/internal/fingerprint"
+	"github.com/sekali-go/sekali/internal/testkit"
 )
-
-// decoded reads a document with another decoder, and keeps numbers as written.
-func decoded(t *testing.T, doc []byte) (value any) {
-	t.Helper()
-	in := json.NewDecoder(bytes.NewReader(doc))
-	in.UseNumber()
-	if err := in.Decode(&value); err != nil || !json.Valid(doc) {
-		t.Fatalf("%q is not JSON: %v", doc, err)
-	}
-	return value
-}
 
 func FuzzPendingDetailsGainAndLoseNothing(f *testing.F) {
 	f.Add([]byte(`{"account":"123","next":{"url":"u","n":1}}`), []byte(`{"account":"","next":{"n":2},"bank":"x"}`))
@@ -34,10 +24,10 @@ func FuzzPendingDetailsGainAndLoseNothing(f *testing.F) {
 			}
 		}
 		merged := overlay(kept, fresh, fingerprint.MaxDepth)
-		if want := merge(decoded(t, kept), decoded(t, fresh)); !reflect.DeepEqual(decoded(t, merged), want) {
+		if want := merge(testkit.Decoded(t, kept), testkit.Decoded(t, fresh)); !reflect.DeepEqual(testkit.Decoded(t, merged), want) {
 			t.Fatalf("%s over %s gave %s, want %v", fresh, kept, merged, want)
 		}
-		if again := overlay(merged, fresh, fingerprint.MaxDepth); !reflect.DeepEqual(decoded(t, again), decoded(t, merged)) {
+		if again := overlay(merged, fresh, fingerprint.MaxDepth); !reflect.DeepEqual(testkit.Decoded(t, again), testkit.Decoded(t, merged)) {
 			t.Fatalf("%s over %s gave %s, and %s the second time", fresh, kept, merged, again)
 		}
 	})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/internal/crashtest/cluster"
+	"github.com/sekali-go/sekali/internal/testkit"
 )
 
 func TestConnectionsLeftOnADemotedServerSendNothingAndRecover(t *testing.T) {
@@ -110,7 +111,7 @@ func TestServerThatCrashesMidPassIsReportedAndLaterPassesMissNothing(t *testing.
 	}
 	f.must(server.Restart())
 	f.wantSQL(server, "SELECT count(*) > 80 FROM sekali_operations WHERE status = 'unknown'", "t")
-	f.until("a pass works", func() bool { return p.reconcileLater() == nil })
+	testkit.Until(f, "a pass works", func() bool { return p.reconcileLater() == nil })
 	f.wantSQL(server, countCommitted, "100")
 	f.wantSentOnce(names...)
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/sekali-go/sekali/adapters/postgres"
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/internal/crashtest/cluster"
+	"github.com/sekali-go/sekali/internal/testkit"
 	"github.com/sekali-go/sekali/operation"
 	"github.com/sekali-go/sekali/reconciler"
 )
@@ -116,7 +117,7 @@ func (p *process) payInBackground(name string) <-chan error {
 // payPatiently retries as a client would, and only after an error that permits it.
 func (p *process) payPatiently(name string) {
 	p.Helper()
-	p.until(name+" is paid", func() bool {
+	testkit.Until(p, name+" is paid", func() bool {
 		err := p.pay(name)
 		if err != nil && !operation.Retryable(err) {
 			p.Fatalf("%s: %v", name, err)
@@ -180,15 +181,6 @@ func (f *fixture) wantErr(err, want error) {
 	}
 }
 
-func (f *fixture) until(what string, holds func() bool) {
-	f.Helper()
-	for end := time.Now().Add(waitLimit); !holds(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(end) {
-			f.Fatalf("gave up waiting until %s", what)
-		}
-	}
-}
-
 // query runs SQL on a new connection, and returns its last value, if there is one.
 func query(ctx context.Context, url, sql string) (value string, err error) {
 	conn, err := pgx.Connect(ctx, url)
@@ -221,7 +213,7 @@ func (f *fixture) wantSQL(server *cluster.Cluster, sql, want string) {
 
 func (f *fixture) untilSQL(server *cluster.Cluster, condition string) {
 	f.Helper()
-	f.until(condition, func() bool { return f.sql(server, "SELECT "+condition) == "t" })
+	testkit.Until(f, condition, func() bool { return f.sql(server, "SELECT "+condition) == "t" })
 }
 
 func (f *fixture) catchUp(standby, primary *cluster.Cluster) {

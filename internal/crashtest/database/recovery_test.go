@@ -9,6 +9,7 @@ import (
 	"github.com/sekali-go/sekali/adapters/storetest"
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/internal/crashtest/cluster"
+	"github.com/sekali-go/sekali/internal/testkit"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -27,7 +28,7 @@ func TestACrashStartsNoRecoveryAndAPromotionDoes(t *testing.T) {
 	trusted := map[string]time.Time{}
 	writeAndWant := func(when string, cause operation.RecoveryCause) {
 		for way, store := range stores {
-			f.until("a write "+way, func() bool { return storetest.Insert(t.Context(), store, when+" "+way) == nil })
+			testkit.Until(f, "a write "+way, func() bool { return storetest.Insert(t.Context(), store, when+" "+way) == nil })
 			r := storetest.WantRecovery(t, store, cause)
 			if !r.TrustedSince.After(trusted[way]) {
 				t.Errorf("%s, the store that connects %s is still trusted since %v", when, way, r.TrustedSince)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sekali-go/sekali/internal/crashtest/cluster"
+	"github.com/sekali-go/sekali/internal/testkit"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -21,7 +22,7 @@ func (f *fixture) cancelWaits(primary *cluster.Cluster, commits int) {
 	const waiting = " FROM pg_stat_activity WHERE wait_event = 'SyncRep' AND application_name = 'sekali' AND backend_xid "
 	for last := "0"; ; commits-- {
 		var xid string
-		f.until("a commit waits for the standby", func() bool {
+		testkit.Until(f, "a commit waits for the standby", func() bool {
 			xid = f.sql(primary, "SELECT backend_xid"+waiting+"<> '"+last+"'")
 			f.wantSentOnce()
 			return xid != ""
@@ -106,7 +107,7 @@ func TestStandbyThatLacksAKeyDecidesNothingAboutIt(t *testing.T) {
 	name.server.Store(standby)
 	primary.Stop()
 	wantRefused := func(action string, try func() error) {
-		f.until(action+" names the standby", func() bool {
+		testkit.Until(f, action+" names the standby", func() bool {
 			err := try() // A dead connection may come first.
 			if err == nil || errors.Is(err, operation.ErrNotFound) || !operation.Retryable(err) {
 				t.Fatalf("%s on the standby gave %v", action, err)
