@@ -201,3 +201,15 @@ func TestThePythonClientTrustsOnlyASignedNotification(t *testing.T) {
 		}
 	}
 }
+
+func TestThePythonClientRefusesAKeyThatAHeaderWouldChange(t *testing.T) {
+	needPython(t)
+	var provider enginetest.Provider[map[string]any, struct{}]
+	url, _ := serve(t, &provider, nil, false)
+	got := python(t, `for key in [" order-é", "order-é\t", '"order"']:
+    try: client.perform("charge", key, {})
+    except ValueError: print("refused")`, url)
+	if got != "refused\nrefused\nrefused" || provider.Effects() != 0 {
+		t.Fatalf("%d effects: %s", provider.Effects(), got)
+	}
+}

@@ -98,6 +98,9 @@ class Client:
         exclusive is a subject that only one operation may pay for. A pending
         operation raises Unresolved at once, unless wait is true.
         """
+        # A header would lose these, so two keys could be one, and cancel find none.
+        if key != key.strip(" \t") or key.startswith('"'):
+            raise ValueError("a key cannot start with a quote or have spaces around it")
         target = "/v1/" + quote(kind, safe="")
         if exclusive is not None:
             target += "?" + urlencode({"subject": exclusive, "exclusive": "true"})

@@ -223,8 +223,8 @@ func (t *table) line(row sheet.Row) ([]byte, error) {
 		switch {
 		case i == t.key && cell == "":
 			err = errors.New("the key is empty; if this is a row of totals, delete it")
-		case i == t.key && sheet.IsTotal(cell):
-			err = errors.New("this looks like a row of totals, which would be paid too; delete it")
+		case i == t.key && sheet.HasTotal(cell):
+			err = errors.New("this looks like a row of totals, which would be paid too; delete it, or give it another key")
 		case i == t.key, i == t.subject:
 			values[i], err = new(column).value(cell, "")
 		case i < len(t.columns) && t.columns[i] != nil:

@@ -3,6 +3,7 @@ package sheet
 import (
 	"errors"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -45,10 +46,16 @@ func Text(cell string) (string, error) {
 	return cell, nil
 }
 
-var total = regexp.MustCompile(`(?i)^(((grand|sub)[ -]?)?totals?|sum|summe|jumlah) ?:?$`)
+var total = regexp.MustCompile(`(?i)^(((grand|sub)[ -]?)?total[es]?|totaal|sum|summe|gesamt(summe)?|jumlah) ?:?$`)
 
 // IsTotal reports whether a cell is the label of a row of sums.
 func IsTotal(cell string) bool { return total.MatchString(cell) }
+
+// HasTotal reports whether one of a cell's words is such a label, as in the "January Total"
+// of a spreadsheet's subtotals.
+func HasTotal(cell string) bool {
+	return IsTotal(cell) || strings.Contains(cell, " ") && slices.ContainsFunc(strings.Fields(cell), IsTotal)
+}
 
 // maxNumberBytes is far above any amount.
 const maxNumberBytes = 40
