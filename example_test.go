@@ -43,8 +43,8 @@ func pay(ctx context.Context, path string, provider engine.Provider[Payment, Rec
 	switch operation.CodeOf(err) {
 	case operation.CodeOK:
 		fmt.Println("paid:", res.Value.Paid, "replayed:", res.Replayed)
-	case operation.CodeDeclined:
-		fmt.Println("declined, for good")
+	case operation.CodeDeclined, operation.CodeCancelled:
+		fmt.Println("not paid, for good")
 	case operation.CodeMismatch, operation.CodeInvalid:
 		return err // The key was used for another request, or the input is invalid.
 	default:
