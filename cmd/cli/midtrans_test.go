@@ -129,5 +129,5 @@ func TestServePassesOnACardThatOnlyANotificationHas(t *testing.T) {
 	s.hears("first", "committed")
 	s.post(200, "card", "again", `{"payment_type":"credit_card",`+details+`,"credit_card":{"token_id":"`+token+`"}}`)
 	s.stop()
-	want(f, "the log has the token", strings.Contains(s.command.String(), token), false)
+	want(f, "the log has the token", strings.Contains(s.String(), token), false)
 }
