@@ -11,6 +11,7 @@ import (
 	"github.com/sekali-go/sekali/adapters/sqlite"
 	"github.com/sekali-go/sekali/adapters/storetest"
 	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/recoverytest"
 	"github.com/sekali-go/sekali/internal/testdb"
 	"github.com/sekali-go/sekali/operation"
 )
@@ -57,7 +58,7 @@ func TestADumpOfTheSchemaAloneOpensAsANewInstallation(t *testing.T) {
 		if got := store.Installation(); got != stores[0].Installation() || got == first.Installation() || got == (operation.Installation{}) {
 			t.Errorf("installation %s, beside %s, from a dump of %s", got, stores[0].Installation(), first.Installation())
 		}
-		storetest.WantRecovery(t, store, "")
+		recoverytest.Want(t, store, "")
 	}
 }
 
@@ -85,7 +86,7 @@ func TestACopyOfSQLitesSchemaOpensAsANewInstallation(t *testing.T) {
 	store := must(sqlite.Open(t.Context(), copied.Source, sqlite.Config{SkipMigrations: true}))
 	defer store.Close()
 	check(t, storetest.Insert(t.Context(), store, "new"))
-	storetest.WantRecovery(t, store, "")
+	recoverytest.Want(t, store, "")
 	if store.Installation() == first.Installation() {
 		t.Error("the copy has the same installation")
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sekali-go/sekali/adapters/postgres"
 	"github.com/sekali-go/sekali/adapters/storetest"
+	"github.com/sekali-go/sekali/internal/recoverytest"
 	"github.com/sekali-go/sekali/internal/testdb"
 	"github.com/sekali-go/sekali/operation"
 )
@@ -24,7 +25,7 @@ func firstRelease(t *testing.T, db *testdb.Database) *sql.DB {
 
 func TestAnUpgradeStartsNoRecoveryAndLetsTheFirstReleaseRun(t *testing.T) {
 	eachFrozen(t, func(t *testing.T, w *thawed) {
-		storetest.WantRecovery(t, w.store, "")
+		recoverytest.Want(t, w.store, "")
 		pool := must(sql.Open(map[bool]string{true: "pgx", false: "sqlite"}[w.db.Postgres], w.db.Source))
 		defer pool.Close()
 		if oldest := column(t, pool, "SELECT oldest_version FROM sekali_schema")[0]; oldest != "1" {
@@ -73,9 +74,9 @@ func TestFirstReleasesDumpRestoredOverTodaysTablesStartsRecovery(t *testing.T) {
 	db := testdb.WholePostgres(t)
 	firstRelease(t, db)
 	restore := db.Dump(t)
-	storetest.WantRecovery(t, db.Open(t), "")
+	recoverytest.Want(t, db.Open(t), "")
 	restore(db.Source, "--clean", "--single-transaction")
-	storetest.WantRecovery(t, db.Open(t), operation.RecoveryRestored)
+	recoverytest.Want(t, db.Open(t), operation.RecoveryRestored)
 }
 
 func TestAnUpgradeWorksOnADistributedTable(t *testing.T) {

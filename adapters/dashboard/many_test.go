@@ -87,3 +87,15 @@ func TestABadSelectionIsExplained(t *testing.T) {
 		f.get(400, "many?"+query).says("Tick 1 to 500 operations")
 	}
 }
+
+func TestAWordOnManyLeavesOneThatWasTriedAgainSince(t *testing.T) {
+	f := signedOut(t).signIn()
+	same, tried := f.pay("same", enginetest.Refuse), f.pay("tried", enginetest.Refuse)
+	form := f.selected("retry", same, tried)
+	f.db.Advance(time.Minute)
+	if tried = f.pay("tried", enginetest.Refuse); tried.Attempt != 2 {
+		t.Fatalf("it is at attempt %d", tried.Attempt)
+	}
+	form.submit(200, "reason", "it is back").says("Applied to 1 of 2", "has changed since")
+	f.unchanged(tried)
+}

@@ -12,13 +12,13 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/sekali-go/sekali/adapters/postgres"
-	"github.com/sekali-go/sekali/adapters/storetest"
 	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/recoverytest"
 	"github.com/sekali-go/sekali/internal/testdb"
 	"github.com/sekali-go/sekali/operation"
 )
 
-var wantRecovery, wantWrongDatabase = storetest.WantRecovery, storetest.WantWrongDatabase
+var wantRecovery, wantWrongDatabase = recoverytest.Want, recoverytest.WantWrongDatabase
 
 // asApplication returns the URL of a new role that has only the grants in docs/stores.md,
 // or only their SELECT.
@@ -59,7 +59,7 @@ func TestRestoreStartsRecovery(t *testing.T) {
 			t.Errorf("the recovery is %+v, and the newest record is from %v", r, survivor.CreatedAt)
 		}
 		must(t, store.SetRecovery(t.Context(), 0))
-		storetest.AwaitRecovery(t, reader, false)
+		recoverytest.Await(t, reader, false)
 		if again := open(t, other, postgres.Config{}).Recovery(); again.Active || !again.Since.Equal(r.Since) {
 			t.Errorf("after its end, a new process finds %+v", again)
 		}
@@ -107,7 +107,7 @@ func TestMissedWriteStartsRecovery(t *testing.T) {
 			}
 			get(t, store, "b") // Its new connection is checked before it is used.
 			wantRecovery(t, store, operation.RecoveryLostWrite)
-			storetest.AwaitRecovery(t, other, true)
+			recoverytest.Await(t, other, true)
 		})
 	}
 }
@@ -139,7 +139,7 @@ func TestOnlyARoleThatWritesOperationsChangesRecovery(t *testing.T) {
 	if value[bool](t, reader, "SELECT sekali_set_recovery((SELECT recovery FROM sekali_schema), '') IS TRUE") {
 		t.Error("the function took a reader's change")
 	}
-	storetest.AwaitRecovery(t, owner, true)
+	recoverytest.Await(t, owner, true)
 }
 
 func TestRoleInARenamedSchemaIsToldWhatToGrant(t *testing.T) {

@@ -17,10 +17,11 @@ import (
 	"github.com/sekali-go/sekali/adapters/sqlite"
 	"github.com/sekali-go/sekali/adapters/storetest"
 	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/recoverytest"
 	"github.com/sekali-go/sekali/operation"
 )
 
-var wantRecovery, wantWrongDatabase = storetest.WantRecovery, storetest.WantWrongDatabase
+var wantRecovery, wantWrongDatabase = recoverytest.Want, recoverytest.WantWrongDatabase
 
 func copyFile(t *testing.T, from, to string) {
 	t.Helper()

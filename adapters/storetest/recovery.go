@@ -1,12 +1,10 @@
 package storetest
 
 import (
-	"errors"
-	"strings"
-	"testing"
 	"time"
 
 	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/recoverytest"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -15,17 +13,6 @@ var recoveryCases = []testCase{
 	{"RecoveryIsStoredAndRunsOut", recoveryIsStoredAndRunsOut},
 	{"RecoveryIsNeverShortenedButCanBeEnded", recoveryIsNeverShortenedButCanBeEnded},
 	{"OpenStoresLearnOfRecovery", openStoresLearnOfRecovery},
-}
-
-// AwaitRecovery returns a store's recovery once it is active, or once it is not.
-func AwaitRecovery(t testing.TB, store engine.Store, active bool) operation.Recovery {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); store.Recovery().Active != active; time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("the recovery stays %+v", store.Recovery())
-		}
-	}
-	return store.Recovery()
 }
 
 func ordinaryWorkStartsNoRecovery(f *fixture) {
@@ -55,8 +42,8 @@ func ordinaryWorkStartsNoRecovery(f *fixture) {
 		f.Fatalf("Purge = %d, %v", purged, err)
 	}
 	check("a purge")
-	WantRecovery(f, other, "")
-	WantRecovery(f, f.db.Open(f), "")
+	recoverytest.Want(f, other, "")
+	recoverytest.Want(f, f.db.Open(f), "")
 }
 
 func recoveryIsStoredAndRunsOut(f *fixture) {
@@ -68,7 +55,7 @@ func recoveryIsStoredAndRunsOut(f *fixture) {
 	}
 	for _, want.Active = range []bool{true, false} {
 		for _, store := range []engine.Store{f.store, f.db.Open(f)} {
-			got := AwaitRecovery(f, store, want.Active)
+			got := recoverytest.Await(f, store, want.Active)
 			if want.TrustedSince = got.TrustedSince; got != want {
 				f.Errorf("the recovery is %+v, want %+v", got, want)
 			}
@@ -102,28 +89,7 @@ func recoveryIsNeverShortenedButCanBeEnded(f *fixture) {
 func openStoresLearnOfRecovery(f *fixture) {
 	other := f.db.Open(f)
 	f.must(other.SetRecovery(f.Context(), day))
-	AwaitRecovery(f, f.store, true)
+	recoverytest.Await(f, f.store, true)
 	f.must(other.SetRecovery(f.Context(), 0))
-	AwaitRecovery(f, f.store, false)
-}
-
-// WantRecovery checks what a store says at once: that it is in a recovery with this
-// cause or, if cause is empty, that it has never been in one.
-func WantRecovery(t testing.TB, store engine.Store, cause operation.RecoveryCause) operation.Recovery {
-	t.Helper()
-	r := store.Recovery()
-	if r.Cause != cause || r.Active != (cause != "") {
-		t.Fatalf("the recovery is %+v, want the cause %q", r, cause)
-	}
-	return r
-}
-
-// WantWrongDatabase checks that err is [engine.ErrWrongDatabase], and holds each text.
-func WantWrongDatabase(t testing.TB, err error, naming ...string) {
-	t.Helper()
-	for _, text := range naming {
-		if !errors.Is(err, engine.ErrWrongDatabase) || !strings.Contains(err.Error(), text) {
-			t.Fatalf("error = %v, want a wrong database with %q", err, text)
-		}
-	}
+	recoverytest.Await(f, f.store, false)
 }

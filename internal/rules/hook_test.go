@@ -63,3 +63,9 @@ func TestAPendingHookIsLateAnHourAfterItBecameOwed(t *testing.T) {
 	s.after(day).hears(op.FromLookup, op.Pending, details(`{"step":2}`)).do(failed).flagged("")
 	s.after(time.Hour).tick().because(op.CauseLateHook).lookup(op.Succeeded).flagged("")
 }
+
+func TestACorrectionNamesOnlyASettlementThatTheHookRanFor(t *testing.T) {
+	declined := func() *story { return started(t, hooked).after(timeout).call(op.Declined) }
+	equal(t, "unheard", declined().resolve(op.StatusCommitted, op.Succeeded).Notes.Corrected, nil)
+	equal(t, "heard", declined().do(settledHookRan).resolve(op.StatusCommitted, op.Succeeded).Notes.Corrected.Status, op.StatusDeclined)
+}

@@ -137,3 +137,12 @@ func TestARetryIsNotTakenForTheDeclineBeforeIt(t *testing.T) {
 	reference := s.Reference()
 	equal(t, "reference", s.resolve(op.StatusNoEffect, op.Unknown).start().Reference(), reference)
 }
+
+func TestAWordOnManyNeverChangesAFinalAnswer(t *testing.T) {
+	paid := started(t).call(op.Succeeded).Record
+	_, err := rules.AmongMany(paid, op.Resolution{Status: op.StatusNoEffect})
+	matches(t, err, op.ErrRefused)
+	word, err := rules.AmongMany(paid, op.Resolution{Status: op.StatusCommitted, Result: []byte("1")})
+	matches(t, err, nil)
+	equal(t, "result", len(word.Result), 0)
+}

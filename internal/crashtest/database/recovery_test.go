@@ -9,6 +9,7 @@ import (
 	"github.com/sekali-go/sekali/adapters/storetest"
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/internal/crashtest/cluster"
+	"github.com/sekali-go/sekali/internal/recoverytest"
 	"github.com/sekali-go/sekali/internal/testkit"
 	"github.com/sekali-go/sekali/operation"
 )
@@ -29,7 +30,7 @@ func TestACrashStartsNoRecoveryAndAPromotionDoes(t *testing.T) {
 	writeAndWant := func(when string, cause operation.RecoveryCause) {
 		for way, store := range stores {
 			testkit.Until(f, "a write "+way, func() bool { return storetest.Insert(t.Context(), store, when+" "+way) == nil })
-			r := storetest.WantRecovery(t, store, cause)
+			r := recoverytest.Want(t, store, cause)
 			if !r.TrustedSince.After(trusted[way]) {
 				t.Errorf("%s, the store that connects %s is still trusted since %v", when, way, r.TrustedSince)
 			}

@@ -35,3 +35,13 @@ func TestAFeeOrAPartReturnHidesNoPaymentFromAnAudit(t *testing.T) {
 		}
 	}
 }
+
+func TestTheSameAmountInAnotherCurrencyIsADifference(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, testdb.SQLite(t))
+	f.run(exitOK, `{"key":"pay-1","request":{"amount":100,"currency":"eur"}}`+"\n")
+	for currency, differences := range map[string]string{"EUR": "", "": "", "USD": "other-amount:pay-1"} {
+		statement := f.write("s.csv", "reference,amount,currency\n"+f.list()["pay-1"].Reference+",100,"+currency+"\n")
+		want(f, "in "+currency, f.audit("charge", statement), differences)
+	}
+}
