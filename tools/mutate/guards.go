@@ -30,7 +30,7 @@ var guards = []mutation{
 		pkg:  "cmd/cli/internal/sheet", test: "TestANumberIsReadOnlyIfItCanBeReadInOneWay",
 	},
 	inCLI("pay a row of totals", "internal/batch/table.go",
-		"case i == t.key && sheet.IsTotal(cell):", "case false:", ambiguousCells),
+		"case i == t.key && sheet.HasTotal(cell):", "case false:", ambiguousCells),
 	inCLI("send a row with an empty amount", "internal/batch/table.go",
 		`case cell == "" && c.amount:`, "case false:", ambiguousCells),
 	inCLI("pay again the keys that a spreadsheet has respelled", "internal/batch/keys.go",
