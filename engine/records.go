@@ -67,6 +67,10 @@ func (c sharedCommit) write(w Write) (bool, time.Time, error) { return c.Write(w
 func newGroupIO(e *Engine) *groupIO {
 	ctx, store := context.Background(), e.store
 	distributed, _ := store.Store.(Distributed)
+	shard := func(bucket uint8) uint8 { return bucket }
+	if s, ok := store.Store.(interface{ Shard(uint8) uint8 }); ok {
+		shard = s.Shard
+	}
 	return &groupIO{e, sharedCommit{group.New(group.Store[Write]{
 		Get:            func(ids []operation.ID) ([]*operation.Record, time.Time, error) { return store.Get(ctx, ids) },
 		Write:          func(writes []Write) ([]bool, time.Time, error) { return store.Write(ctx, writes) },
@@ -75,6 +79,7 @@ func newGroupIO(e *Engine) *groupIO {
 		Blamed:         blamedWrite,
 		ErrLocked:      ErrLocked,
 		Distributed:    func() bool { return distributed != nil && distributed.Distributed() },
+		Shard:          shard,
 	})}}
 }
 

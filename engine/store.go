@@ -177,7 +177,8 @@ type Scrubber interface {
 }
 
 // Distributed is a [Store] whose buckets may lie on different machines. It takes
-// any batch, but one that spans buckets is slow, so the engine forms none.
+// any batch, but one that spans shards is slow, so the engine forms none. Each bucket
+// is a shard, unless the store also has a method Shard(bucket uint8) uint8.
 type Distributed interface {
 	// Distributed reports whether they do now. It is asked for every batch.
 	Distributed() bool

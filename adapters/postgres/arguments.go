@@ -8,9 +8,17 @@ import (
 	"github.com/sekali-go/sekali/adapters/internal/table"
 )
 
-// arguments returns the parameters of a shape's statement. shift moves the times of
-// an insert.
-func arguments(s shape, rows []*table.Row, shift int64) []any {
+// part is the rows that one statement writes.
+type part struct {
+	shape shape
+	rows  []*table.Row
+	// buckets is those of the rows, if the shape is pinned.
+	buckets []int16
+}
+
+// arguments returns the statement's parameters. shift moves the times of an insert.
+func (p part) arguments(shift int64) []any {
+	s, rows := p.shape, p.rows
 	args := make([]any, 0, s.Sent.Len())
 	for c := range s.Sent.All() {
 		if s.arrays.Has(c) && s.listed == 0 {
@@ -26,7 +34,7 @@ func arguments(s shape, rows []*table.Row, shift int64) []any {
 		}
 	}
 	if s.pinned() {
-		args = append(args, int16(rows[0].ID().Bucket()))
+		args = append(args, p.buckets)
 	}
 	return args
 }

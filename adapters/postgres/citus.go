@@ -17,19 +17,27 @@ import (
 )
 
 // citus is the [dialect] for a table that Citus manages.
-type citus struct{}
+type citus struct {
+	// shards has the number of each bucket's shard.
+	shards [256]uint8
+}
 
-func (citus) writePool(p *pools) *pgxpool.Pool { return p.citusWrites }
+func (*citus) writePool(p *pools) *pgxpool.Pool { return p.citusWrites }
 
-// byBucket yields each run of items that is in one bucket.
-func byBucket[T any](items []T, id func(T) operation.ID) iter.Seq[[]T] {
-	return func(yield func([]T) bool) {
-		for rest := items; len(rest) > 0; {
-			n := 1
-			for n < len(rest) && id(rest[n]).Bucket() == id(rest[0]).Bucket() {
-				n++
+// byShard yields the items of each shard in their order, with the buckets that they are in.
+func byShard[T any](c *citus, items []T, bucket func(T) uint8) iter.Seq2[[]T, []int16] {
+	shard := func(item T) uint8 { return c.shards[bucket(item)] }
+	rest := slices.SortedStableFunc(slices.Values(items), func(a, b T) int { return cmp.Compare(shard(a), shard(b)) })
+	return func(yield func([]T, []int16) bool) {
+		for len(rest) > 0 {
+			var buckets []int16
+			n := 0
+			for ; n < len(rest) && shard(rest[n]) == shard(rest[0]); n++ {
+				if b := int16(bucket(rest[n])); !slices.Contains(buckets, b) {
+					buckets = append(buckets, b)
+				}
 			}
-			if !yield(rest[:n]) {
+			if !yield(rest[:n], buckets) {
 				return
 			}
 			rest = rest[n:]
@@ -37,11 +45,11 @@ func byBucket[T any](items []T, id func(T) operation.ID) iter.Seq[[]T] {
 	}
 }
 
-// pinned is the condition that sends a statement to the shard of the bucket in param.
-// Said twice, it is of no use to an index scan. Otherwise a worker that believes the
+// pinned is the condition that sends a statement to the shard of the buckets in param.
+// Said twice, it is of no use to an index scan. Otherwise a worker that believes a
 // bucket to be small would read all of it, instead of probing for each row.
 func pinned(param string) string {
-	return "(o.bucket = " + param + "::smallint OR o.bucket = " + param + "::integer)"
+	return "(o.bucket = ANY (" + param + "::smallint[]) OR o.bucket = (" + param + "::smallint[])[1]::integer)"
 }
 
 // Only SET LOCAL in a transaction block reaches the workers, and only under propagate.
@@ -88,7 +96,7 @@ var (
 	citusSearch = opening(set(true, searchSettings...), set(true, isoDates))
 )
 
-func (citus) frame(why purpose, _ bool, readOpening func(table.Scanner) error, statements []statement) []statement {
+func (*citus) frame(why purpose, _ bool, readOpening func(table.Scanner) error, statements []statement) []statement {
 	frame := citusFrames[why]
 	begin := statement{sql: frame.opening, row: readOpening}
 	if frame.settings == nil {
@@ -97,7 +105,7 @@ func (citus) frame(why purpose, _ bool, readOpening func(table.Scanner) error, s
 	return slices.Concat([]statement{beginOnCitus, begin}, frame.settings, statements, []statement{{sql: "COMMIT"}})
 }
 
-func (citus) frameInTx(why purpose, statements []statement) []statement {
+func (*citus) frameInTx(why purpose, statements []statement) []statement {
 	if why == toWrite {
 		// Citus commits on a lone worker first and on the coordinator afterwards, which
 		// could keep the engine's write and lose the application's. An insert from a
@@ -127,18 +135,19 @@ func roundUp(n int) int {
 	return (n + step - 1) / step * step
 }
 
-func (citus) writes(rows []*table.Row) iter.Seq2[shape, []*table.Row] {
-	return func(yield func(shape, []*table.Row) bool) {
-		inserts, parts := rows[0].Verb == table.Insert, byBucket(rows, (*table.Row).ID)
-		if inserts { // They stay together, so that they have one time.
-			parts = slices.Values([][]*table.Row{rows})
-		}
-		for part := range parts {
-			s := shapeOf(part)
-			if s.onCitus = true; inserts && len(part) <= maxListed {
-				s.listed = roundUp(len(part))
+func (c *citus) writes(rows []*table.Row) iter.Seq[part] {
+	return func(yield func(part) bool) {
+		if rows[0].Verb == table.Insert { // They stay together, so that they have one time.
+			s := shapeOf(rows)
+			if s.onCitus = true; len(rows) <= maxListed {
+				s.listed = roundUp(len(rows))
 			}
-			if !yield(s, part) {
+			yield(part{shape: s, rows: rows})
+			return
+		}
+		for rows, buckets := range byShard(c, rows, func(r *table.Row) uint8 { return r.ID().Bucket() }) {
+			s := shapeOf(rows)
+			if s.onCitus = true; !yield(part{s, rows, buckets}) {
 				return
 			}
 		}
@@ -149,39 +158,38 @@ func (citus) writes(rows []*table.Row) iter.Seq2[shape, []*table.Row] {
 var (
 	getOneOnCitus = "SELECT " + table.Names("") + ", NULL::timestamptz, NULL::bigint FROM sekali_operations WHERE bucket = $1 AND id = $2"
 	// No planner setting reaches a worker for a read, so the limit forces one probe for each ID.
-	getBucket = "SELECT " + table.Names("o.") + `, NULL::timestamptz, NULL::bigint FROM unnest($1::smallint[], $2::uuid[]) AS t (bucket, id),
+	getShard = "SELECT " + table.Names("o.") + `, NULL::timestamptz, NULL::bigint FROM unnest($1::smallint[], $2::uuid[]) AS t (bucket, id),
 		LATERAL (SELECT * FROM sekali_operations o WHERE o.bucket = t.bucket AND o.id = t.id AND ` + pinned("$3") + " LIMIT 1) o"
 )
 
-func (citus) gets(ids []operation.ID, read func(table.Scanner) error) (statements []statement) {
-	sorted := slices.SortedFunc(slices.Values(ids), func(a, b operation.ID) int { return cmp.Compare(a.Bucket(), b.Bucket()) })
-	for part := range byBucket(sorted, func(id operation.ID) operation.ID { return id }) {
-		if bucket := int16(part[0].Bucket()); len(part) == 1 {
-			statements = append(statements, statement{sql: getOneOnCitus, args: []any{bucket, driverID(part[0])}, row: read})
+func (c *citus) gets(ids []operation.ID, read func(table.Scanner) error) (statements []statement) {
+	for ids, buckets := range byShard(c, ids, operation.ID.Bucket) {
+		if len(ids) == 1 {
+			statements = append(statements, statement{sql: getOneOnCitus, args: []any{buckets[0], driverID(ids[0])}, row: read})
 		} else {
-			statements = append(statements, statement{sql: getBucket, args: append(keyArrays(part), bucket), row: read})
+			statements = append(statements, statement{sql: getShard, args: append(keyArrays(ids), buckets), row: read})
 		}
 	}
 	return statements
 }
 
 // searchClock makes the time an argument, since a worker would read its own clock.
-func (citus) searchClock(ctx context.Context, r rows) (string, time.Duration, error) {
+func (*citus) searchClock(ctx context.Context, r rows) (string, time.Duration, error) {
 	now, err := r.run(ctx, toGet)
 	return epoch, time.Duration(now.UnixNano()), err
 }
 
 // citusDue takes the coordinator's time as its clock, since now() would be a worker's.
 var citusDue = dueTerms{
-	clock:    after(epoch, "$2::bigint"),
-	dueBy:    after(epoch, "coalesce($4::bigint, $2::bigint)"), // Citus takes no sum of times inside coalesce.
-	inBucket: func(param string) string { return " AND " + pinned(param) },
+	clock:     after(epoch, "$2::bigint"),
+	dueBy:     after(epoch, "coalesce($4::bigint, $2::bigint)"), // Citus takes no sum of times inside coalesce.
+	inBuckets: func(param string) string { return " AND " + pinned(param) },
 }
 
-// leaseOrPurge works on one bucket at a time, which is how Citus locks rows. A query of
-// all shards finds the buckets of the rows that have waited longest, and each gets its
-// share. So no bucket is favoured, and those with nothing to do cost nothing.
-func (citus) leaseOrPurge(ctx context.Context, r rows, q dueQuery) (now time.Time, err error) {
+// leaseOrPurge works on one shard at a time, which is how Citus locks rows. A query of
+// all shards finds the buckets of the rows that have waited longest, and each shard gets
+// its share. So none is favoured, and those with nothing to do cost nothing.
+func (c *citus) leaseOrPurge(ctx context.Context, r rows, q dueQuery) (now time.Time, err error) {
 	if now, err = r.run(ctx, toGet); err != nil {
 		return now, err
 	}
@@ -190,32 +198,29 @@ func (citus) leaseOrPurge(ctx context.Context, r rows, q dueQuery) (now time.Tim
 	// A bucket is exhausted when others hold the rest of its rows. Each round fills the
 	// limit, finds no more rows, or exhausts a bucket.
 	for exhausted := []int16{}; left > 0; {
-		shares, found, asked := map[int16]int{}, 0, left
+		due, asked := []uint8(nil), left
 		args := append(append([]any{asked, now.UnixMicro()}, q.args...), exhausted)
 		dueBuckets := statement{sql: q.dueBuckets(citusDue), args: args, row: func(row table.Scanner) error {
-			var bucket int16
-			err := row.Scan(&bucket)
-			shares[bucket]++
-			found++
-			return err
+			due = append(due, 0)
+			return row.Scan(&due[len(due)-1])
 		}}
 		if _, err := r.roundTrip(ctx, toGet, dueBuckets); err != nil {
 			return now, err
 		}
-		for bucket, share := range shares {
-			before, st := left, q.statement(citusDue, share, now.UnixMicro())
-			st.args = append(st.args, bucket)
+		for share, buckets := range byShard(c, due, func(bucket uint8) uint8 { return bucket }) {
+			before, st := left, q.statement(citusDue, len(share), now.UnixMicro())
+			st.args = append(st.args, buckets)
 			if _, err := r.roundTrip(ctx, toLeaseOrPurge, st); err != nil {
 				return now, err
 			}
 			if q.full != nil && q.full() {
 				return now, nil
 			}
-			if before-left < share {
-				exhausted = append(exhausted, bucket)
+			if before-left < len(share) {
+				exhausted = append(exhausted, buckets...)
 			}
 		}
-		if found < asked {
+		if len(due) < asked {
 			break
 		}
 	}

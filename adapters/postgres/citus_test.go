@@ -18,6 +18,7 @@ import (
 	"github.com/sekali-go/sekali/adapters/storetest"
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/internal/testdb"
+	"github.com/sekali-go/sekali/internal/testkit"
 	"github.com/sekali-go/sekali/operation"
 )
 
@@ -166,6 +167,46 @@ func TestTableThatCitusManagesOnTheCoordinatorWorksAndCanBeDistributed(t *testin
 	}
 }
 
+func TestBucketsOfAShardShareOneStatement(t *testing.T) {
+	t.Parallel()
+	store, _ := distributed(t)
+	writes := slices.DeleteFunc(spread(store, 100), func(w engine.Write) bool { return store.Shard(w.ID().Bucket()) != 1 })
+	if len(writes) == 200 || writes[0].ID().Bucket() == writes[len(writes)-1].ID().Bucket() {
+		t.Fatalf("a shard has %d of the records, or only one bucket", len(writes))
+	}
+	for what, run := range map[string]func(engine.Store){
+		"insert": func(s engine.Store) { _, _, _ = s.Write(t.Context(), writes) },
+		"update": func(s engine.Store) { _, _, _ = s.Write(t.Context(), updatesOf(writes)) },
+		"Get":    func(s engine.Store) { _, _, _ = s.Get(t.Context(), idsOf(writes)) },
+	} {
+		plan, err := store.Explain(run)
+		if must(t, err); strings.Count(plan, "Task Count: ") != 1 || !strings.Contains(plan, "Task Count: 1\n") {
+			t.Errorf("%s is not one statement for one shard:\n%.1500s", what, plan)
+		}
+	}
+}
+
+func TestOpenStoresCarryOnWhenShardsAreSplit(t *testing.T) {
+	t.Parallel()
+	store, source := distributed(t)
+	writes := spread(store, 50)
+	writeAll(t, store, writes)
+	reader, writer, purger := open(t, source, postgres.Config{}), open(t, source, postgres.Config{}), open(t, source, postgres.Config{})
+	testdb.Exec(t, source, "SELECT alter_distributed_table('sekali_operations', shard_count => 7)")
+
+	records, _, err := reader.Get(t.Context(), idsOf(writes))
+	if must(t, err); slices.Contains(records, nil) {
+		t.Error("a record was not found")
+	}
+	writeAll(t, writer, updatesOf(writes))
+	if purged, err := purger.Purge(t.Context(), 999); err != nil || purged != len(writes) {
+		t.Errorf("Purge = %d, %v", purged, err)
+	}
+	testkit.Until(t, "the writer to know the new shards", func() bool {
+		return slices.ContainsFunc(writes, func(w engine.Write) bool { return writer.Shard(w.ID().Bucket()) > 3 })
+	})
+}
+
 func TestBatchAcrossWorkersIsAllOrNothing(t *testing.T) {
 	t.Parallel()
 	store, source := distributed(t)
@@ -180,16 +221,15 @@ func TestBatchAcrossWorkersIsAllOrNothing(t *testing.T) {
 	writeAll(t, store, updates)
 }
 
-func TestLeaseAndPurgeTakeTheOldestOfAllBuckets(t *testing.T) {
+func TestLeaseAndPurgeTakeTheOldestOfAllShards(t *testing.T) {
 	t.Parallel()
 	store, source := distributed(t)
 	writes := spread(store, 20)
 	writeAll(t, store, writes)
-	// The oldest is locked, which must not keep other buckets from their turn.
+	// The oldest is locked, which must not keep other shards from their turn.
 	slices.SortFunc(writes, func(a, b engine.Write) int { return a.New.CheckAt.Compare(b.New.CheckAt) })
-	const scope = "shop-19"
-	sameBucket := func(r *operation.Record) bool {
-		return r.ID.Bucket() == writes[0].ID().Bucket() && r.Key.Scope != scope
+	sameShard := func(r *operation.Record) bool {
+		return store.Shard(r.ID.Bucket()) == store.Shard(writes[0].ID().Bucket())
 	}
 	holdRow(t, store, source, update(writes[0].New))
 
@@ -198,7 +238,7 @@ func TestLeaseAndPurgeTakeTheOldestOfAllBuckets(t *testing.T) {
 		t.Fatalf("%d records were leased", len(leased))
 	}
 	for _, r := range leased {
-		if !slices.Contains(idsOf(writes[1:10]), r.ID) && !sameBucket(r) {
+		if !slices.Contains(idsOf(writes[1:10]), r.ID) && !sameShard(r) {
 			t.Errorf("%s was leased before its turn", r.Key.Name)
 		}
 	}

@@ -24,8 +24,8 @@ type dialect interface {
 	frame(why purpose, ownSession bool, readOpening func(table.Scanner) error, statements []statement) []statement
 	// frameInTx surrounds statements that run in the application's transaction.
 	frameInTx(why purpose, statements []statement) []statement
-	// writes yields the statements' shapes for some rows of one verb, each with its rows.
-	writes(rows []*table.Row) iter.Seq2[shape, []*table.Row]
+	// writes divides some rows of one verb among statements.
+	writes(rows []*table.Row) iter.Seq[part]
 	// gets returns the statements that read some records.
 	gets(ids []operation.ID, read func(table.Scanner) error) []statement
 	// searchClock spells a search's clock, and says how far the store's is ahead of it.
@@ -42,14 +42,14 @@ type rows struct {
 	offset       func() time.Duration
 	installation operation.Installation
 	monitor      *recovery.Monitor
-	// onCitus chooses the dialect. It never turns false again.
-	onCitus     *atomic.Bool
+	// onCitus is nil for a plain table, and never turns nil again.
+	onCitus     *atomic.Pointer[citus]
 	detectCitus func(context.Context) error
 }
 
 func (r rows) dialect() dialect {
-	if r.onCitus.Load() {
-		return citus{}
+	if c := r.onCitus.Load(); c != nil {
+		return c
 	}
 	return plain{}
 }
@@ -58,15 +58,15 @@ func (r rows) dialect() dialect {
 const unsupported = "0A000"
 
 // retryOnCitus calls try, and calls it again if the table turns out to have been
-// distributed. Citus refuses every plain statement that it would get wrong, before
-// it writes anything, so an open store need not keep asking.
+// distributed, or distributed anew. Citus refuses every statement that it would get
+// wrong, before it writes anything, so an open store need not keep asking.
 func (r rows) retryOnCitus(ctx context.Context, try func(dialect) error) error {
 	first := r.dialect()
 	err := try(first)
-	if err == nil || first == (citus{}) || sqlState(err) != unsupported || r.detectCitus(ctx) != nil || r.dialect() == first {
+	if err == nil || sqlState(err) != unsupported || r.detectCitus(ctx) != nil || r.dialect() == first {
 		return err
 	}
-	if err = try(citus{}); sqlState(err) == "25P02" { // The refusal has failed the caller's savepoint.
+	if err = try(r.dialect()); sqlState(err) == "25P02" { // The refusal has failed the caller's savepoint.
 		return fmt.Errorf("postgres: %w: the table has just been distributed; try again", engine.ErrNotWritten)
 	}
 	return err

@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/sekali-go/sekali/adapters/internal/table"
 	"github.com/sekali-go/sekali/engine"
 )
 
@@ -14,7 +15,15 @@ var _ engine.Distributed = (*Store)(nil)
 
 // Distributed implements [engine.Distributed]. It reports whether this store has
 // found its table to be on Citus.
-func (s *Store) Distributed() bool { return s.onCitus.Load() }
+func (s *Store) Distributed() bool { return s.onCitus.Load() != nil }
+
+// Shard tells the engine which buckets can share a batch.
+func (s *Store) Shard(bucket uint8) uint8 {
+	if c := s.onCitus.Load(); c != nil {
+		return c.shards[bucket]
+	}
+	return 0
+}
 
 // Distribute spreads the table of operations over the workers of a Citus cluster, by
 // bucket, and reports whether that was still to do. It makes citus.shard_count
@@ -37,10 +46,12 @@ func (s *Store) Distribute(ctx context.Context) (changed bool, err error) {
 		_, err = tx.Exec(ctx, s.qualify(distribute))
 		return err
 	})
+	if err == nil {
+		err = s.detectCitus(ctx)
+	}
 	if err != nil {
 		return false, fmt.Errorf("postgres: distributing: %w", err)
 	}
-	s.onCitus.Store(true)
 	return changed, nil
 }
 
@@ -67,13 +78,26 @@ func (s *Store) findCitus(ctx context.Context, db sender) (c citusState, err err
 	return c, err
 }
 
-// detectCitus finds out whether the table has been distributed.
+const selectShards = `SELECT bucket, dense_rank() OVER (ORDER BY get_shard_id_for_distribution_column('sekali_operations', bucket::smallint)) - 1
+	FROM generate_series(0, 255) AS bucket`
+
+// detectCitus finds out whether the table has been distributed, and how.
 func (s *Store) detectCitus(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
 	state, err := s.findCitus(ctx, s.reads)
-	if state.managed {
-		s.onCitus.Store(true)
+	if err != nil || !state.managed {
+		return err
+	}
+	var found citus
+	err = s.send(ctx, s.reads, statement{sql: selectShards, row: func(row table.Scanner) error {
+		var bucket, shard uint8
+		err := row.Scan(&bucket, &shard)
+		found.shards[bucket] = shard
+		return err
+	}})
+	if known := s.onCitus.Load(); err == nil && (known == nil || *known != found) {
+		s.onCitus.Store(&found)
 	}
 	return err
 }

@@ -12,7 +12,7 @@ import (
 
 // dueQuery is a lease or a purge.
 type dueQuery struct {
-	// sql takes the limit, the clock, args, more and, on Citus, a bucket.
+	// sql takes the limit, the clock, args, more and, on Citus, the buckets of one shard.
 	sql func(dueTerms) string
 	// dueBuckets finds the buckets of the rows that sql would take, for Citus. It takes
 	// the limit, the clock, args and the buckets to leave out.
@@ -20,7 +20,7 @@ type dueQuery struct {
 	limit      int
 	args, more []any
 	row        func(table.Scanner) error
-	// full, if set, reports that no further bucket should be visited.
+	// full, if set, reports that no further shard should be visited.
 	full func() bool
 }
 
@@ -30,8 +30,8 @@ type dueTerms struct {
 	clock string
 	// dueBy is the fourth parameter, or the clock if that is null.
 	dueBy string
-	// inBucket gives the condition that each table needs, from a bucket's parameter.
-	inBucket func(param string) string
+	// inBuckets gives the condition that each table needs, from the buckets' parameter.
+	inBuckets func(param string) string
 }
 
 func (q dueQuery) statement(terms dueTerms, limit int, clock int64) statement {
@@ -75,7 +75,7 @@ func (s *Store) Lease(ctx context.Context, lease engine.Lease) ([]*operation.Rec
 // leaseStatement repeats its condition outside, as purgeStatement does, so as not to
 // take a row that has changed meanwhile.
 func leaseStatement(column string, t dueTerms) string {
-	due, bucket := column+" <= "+t.dueBy, t.inBucket("$8")
+	due, bucket := column+" <= "+t.dueBy, t.inBuckets("$8")
 	return `WITH locked AS MATERIALIZED (
 			SELECT bucket, id, ` + column + `, coalesce(octet_length(request), 0) + coalesce(octet_length(result), 0) AS size
 			FROM sekali_operations o WHERE kind = $3 AND ` + due + bucket + ` AND scope <> ALL ($5::text[])
@@ -107,7 +107,7 @@ func (s *Store) Purge(ctx context.Context, limit int) (purged int, err error) {
 // purgeStatement says IS TRUE to keep the planner from finding the outer rows by expiry
 // instead of by key.
 func purgeStatement(t dueTerms) string {
-	expired, bucket := "expires_at <= "+t.clock, t.inBucket("$3")
+	expired, bucket := "expires_at <= "+t.clock, t.inBuckets("$3")
 	return `WITH expired AS MATERIALIZED (
 		SELECT bucket, id FROM sekali_operations o WHERE ` + expired + bucket + `
 		ORDER BY expires_at LIMIT $1 FOR UPDATE SKIP LOCKED)

@@ -99,7 +99,7 @@ func open(ctx context.Context, url string, config Config) (*Store, error) {
 	if s.schema, err = qualifier(config.Schema); err != nil {
 		return nil, err
 	}
-	s.rows = rows{roundTrip: s.roundTrip, runPlan: s.runPlan, offset: config.ClockOffset, onCitus: new(atomic.Bool), detectCitus: s.detectCitus}
+	s.rows = rows{roundTrip: s.roundTrip, runPlan: s.runPlan, offset: config.ClockOffset, onCitus: new(atomic.Pointer[citus]), detectCitus: s.detectCitus}
 	s.pools = newPools(ctx, poolConfig, s.timeout, cmp.Or(config.HookConnections, 8), s.checkNewConnection)
 
 	schema, err := s.migrator(ctx, config, setsSearchPath(poolConfig)).Open()

@@ -42,8 +42,8 @@ func (plain) frame(why purpose, ownSession bool, readOpening func(table.Scanner)
 
 func (plain) frameInTx(_ purpose, statements []statement) []statement { return statements }
 
-func (plain) writes(rows []*table.Row) iter.Seq2[shape, []*table.Row] {
-	return func(yield func(shape, []*table.Row) bool) { yield(shapeOf(rows), rows) }
+func (plain) writes(rows []*table.Row) iter.Seq[part] {
+	return func(yield func(part) bool) { yield(part{shape: shapeOf(rows), rows: rows}) }
 }
 
 var (
@@ -66,9 +66,9 @@ func (plain) searchClock(_ context.Context, r rows) (string, time.Duration, erro
 
 // plainDue takes the store's offset as its clock.
 var plainDue = dueTerms{
-	clock:    after("now()", "$2::bigint"),
-	dueBy:    "coalesce(" + after(epoch, "$4::bigint") + ", " + after("now()", "$2::bigint") + ")",
-	inBucket: func(string) string { return "" },
+	clock:     after("now()", "$2::bigint"),
+	dueBy:     "coalesce(" + after(epoch, "$4::bigint") + ", " + after("now()", "$2::bigint") + ")",
+	inBuckets: func(string) string { return "" },
 }
 
 func (plain) leaseOrPurge(ctx context.Context, r rows, q dueQuery) (time.Time, error) {

@@ -82,7 +82,13 @@ func (s *Store) startMonitor(ctx context.Context) error {
 	if err := check(ctx); err != nil {
 		return err
 	}
-	s.stopPolling = recovery.Poll(check)
+	s.stopPolling = recovery.Poll(func(ctx context.Context) error {
+		err := check(ctx)
+		if err == nil && s.Distributed() {
+			err = s.detectCitus(ctx) // Writes still work after a shard is split, but slowly.
+		}
+		return err
+	})
 	return nil
 }
 

@@ -14,7 +14,7 @@ import (
 type shape struct {
 	table.Shape
 	arrays table.Columns
-	// onCitus says that Citus has to take it. An update or a delete is then for one bucket.
+	// onCitus says that Citus has to take it. An update or a delete is then for one shard.
 	onCitus bool
 	// listed is how many rows an insert spells out, each with parameters of its own in
 	// place of the arrays. It is zero for an insert from arrays.
@@ -51,7 +51,7 @@ func shapeOf(rows []*table.Row) shape {
 	return s
 }
 
-// pinned reports whether the statement takes its bucket once more, as its last parameter.
+// pinned reports whether the statement takes its buckets once more, as its last parameter.
 func (s shape) pinned() bool { return s.onCitus && s.arrays != 0 && s.Verb != table.Insert }
 
 // returning gives each write's ID, its time of creation or else the clock, and the
@@ -111,15 +111,17 @@ func (s shape) sql() string {
 	returning := s.returning()
 	switch s.Verb {
 	case table.Insert:
-		values := "SELECT " + table.Join(table.Stored, value) + source("FROM")
+		// Citus pays for each value that is spelled out, even a null.
+		given := table.Stored &^ (table.Nullable &^ s.Sent)
+		values := "SELECT " + table.Join(given, value) + source("FROM")
 		if s.listed > 0 {
 			list := make([]string, s.listed)
 			for row = range list {
-				list[row] = table.Join(table.Stored, value)
+				list[row] = table.Join(given, value)
 			}
 			values = "VALUES (" + strings.Join(list, "), (") + ")"
 		}
-		return "INSERT INTO sekali_operations AS o (" + table.Names("") + ") " + values + " ON CONFLICT DO NOTHING" + returning
+		return "INSERT INTO sekali_operations AS o (" + table.Join(given, func(c *table.Column) string { return c.Name }) + ") " + values + " ON CONFLICT DO NOTHING" + returning
 	case table.Update:
 		assign := func(c *table.Column) string { return c.Name + " = " + value(c) }
 		return "UPDATE sekali_operations o SET " + table.Join(s.Sent&table.Changing, assign) + source("FROM") + guard + returning

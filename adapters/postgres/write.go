@@ -103,9 +103,10 @@ func (r rows) write(ctx context.Context, d dialect, writes []engine.Write) (made
 		if len(byVerb) == 0 {
 			continue
 		}
-		for narrowest, part := range d.writes(byVerb) {
-			s, sql := statementFor(narrowest)
-			statements = append(statements, statement{sql: sql, args: arguments(s, part, offset.Microseconds()), row: note})
+		for p := range d.writes(byVerb) {
+			var sql string
+			p.shape, sql = statementFor(p.shape)
+			statements = append(statements, statement{sql: sql, args: p.arguments(offset.Microseconds()), row: note})
 		}
 	}
 	var opened time.Time

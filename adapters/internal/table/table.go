@@ -156,6 +156,8 @@ var (
 	Stored = Columns(1<<len(columns)-1) &^ Guard
 	// Changing is what an update can set.
 	Changing = Stored &^ Key &^ Named("scope", "key", "key_path", "kind", "subject", "retention", "created_at")
+	// Nullable is what an insert can leave out.
+	Nullable = leased | Named("deadline", "settled_at", "reversed_at", "expires_at", "notes", "request", "result", "metadata")
 
 	leased      = Named("check_at", "dispatch_at", "hook_at")
 	notes       = Named("notes")

@@ -12,7 +12,7 @@ import (
 
 const (
 	// maxRunning is how many batches are at the store at once. A distributed store gets
-	// maxRunningDistributed, and maxRunning of them at most on one bucket.
+	// maxRunningDistributed, and maxRunning of them at most on one shard.
 	maxRunning            = 2
 	maxRunningDistributed = 8
 
@@ -27,6 +27,7 @@ const MaxRows = maxRunning * maxBatchRows
 // row is one caller's read or write, waiting for a batch.
 type row[W any] struct {
 	id    operation.ID
+	shard uint8
 	write W
 	size  int
 	// statements says that the write brings statements of the application's.
@@ -50,7 +51,7 @@ type row[W any] struct {
 type batcher[W any] struct {
 	// run answers every row of a batch through finish, now or later.
 	run func(batch []*row[W])
-	// distributed reports whether each batch has to keep to one bucket.
+	// distributed reports whether each batch has to keep to one shard.
 	distributed func() bool
 
 	mu    sync.Mutex
@@ -59,7 +60,7 @@ type batcher[W any] struct {
 	// never wait for each other's rows.
 	taken   map[operation.ID]*row[W]
 	running int // The batches at the store.
-	// runningOn counts them by the bucket of their batch's first row.
+	// runningOn counts them by the shard of their batch's first row.
 	runningOn [256]int8
 }
 
@@ -73,9 +74,9 @@ func (b *batcher[W]) do(r *row[W]) {
 
 	// The caller runs one batch itself, which spares a lone caller the handover.
 	if batch != nil {
-		bucket := batch[0].id.Bucket()
+		shard := batch[0].shard
 		b.run(batch)
-		if batch = b.next(bucket); batch != nil {
+		if batch = b.next(shard); batch != nil {
 			go b.runAll(batch)
 		}
 	}
@@ -84,10 +85,10 @@ func (b *batcher[W]) do(r *row[W]) {
 
 func (b *batcher[W]) runAll(batch []*row[W]) {
 	for batch != nil {
-		bucket := batch[0].id.Bucket()
+		shard := batch[0].shard
 		b.run(batch)
 		runtime.Gosched() // The callers that were just answered fill the next batch.
-		batch = b.next(bucket)
+		batch = b.next(shard)
 	}
 }
 
@@ -100,17 +101,17 @@ func (b *batcher[W]) open() []*row[W] {
 	batch := b.take(distributed)
 	if batch != nil {
 		b.running++
-		b.runningOn[batch[0].id.Bucket()]++
+		b.runningOn[batch[0].shard]++
 	}
 	return batch
 }
 
-// next returns the batch to run after one on a bucket, if there is one.
-func (b *batcher[W]) next(bucket uint8) []*row[W] {
+// next returns the batch to run after one on a shard, if there is one.
+func (b *batcher[W]) next(shard uint8) []*row[W] {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.running--
-	b.runningOn[bucket]--
+	b.runningOn[shard]--
 	return b.open()
 }
 
@@ -124,9 +125,9 @@ func (b *batcher[W]) resume() {
 }
 
 // take removes a batch from the queue, sorted by ID so that batches lock their
-// rows in one order. With oneBucket, that is the bucket of the row which has waited
+// rows in one order. With oneShard, that is the shard of the row which has waited
 // longest, among those that may have another batch.
-func (b *batcher[W]) take(oneBucket bool) []*row[W] {
+func (b *batcher[W]) take(oneShard bool) []*row[W] {
 	var batch, passed []*row[W]
 	seen, size := 0, 0
 	for _, r := range b.queue {
@@ -135,7 +136,7 @@ func (b *batcher[W]) take(oneBucket bool) []*row[W] {
 		}
 		seen++
 		switch first := b.taken[r.id]; {
-		case oneBucket && (b.runningOn[r.id.Bucket()] == maxRunning || batch != nil && batch[0].id.Bucket() != r.id.Bucket()):
+		case oneShard && (b.runningOn[r.shard] == maxRunning || batch != nil && batch[0].shard != r.shard):
 			passed = append(passed, r)
 		case first == nil:
 			b.taken[r.id] = r

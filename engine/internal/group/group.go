@@ -40,8 +40,10 @@ type Store[W Write] struct {
 	AboutOneRecord func(error) bool
 	// ErrLocked is matched by the error of a write whose row is locked.
 	ErrLocked error
-	// Distributed reports whether each batch has to keep to one bucket.
+	// Distributed reports whether each batch has to keep to one shard.
 	Distributed func() bool
+	// Shard returns the shard of a bucket.
+	Shard func(bucket uint8) uint8
 }
 
 // Description is a write's size in bytes, and its sort.
@@ -77,7 +79,7 @@ func New[W Write](store Store[W]) *Group[W] {
 
 // Get returns a record, or nil if there is none, and the store's clock.
 func (g *Group[W]) Get(id operation.ID) (*operation.Record, time.Time, error) {
-	r := &row[W]{id: id, size: int(g.readSize.Load()), shareable: true}
+	r := &row[W]{id: id, shard: g.store.Shard(id.Bucket()), size: int(g.readSize.Load()), shareable: true}
 	g.reads.do(r)
 	return r.record, r.now, r.err
 }
@@ -102,6 +104,7 @@ func (g *Group[W]) read(batch []*row[W]) {
 func (g *Group[W]) Write(w W) (bool, time.Time, error) {
 	d := g.store.Describe(w)
 	r := &row[W]{id: w.ID(), write: w, size: d.Size, statements: d.Statements, shareable: d.Insert && !d.Statements}
+	r.shard = g.store.Shard(r.id.Bucket())
 	if _, locked := g.locked.Load(r.id); locked {
 		return g.writeLocked(w)
 	}
