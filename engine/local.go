@@ -74,7 +74,7 @@ func (l *Local[Req, Res]) Do(
 }
 
 func (k *kind) runLocal(via recordIO, c *claim, work func() (any, error)) answer {
-	started, err := rules.Apply(c.Record(), operation.Origin(), k.policy(), rules.Start{Owner: newToken(), Request: c.Request})
+	started, err := rules.Apply(c.Record(), operation.Origin(), k.policy(), rules.StartLocal{Owner: newToken(), Request: c.Request})
 	if err != nil {
 		return answer{err: err}
 	}
@@ -86,14 +86,14 @@ func (k *kind) runLocal(via recordIO, c *claim, work func() (any, error)) answer
 		if err := rules.Admits(s.Record, &c.Claim, k.refingerprint); err != nil {
 			return answer{err: err}
 		}
-		return answer{snapshot: s, err: s.answer()}
+		return answer{snapshot: s, err: rules.LocalAnswer(s.Record, s.now())}
 	}
 
 	value, err := work()
 	if err != nil {
 		return answer{madeHere: true, err: err}
 	}
-	done := rules.Finding{Target: rules.TargetOf(s.Record), Source: operation.FromCall, Verdict: operation.Succeeded}
+	var done rules.FinishLocal
 	if done.Result, err = k.codec.Encode("result", value); err == nil {
 		if value = asDecoded(k.flatResult, value, done.Result); value == nil {
 			err = k.codec.CheckResult(done.Result) // One that does not decode could never be replayed.
@@ -104,7 +104,7 @@ func (k *kind) runLocal(via recordIO, c *claim, work func() (any, error)) answer
 	}
 	committed, err := rules.Apply(s.Record, s.now(), k.policy(), done)
 	if err == nil {
-		s, made, err = timedWrite(via, Write{Old: s.Record, New: committed, Last: true})
+		made, _, err = via.write(Write{Old: s.Record, New: committed, Last: true})
 	}
 	if err == nil && !made {
 		err = errors.New("the work changed its own record")
@@ -112,5 +112,6 @@ func (k *kind) runLocal(via recordIO, c *claim, work func() (any, error)) answer
 	if err != nil {
 		return answer{madeHere: true, err: err}
 	}
+	s.Record = committed
 	return answer{snapshot: s, madeHere: true, value: value}
 }

@@ -72,6 +72,8 @@ Retry              .          x          x          .          x          x     
 Withdraw           x          queued     queued     x          x          x          x          x          x          x
 Withdraw:stranger  x          x          x          x          x          x          x          x          x          x
 Search             committed  .          .          committed  committed  .          .          .          committed  committed
+StartLocal         x          x          x          x          x          x          x          x          x          x
+FinishLocal        x          x          x          x          x          x          x          x          x          x
 
 Resolve:committed  committed  x          x          committed  committed  .          committed  committed  committed  committed
 Resolve:declined   declined   x          x          declined   declined   declined   .          declined   declined   declined
@@ -157,6 +159,10 @@ func happen(t *testing.T, s *story, event string) error {
 		return s.try(rules.Withdraw{Owner: owner})
 	case "Search":
 		return s.try(s.searching(calls{{0, s.Notes.Retired + 1}: {Verdict: op.Succeeded}}))
+	case "StartLocal":
+		return s.try(rules.StartLocal{Owner: owner, Request: request})
+	case "FinishLocal":
+		return s.try(rules.FinishLocal{Result: request})
 	case "Resolve":
 		return s.try(s.resolution(op.Status(variant), op.Unknown))
 	case "HookRan":
