@@ -73,9 +73,19 @@ func eachApp(t *testing.T, test func(*testing.T, *app)) {
 
 func eachPostgresApp(t *testing.T, test func(*testing.T, *app)) {
 	t.Parallel()
-	t.Run("pgx", func(t *testing.T) { t.Parallel(); test(t, appOnPostgres(t, false)) })
-	t.Run("postgres-sql", func(t *testing.T) { t.Parallel(); test(t, appOnPostgres(t, true)) })
+	for _, driver := range []appDriver{appPgx, appTransact, appSQL} {
+		t.Run(string(driver), func(t *testing.T) { t.Parallel(); test(t, appOnPostgres(t, driver)) })
+	}
 }
+
+// appDriver is how an application begins its transactions on PostgreSQL.
+type appDriver string
+
+const (
+	appPgx      appDriver = "pgx"
+	appTransact appDriver = "transact"
+	appSQL      appDriver = "postgres-sql"
+)
 
 func appOnSQLite(t *testing.T) *app {
 	f := newFixture(t, enginetest.Config{})
@@ -90,7 +100,7 @@ func appOnSQLite(t *testing.T) *app {
 	return a.withTable()
 }
 
-func appOnPostgres(t *testing.T, databaseSQL bool) *app {
+func appOnPostgres(t *testing.T, driver appDriver) *app {
 	f := newFixture(t, enginetest.Config{PostgresURL: testdb.Server(t)})
 	config, err := pgxpool.ParseConfig(f.Database)
 	wantErr(t, err, nil)
@@ -102,13 +112,16 @@ func appOnPostgres(t *testing.T, databaseSQL bool) *app {
 	a := &app{fixture: f, db: stdlib.OpenDBFromPool(pool)}
 	t.Cleanup(func() { _ = a.db.Close() })
 	a.transact = func(ctx context.Context, work appWork) error {
-		if databaseSQL {
+		if driver == appSQL {
 			return postgres.SQLTransact(a.db)(ctx, func(ctx context.Context, tx *sql.Tx) error { return work(ctx, appSQLTx(tx, postgres.SQLTx)) })
+		}
+		if driver == appTransact {
+			return postgres.Transact(pool)(ctx, func(ctx context.Context, tx pgx.Tx) error { return work(ctx, appPgxTx(tx)) })
 		}
 		return pgx.BeginFunc(ctx, pool, func(tx pgx.Tx) error { return work(ctx, appPgxTx(tx)) })
 	}
 	a.hook = func(run appHookRun) appHook {
-		if databaseSQL {
+		if driver == appSQL {
 			return postgres.SQLHook(func(ctx context.Context, tx *sql.Tx, s appSettled) error {
 				return run(ctx, appSQLTx(tx, postgres.SQLTx), s)
 			})

@@ -30,7 +30,7 @@ func (k *kind) do(ctx context.Context, c *claim) answer {
 	// A replay must neither use up a limit nor be refused by one.
 	loaded := invalid != nil || k.limits.Limited() || k.readFirst.stored()
 	if loaded {
-		if s, err = load(k.engine.records, c.ID); err != nil {
+		if s, err = load(k.records(), c.ID); err != nil {
 			return answer{err: err}
 		}
 	}

@@ -164,14 +164,21 @@ func hookConnections(store Store) int64 {
 	return minHookRuns
 }
 
-// maxHookWait bounds how long a caller waits for a connection for its hook.
-const maxHookWait = 3 * time.Second
+// takeHookSlot reports whether it got a connection for a hook before ctx ended.
+func (k *kind) takeHookSlot(ctx context.Context) bool {
+	k.awaitingHook.Add(1)
+	defer k.awaitingHook.Add(-1)
+	return k.engine.hookSlots.TryAcquire(1) || k.engine.hookSlots.Acquire(ctx, 1) == nil
+}
+
+// hookWait returns how long a caller waits for a connection for its hook.
+func (k *kind) hookWait() time.Duration { return min(k.settings.Timeout/10, 3*time.Second) }
 
 // runDueHooks runs a record's hooks, unless they are backing off or leased. One that
 // gets no connection soon is left to a reconciler.
 func (k *kind) runDueHooks(ctx context.Context, s snapshot) snapshot {
 	if s.Record != nil && !s.HookAt.IsZero() && !s.now().Before(s.HookAt) {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), min(k.settings.Timeout/10, maxHookWait))
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), k.hookWait())
 		defer cancel()
 		s, _, _ = k.runHooks(ctx, s, notifications) // A failure is logged, and stays owed.
 	}
@@ -260,11 +267,11 @@ func (k *kind) runHook(ctx context.Context, s snapshot, h hook) (snapshot, error
 	if err := s.Unreadable(); err != nil && h.which != operation.HookReview {
 		return s, err
 	}
-	if slots := k.engine.hookSlots; h.needsConnection {
-		if !slots.TryAcquire(1) && slots.Acquire(ctx, 1) != nil {
+	if h.needsConnection {
+		if !k.takeHookSlot(ctx) {
 			return s, errNoHookConnection
 		}
-		defer slots.Release(1)
+		defer k.engine.hookSlots.Release(1)
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), k.settings.Timeout)
 	defer cancel()

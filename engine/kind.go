@@ -115,6 +115,7 @@ type kind struct {
 	runsHandler bool
 
 	readFirst     readFirst
+	awaitingHook  atomic.Int64 // The calls that wait for a connection for their hook.
 	limits        *limit.Limits
 	limitSettings limitSettings
 	lookups       *limit.Limiter

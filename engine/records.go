@@ -60,9 +60,12 @@ type groupIO struct {
 }
 
 // sharedCommit writes in the group commit, or not at all.
-type sharedCommit struct{ *group.Group[Write] }
+type sharedCommit struct {
+	*group.Group[Write]
+	pace group.Pace
+}
 
-func (c sharedCommit) write(w Write) (bool, time.Time, error) { return c.Write(w) }
+func (c sharedCommit) write(w Write) (bool, time.Time, error) { return c.Write(w, c.pace) }
 
 func newGroupIO(e *Engine) *groupIO {
 	ctx, store := context.Background(), e.store
@@ -71,7 +74,7 @@ func newGroupIO(e *Engine) *groupIO {
 	if s, ok := store.Store.(interface{ Shard(uint8) uint8 }); ok {
 		shard = s.Shard
 	}
-	return &groupIO{e, sharedCommit{group.New(group.Store[Write]{
+	return &groupIO{e, sharedCommit{Group: group.New(group.Store[Write]{
 		Get:            func(ids []operation.ID) ([]*operation.Record, time.Time, error) { return store.Get(ctx, ids) },
 		Write:          func(writes []Write) ([]bool, time.Time, error) { return store.Write(ctx, writes) },
 		Describe:       describeWrite,
@@ -81,6 +84,15 @@ func newGroupIO(e *Engine) *groupIO {
 		Distributed:    func() bool { return distributed != nil && distributed.Distributed() },
 		Shard:          shard,
 	})}}
+}
+
+// records returns the way to the kind's records. While its calls queue for their hooks'
+// connections, a larger batch is worth a wait.
+func (k *kind) records() *groupIO {
+	if k.awaitingHook.Load() > 2*k.engine.hookConnections {
+		return &groupIO{k.engine, sharedCommit{k.engine.records.shared.Group, group.Gathered}}
+	}
+	return k.engine.records
 }
 
 func describeWrite(w Write) group.Description {
@@ -94,7 +106,9 @@ func describeWrite(w Write) group.Description {
 	return d
 }
 
-func (g *groupIO) get(id operation.ID) (*operation.Record, time.Time, error) { return g.shared.Get(id) }
+func (g *groupIO) get(id operation.ID) (*operation.Record, time.Time, error) {
+	return g.shared.Get(id, g.shared.pace)
+}
 
 func (g *groupIO) write(w Write) (bool, time.Time, error) {
 	made, now, err := g.shared.write(w)
@@ -258,7 +272,7 @@ func (k *kind) write(c change) (snapshot, error) {
 		if err != nil {
 			return fail(err)
 		}
-		stored, made, err := replace(k.engine.records, s.Record, next)
+		stored, made, err := replace(k.records(), s.Record, next)
 		if errors.Is(err, operation.ErrSubjectTaken) {
 			next = rules.SubjectLost(next, s.now())
 			stored, made, err = replace(k.engine.records, s.Record, next)

@@ -79,9 +79,9 @@ func (k *kind) writeSend(s snapshot, claim *claim, send *send) (stored snapshot,
 	locked, failing := newRetry(lockedTimeout), newRetry(k.engine.config.WriteRetry)
 	for unclear := false; ; {
 		if s.Record == nil {
-			stored, won, err = insert(k.engine.records, Write{New: next, Statements: claim.statements()})
+			stored, won, err = insert(k.records(), Write{New: next, Statements: claim.statements()})
 		} else {
-			stored, won, err = replace(k.engine.records, s.Record, next)
+			stored, won, err = replace(k.records(), s.Record, next)
 		}
 		switch {
 		case won:

@@ -209,7 +209,7 @@ func TestWithIsRefusedIfItIsUnusable(t *testing.T) {
 
 func TestCallbackOfAQueuedStatementCanRefuseTheOperation(t *testing.T) {
 	t.Parallel()
-	a := appOnPostgres(t, false)
+	a := appOnPostgres(t, appPgx)
 	charge := a.register(chargeKind{})
 	a.exec("CREATE TABLE stock AS SELECT 1 AS n")
 	take := postgres.With(func(b *pgx.Batch) {
@@ -240,7 +240,7 @@ func (a *app) awaitWaiting(n int, pattern string) {
 
 func TestStatementThatWaitsForALockHoldsUpNoOtherOperation(t *testing.T) {
 	t.Parallel()
-	a := appOnPostgres(t, false)
+	a := appOnPostgres(t, appPgx)
 	a.exec("CREATE TABLE awaited AS SELECT 0 AS n")
 	const count = "UPDATE awaited SET n = n + 1"
 	charge := a.register(chargeKind{OnSettled: a.batchHook(func(queue queueFunc, s appSettled) error {
@@ -265,7 +265,7 @@ func TestStatementThatWaitsForALockHoldsUpNoOtherOperation(t *testing.T) {
 
 func TestStatementsThatDeadlockBothTakeEffectOnce(t *testing.T) {
 	t.Parallel()
-	a := appOnPostgres(t, false)
+	a := appOnPostgres(t, appPgx)
 	charge := a.register(chargeKind{})
 	a.exec("CREATE TABLE pair AS SELECT id, 0 AS n FROM generate_series(1, 3) AS id")
 	const gate = "SELECT FROM pair WHERE id = 3 FOR SHARE"
@@ -284,7 +284,7 @@ func TestStatementsThatDeadlockBothTakeEffectOnce(t *testing.T) {
 
 func TestSlowHookLetsTheVerdictGoAheadAndRunsOnce(t *testing.T) {
 	t.Parallel()
-	a := appOnPostgres(t, false)
+	a := appOnPostgres(t, appPgx)
 	hooks := holdHere(t)
 	charge := a.register(chargeKind{OnSettled: a.hook(func(ctx context.Context, tx appTx, s appSettled) error {
 		hooks.stop()
@@ -309,7 +309,7 @@ func TestSlowHookLetsTheVerdictGoAheadAndRunsOnce(t *testing.T) {
 
 func TestVerdictThatNoLookupCouldFindIsStoredBeforeItsHookRuns(t *testing.T) {
 	t.Parallel()
-	a := appOnPostgres(t, false)
+	a := appOnPostgres(t, appPgx)
 	charge := a.register(chargeKind{Provider: a.provider.WithoutLookup(), AtMostOnce: true, OnSettled: a.hook(func(ctx context.Context, tx appTx, _ appSettled) error {
 		stored, err := a.Engine.Get(ctx, a.Engine.ID(key("k")))
 		if err != nil {
@@ -319,4 +319,25 @@ func TestVerdictThatNoLookupCouldFindIsStoredBeforeItsHookRuns(t *testing.T) {
 	})})
 	appPay(t, charge, key("k"), nil)
 	a.wantEntries("committed")
+}
+
+func TestHookThatGetsNoConnectionIsDueAtOnce(t *testing.T) {
+	t.Parallel()
+	const hookConnections = 8
+	a, slow := appOnPostgres(t, appPgx), holdHere(t)
+	hog := a.register(chargeKind{Name: "hog", OnSettled: a.hook(func(context.Context, appTx, appSettled) error { slow.stop(); return nil })})
+	var hogs []<-chan error
+	for i := range hookConnections {
+		hogs = append(hogs, appPayLater(t, hog, key(fmt.Sprint(i))))
+	}
+	slow.await(hookConnections)
+
+	charge := a.register(chargeKind{Timeout: 10 * time.Second, OnSettled: a.hook(appNoteStatus)})
+	wantSame(t, "hooked", appPay(t, charge, key("k"), nil).Hooked, false)
+	slow.release()
+	for _, done := range hogs {
+		wantErr(t, <-done, nil)
+	}
+	wantSame(t, "hooked by a replay", appPay(t, charge, key("k"), nil).Hooked, true)
+	a.wantEntries("k committed")
 }

@@ -79,7 +79,8 @@ type Write struct {
 	Statements Statements
 	// Last says that the work in a savepoint or a hook's transaction ends if this write
 	// is made, so a store may end that in the same round trip. If it is an update that
-	// is not made, the work has to fail.
+	// is not made, the work has to fail. So a store may also report an update as made, with
+	// no time, and send it with the commit, which then fails if it is not.
 	Last bool
 }
 

@@ -180,7 +180,7 @@ func TestTransactionOnAnotherDatabaseIsRefused(t *testing.T) {
 	eachApp(t, func(t *testing.T, a *app) {
 		others := []*app{appOnSQLite(t)}
 		if a.postgres {
-			others = append(others, appOnPostgres(t, false))
+			others = append(others, appOnPostgres(t, appPgx))
 		}
 		for _, other := range others {
 			charge, local := other.register(chargeKind{}), appRegisterLocal(other.fixture)

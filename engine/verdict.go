@@ -29,22 +29,9 @@ func (k *kind) recordCall(ctx context.Context, s snapshot, events []rules.Event,
 		return k.writeWithStatements(c, h, show(c.next))
 	// A crash during the hook loses the verdict, which only a lookup can bring back.
 	case h.runFirst != nil && k.settings.Finds(rules.TargetOf(s.Record)):
-		if latest := time.Now().Add(maxVerdictWait); k.engine.takeHookSlot(latest) {
-			defer k.engine.hookSlots.Release(1)
-			return k.writeWithHook(ctx, c, h, show(c.next), latest)
-		}
+		return k.writeWithHook(context.WithoutCancel(ctx), c, h, show(c.next))
 	}
 	return k.write(c)
-}
-
-// takeHookSlot reports whether it got a connection for a hook by latest.
-func (e *Engine) takeHookSlot(latest time.Time) bool {
-	if e.hookSlots.TryAcquire(1) {
-		return true
-	}
-	ctx, cancel := context.WithDeadline(context.Background(), latest)
-	defer cancel()
-	return e.hookSlots.Acquire(ctx, 1) == nil
 }
 
 // writeWithStatements puts a verdict and its hook's statements into the group commit.
@@ -63,15 +50,27 @@ func (k *kind) writeWithStatements(c change, h hook, settled shown) (snapshot, e
 }
 
 // writeWithHook runs a hook, and ends its transaction with the verdict. Until then the
-// record is not locked, so the verdict goes ahead alone at latest.
-func (k *kind) writeWithHook(ctx context.Context, c change, h hook, settled shown, latest time.Time) (snapshot, error) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), k.settings.Timeout)
-	defer cancel()
+// record is not locked, so the verdict goes ahead alone after maxVerdictWait.
+func (k *kind) writeWithHook(ctx context.Context, c change, h hook, settled shown) (snapshot, error) {
 	// Alone, it leases the hook, so that no one else starts what is running here.
 	leased, ahead := *c.next, c
 	leased.HookAt, ahead.next = leased.HookAt.Add(k.settings.Timeout), &leased
 	alone := sync.OnceValues(func() (snapshot, error) { return k.write(ahead) })
-	timer := time.AfterFunc(time.Until(latest), func() { _, _ = alone() })
+	timer := time.AfterFunc(maxVerdictWait, func() { _, _ = alone() })
+
+	wait, stop := context.WithTimeout(ctx, k.hookWait())
+	defer stop()
+	if !k.takeHookSlot(wait) {
+		timer.Stop()
+		s, err := alone()
+		if err == nil && s.Record == &leased {
+			k.engine.moveLease(&leased, c.next) // The hook is left to a reconciler.
+		}
+		return s, err
+	}
+	defer k.engine.hookSlots.Release(1)
+	ctx, cancel := context.WithTimeout(ctx, k.settings.Timeout)
+	defer cancel()
 
 	var (
 		hooked        snapshot

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/sekali-go/sekali/adapters/internal/recovery"
 	"github.com/sekali-go/sekali/adapters/internal/table"
@@ -34,14 +35,11 @@ type pgxHook[Req, Res any] struct {
 // RunFirst is Run, but calls markDone after the function.
 func (h pgxHook[Req, Res]) RunFirst(ctx context.Context, store engine.Store, settled engine.Settled[Req, Res], markDone func(engine.Rows) error) error {
 	s, _ := store.(*Store) // Fits has checked it.
-	return s.transact(ctx, pgx.TxOptions{}, func(tx *ownTx) (err error) {
-		if tx.Tx, err = tx.conn.Begin(ctx); err != nil {
-			return err
-		}
+	return s.transact(ctx, pgx.TxOptions{}, func(tx *ownTx) error {
 		if err := h.run(ctx, tx, settled); err != nil {
 			return err
 		}
-		if tx.conn.PgConn().TxStatus() == 'I' {
+		if tx.begun != nil && tx.conn.PgConn().TxStatus() == 'I' {
 			return errHookEnds
 		}
 		return markDone(tx.rows())
@@ -74,17 +72,17 @@ func (s *Store) hookEnded(err error) error {
 }
 
 // transact runs work in a transaction on a hook connection, and commits it unless work
-// fails. The transaction begins with the first use of its rows.
+// fails.
 func (s *Store) transact(ctx context.Context, options pgx.TxOptions, work func(*ownTx) error) error {
 	conn, err := s.hooks.Acquire(ctx)
 	if err != nil {
 		return err
 	}
 	defer conn.Release()
-	tx := &ownTx{store: s, conn: conn.Conn(), options: options}
+	tx := &ownTx{lazyTx: lazyTx{ctx: ctx, conn: conn.Conn(), options: options}, store: s}
 	err = s.checkedCommit(ctx, tx.conn, func() error {
-		return table.KeepOrUndo(func() error { return work(tx) }, func() error { return tx.end(ctx, pgx.Tx.Commit) }, func() error {
-			_ = tx.end(ctx, pgx.Tx.Rollback) // If this fails, the pool drops the connection.
+		return table.KeepOrUndo(func() error { return work(tx) }, func() error { return tx.commit(ctx) }, func() error {
+			_ = tx.lazyTx.Rollback(ctx) // If this fails, the pool drops the connection.
 			return nil
 		})
 	})
@@ -96,11 +94,10 @@ func (s *Store) transact(ctx context.Context, options pgx.TxOptions, work func(*
 
 // ownTx is a transaction that the store has begun. It is a [txFrame], and a hook's pgx.Tx.
 type ownTx struct {
-	pgx.Tx
-	store    *Store
-	conn     *pgx.Conn
-	options  pgx.TxOptions
-	receipts recovery.Receipts
+	lazyTx
+	store     *Store
+	committed bool // With its last write.
+	receipts  recovery.Receipts
 }
 
 var errHookEnds = errors.New("a hook must not commit or roll back its transaction")
@@ -111,33 +108,28 @@ func (*ownTx) Commit(context.Context) error { return errHookEnds }
 // Rollback is refused.
 func (*ownTx) Rollback(context.Context) error { return errHookEnds }
 
-// closedTx answers every use with pgx.ErrTxClosed.
-var closedTx = func() pgx.Tx {
-	var batch pgx.Batch
-	batch.BeginTx(pgx.TxOptions{})
-	return pgx.FailedBatchResults(&batch, pgx.ErrTxClosed).Tx()
-}()
+// Exec takes BEGIN along, if a batch would run the statement just as Exec does.
+func (t *ownTx) Exec(ctx context.Context, sql string, args ...any) (tag pgconn.CommandTag, err error) {
+	if t.begun == nil && !t.store.traced && len(args) > 0 {
+		if _, hasMode := args[0].(pgx.QueryExecMode); !hasMode {
+			err = t.beginWith(ctx, func(batch *pgx.Batch) {
+				batch.Queue(sql, args...).Exec(func(result pgconn.CommandTag) error { tag = result; return nil })
+			})
+			// One that was refused before BEGIN has to fail inside the transaction.
+			if t.begun != nil || t.conn.IsClosed() {
+				return tag, err
+			}
+		}
+	}
+	return t.lazyTx.Exec(ctx, sql, args...)
+}
 
-// end commits or rolls back, unless the transaction has ended with its last write.
-func (t *ownTx) end(ctx context.Context, how func(pgx.Tx, context.Context) error) error {
-	if t.Tx == nil || t.Tx == closedTx {
+func (t *ownTx) commit(ctx context.Context) error {
+	if t.committed {
 		return nil
 	}
-	return how(t.Tx, ctx)
+	return t.lazyTx.Commit(ctx)
 }
-
-func (t *ownTx) send(ctx context.Context, s *Store, statements ...statement) error {
-	if t.Tx != nil {
-		return s.send(ctx, t.Tx, statements...)
-	}
-	var batch pgx.Batch
-	batch.BeginTx(t.options)
-	results := t.conn.SendBatch(ctx, s.queue(&batch, statements))
-	t.Tx = results.Tx()
-	return results.Close()
-}
-
-func (t *ownTx) session() uint32 { return t.conn.PgConn().PID() }
 
 var (
 	hearOwnWarnings = set(true, hearWarnings)
@@ -153,14 +145,11 @@ func (t *ownTx) before(why purpose, now *time.Time) []statement {
 
 const commit = "COMMIT"
 
-func (t *ownTx) ending(last engine.Write) statement {
-	if last.Old == nil {
-		return statement{}
-	}
-	return command(commit, func() { t.Tx = closedTx })
-}
+func (*ownTx) afterLastInsert() []statement { return nil }
 
-func (*ownTx) atEnd() string { return hearOwnWarnings }
+func (t *ownTx) aroundLastUpdate(update statement) ([]statement, bool) {
+	return []statement{orFail(update, hearOwnWarnings), command(commit, func() { t.begun, t.committed = closedTx, true })}, true
+}
 
 func (t *ownTx) rows() engine.Rows { return receiptRows{t.store.txRows(t), &t.receipts} }
 

@@ -69,6 +69,9 @@ type Store struct {
 	// schema is nil unless the settings name one.
 	schema *strings.Replacer
 
+	// traced says that a tracer may tell a batch from a query.
+	traced bool
+
 	turns       *turns
 	sessions    *sessions
 	checks      *checks
@@ -96,6 +99,7 @@ func open(ctx context.Context, url string, config Config) (*Store, error) {
 		return nil, err
 	}
 	s := &Store{timeout: cmp.Or(config.Timeout, 10*time.Second), checks: new(checks), turns: new(turns), sessions: new(sessions), stopPolling: func() {}}
+	s.traced = poolConfig.ConnConfig.Tracer != nil
 	if s.schema, err = qualifier(config.Schema); err != nil {
 		return nil, err
 	}

@@ -55,7 +55,7 @@ func BatchHook[Req, Res any](queue func(b *pgx.Batch, s engine.Settled[Req, Res]
 			if err != nil {
 				return err
 			}
-			return q.run(ctx, nil, pgxTx{tx})
+			return q.run(ctx, nil, openPgx(tx))
 		}),
 	}
 }

@@ -193,7 +193,7 @@ func isTimeout(err error) bool {
 // The least of several tries leaves out those that prepare, connect or run out of time.
 func TestRoundTripsOfALoneCaller(t *testing.T) {
 	t.Parallel()
-	for name, want := range map[string]int64{"BatchHook": 2, "Hook": 4, "SubmitTx": 1, "Local": 2} {
+	for name, want := range map[string]int64{"BatchHook": 2, "Hook": 3, "SubmitTx": 1, "Local": 2, "Transact and Local": 2} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			var trips atomic.Int64
@@ -215,6 +215,8 @@ func TestRoundTripsOfALoneCaller(t *testing.T) {
 			defer conn.Close(t.Context())
 			tx, err := conn.Begin(t.Context())
 			must(t, err)
+			transact := s.transact(newProxy(t, s.source, count).url)
+			nothing := func(context.Context) (string, error) { return "", nil }
 			least := int64(100)
 			for n := 0; n < 50 && least > want; n++ {
 				before, key := trips.Load(), operation.Key{Scope: "shop", Name: fmt.Sprint(n)}
@@ -222,7 +224,12 @@ func TestRoundTripsOfALoneCaller(t *testing.T) {
 				case "SubmitTx":
 					_, err = charge.SubmitTx(t.Context(), postgres.Tx(tx), key, "")
 				case "Local":
-					_, err = local.Do(t.Context(), postgres.Tx(tx), key, "", func(context.Context) (string, error) { return "", nil })
+					_, err = local.Do(t.Context(), postgres.Tx(tx), key, "", nothing)
+				case "Transact and Local":
+					err = transact(t.Context(), func(ctx context.Context, tx pgx.Tx) error {
+						_, err := local.Do(ctx, postgres.Tx(tx), key, "", nothing)
+						return err
+					})
 				default:
 					_, err = checkout(t.Context(), charge, key.Name)
 				}

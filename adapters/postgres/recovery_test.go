@@ -214,7 +214,7 @@ func TestSchemaServesTransactionsThatLookElsewhere(t *testing.T) {
 	for name, h := range hooks(func(exec func(string) error) error { return exec("INSERT INTO orders DEFAULT VALUES") }) {
 		must(t, runHook(t, h, store, inserts(store, "hook "+name)[0]))
 	}
-	if n := value[int](t, elsewhere, "SELECT count(*) FROM "+schema+".sekali_operations"); n != 5 {
+	if n := value[int](t, elsewhere, "SELECT count(*) FROM "+schema+".sekali_operations"); n != 6 {
 		t.Errorf("the schema has %d records", n)
 	}
 }

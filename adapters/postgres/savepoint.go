@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -24,7 +25,7 @@ func (tx appTx) Savepoint(ctx context.Context, store engine.Store, work func(eng
 	if !ok {
 		return table.ErrOtherDatabase
 	}
-	p := &savepoint{openTx: tx.openTx, store: s}
+	p := &savepoint{openTx: tx.openTx, store: s, whole: tx.unused()}
 	return table.KeepOrUndo(
 		func() error {
 			// pgx prepares a round trip's statements before it runs the first. Without the
@@ -37,9 +38,8 @@ func (tx appTx) Savepoint(ctx context.Context, store engine.Store, work func(eng
 			}
 			return work(s.txRows(p))
 		},
-		func() error { return p.end(ctx, release) },
-		// The rollback goes alone, because a failed transaction cannot prepare a statement after it.
-		func() error { return p.end(context.WithoutCancel(ctx), "ROLLBACK TO SAVEPOINT sekali", release) })
+		func() error { return p.keep(ctx) },
+		func() error { return p.undo(context.WithoutCancel(ctx)) })
 }
 
 // savepoint is a [txFrame]. Where it can, it begins with the work's first round trip
@@ -48,6 +48,9 @@ type savepoint struct {
 	openTx
 	store *Store
 	open  bool // Whether the server has it now.
+	// whole is the transaction, if the work is the first thing in it. A rollback then
+	// undoes nothing else, and the server needs no savepoint.
+	whole *lazyTx
 }
 
 const (
@@ -61,9 +64,17 @@ var (
 	txOpenings = map[bool]string{false: "SELECT clock_timestamp(), ''", true: "SELECT clock_timestamp(), concat(" + borrowLockTimeout + ")"}
 )
 
+// set returns the statements that set the savepoint.
+func (p *savepoint) set() []statement {
+	if p.open = p.whole != nil; p.open {
+		return nil
+	}
+	return []statement{command(setSavepoint, func() { p.open = true })}
+}
+
 // begin sets the savepoint in a round trip of its own, and then checks the database.
 func (p *savepoint) begin(ctx context.Context) error {
-	if err := p.store.sendBounded(ctx, p, statement{sql: setSavepoint}); err != nil {
+	if err := p.store.sendBounded(ctx, p, p.set()...); err != nil {
 		return fmt.Errorf("postgres: %w", err)
 	}
 	p.open = true
@@ -82,22 +93,52 @@ func (p *savepoint) end(ctx context.Context, commands ...string) (err error) {
 	return err
 }
 
+func (p *savepoint) keep(ctx context.Context) error {
+	switch {
+	case p.whole == nil:
+		return p.end(ctx, release)
+	case p.whole.conn.PgConn().TxStatus() == 'E':
+		return errors.New("postgres: a statement has failed the transaction")
+	}
+	return nil
+}
+
+func (p *savepoint) undo(ctx context.Context) error {
+	if p.whole != nil {
+		ctx, cancel := context.WithTimeout(ctx, p.store.timeout)
+		defer cancel()
+		return p.whole.restart(ctx)
+	}
+	// The rollback goes alone, because a failed transaction cannot prepare a statement after it.
+	return p.end(ctx, "ROLLBACK TO SAVEPOINT sekali", release)
+}
+
 func (p *savepoint) before(why purpose, now *time.Time) []statement {
 	opening := query(txOpenings[why == toWrite], now, new(string))
 	if p.open {
 		return []statement{opening}
 	}
 	opening.sql, opening.args = opening.sql+" || "+checkDatabase, []any{p.store.installation[:]}
-	return []statement{command(setSavepoint, func() { p.open = true }), opening}
+	return append(p.set(), opening)
 }
 
-// ending takes an update only after other work, and an insert only before any. Work goes
-// on after an insert that is not made, so that must leave nothing to undo.
-func (p *savepoint) ending(last engine.Write) statement {
-	if p.session() == 0 || p.open == (last.Old == nil) {
-		return statement{}
+// afterLastInsert ends only a savepoint that holds nothing else. Work goes on after an
+// insert that is not made, so that must leave nothing to undo.
+func (p *savepoint) afterLastInsert() []statement {
+	if p.session() == 0 || p.open || p.whole != nil {
+		return nil
 	}
-	return command(release, func() { p.open = false })
+	return []statement{p.release()}
 }
 
-func (*savepoint) atEnd() string { return "true" }
+func (p *savepoint) aroundLastUpdate(update statement) ([]statement, bool) {
+	switch {
+	case p.session() == 0, !p.open:
+		return nil, false
+	case p.whole != nil:
+		return nil, p.whole.putOff(p.store, orFail(update, "true"))
+	}
+	return []statement{orFail(update, "true"), p.release()}, true
+}
+
+func (p *savepoint) release() statement { return command(release, func() { p.open = false }) }

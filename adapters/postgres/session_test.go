@@ -19,7 +19,7 @@ import (
 	"github.com/sekali-go/sekali/operation"
 )
 
-var transactors = map[string]transactor{"pgx": pgxTransact, "sql": sqlTransact}
+var transactors = map[string]transactor{"pgx": pgxTransact, "sql": sqlTransact, "lazy": lazyTransact}
 
 func writeIn(t *testing.T, tx engine.Tx, store engine.Store, writes ...engine.Write) error {
 	return tx.Savepoint(t.Context(), store, func(rows engine.Rows) error {
@@ -52,7 +52,7 @@ func TestEveryWriteIsFlushedAndStricterSettingsStand(t *testing.T) {
 			must(t, runHook(t, h, store, update(get(t, store, "a"))))
 		}
 		got := value[[]string](t, source, "SELECT array_agg(setting) FROM commits")
-		if !slices.Equal(got, slices.Repeat([]string{want}, 8)) {
+		if !slices.Equal(got, slices.Repeat([]string{want}, 9)) {
 			t.Errorf("with synchronous_commit=%s, the rows were committed with %q", set, got)
 		}
 	}

@@ -68,7 +68,15 @@ func (s shape) returning() string {
 	if s.onCitus {
 		return " RETURNING o.id, " + clock + ", NULL::bigint"
 	}
-	return " RETURNING o.id, CASE WHEN " + durable + " THEN " + clock + " END, " + tableStamp
+	return " RETURNING o.id, CASE WHEN " + s.once(durable) + " THEN " + clock + " END, " + s.once(tableStamp)
+}
+
+// once has an expression evaluated for the statement, and not for each of its rows.
+func (s shape) once(expression string) string {
+	if s.arrays == 0 || s.onCitus {
+		return expression
+	}
+	return "(SELECT " + expression + ")"
 }
 
 func (s shape) sql() string {
@@ -91,8 +99,10 @@ func (s shape) sql() string {
 		switch {
 		case !s.Sent.Has(c):
 			return c.Zero()
-		case c.Type == table.Time && s.Verb == table.Insert:
+		case c.Type == table.Time && s.Verb == table.Insert && s.arrays.Has(c):
 			return after("statement_timestamp()", sent)
+		case c.Type == table.Time && s.Verb == table.Insert:
+			return s.once(after("statement_timestamp()", sent))
 		}
 		return sent
 	}

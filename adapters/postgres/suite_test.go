@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/sekali-go/sekali/adapters/internal/table"
 	"github.com/sekali-go/sekali/adapters/postgres"
@@ -20,6 +21,10 @@ func TestStoreKeepsTheContract(t *testing.T) {
 
 func TestSQLTransactionsKeepTheContract(t *testing.T) {
 	storetest.RunTx(t, database(sqlTransact))
+}
+
+func TestLazyTransactionsKeepTheContract(t *testing.T) {
+	storetest.RunTx(t, database(lazyTransact))
 }
 
 // The suite's times cross this zone's changes of the clocks.
@@ -42,11 +47,22 @@ func pgxTransact(ctx context.Context, url string, work func(engine.Tx, func(stri
 		return err
 	}
 	defer conn.Close(ctx)
-	return pgx.BeginTxFunc(ctx, conn, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(tx pgx.Tx) error {
-		return work(postgres.Tx(tx), func(sql string) (value string, err error) {
-			err = tx.QueryRow(ctx, sql).Scan(&value)
-			return value, err
-		})
+	return pgx.BeginTxFunc(ctx, conn, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(tx pgx.Tx) error { return workIn(ctx, tx, work) })
+}
+
+func lazyTransact(ctx context.Context, url string, work func(engine.Tx, func(string) (string, error)) error) error {
+	pool, err := pgxpool.New(ctx, url)
+	if err != nil {
+		return err
+	}
+	defer pool.Close()
+	return postgres.Transact(pool)(ctx, func(ctx context.Context, tx pgx.Tx) error { return workIn(ctx, tx, work) })
+}
+
+func workIn(ctx context.Context, tx pgx.Tx, work func(engine.Tx, func(string) (string, error)) error) error {
+	return work(postgres.Tx(tx), func(sql string) (value string, err error) {
+		err = tx.QueryRow(ctx, sql).Scan(&value)
+		return value, err
 	})
 }
 

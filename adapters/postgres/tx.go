@@ -18,7 +18,7 @@ func Tx(tx pgx.Tx) engine.Tx {
 	if tx == nil {
 		return nil
 	}
-	return appTx{pgxTx{tx}}
+	return appTx{openPgx(tx)}
 }
 
 // SQLTx lets the engine write in a database/sql transaction on the store's database.
@@ -35,6 +35,19 @@ type openTx interface {
 	send(context.Context, *Store, ...statement) error
 	// session returns the process id of a session that can, and otherwise zero.
 	session() uint32
+	// unused returns the transaction if it is a lazy one that has done nothing yet.
+	unused() *lazyTx
+}
+
+func openPgx(tx pgx.Tx) openTx {
+	// A type that only embeds one of these has methods of its own to go through.
+	switch tx := tx.(type) {
+	case *lazyTx:
+		return tx
+	case *ownTx:
+		return tx
+	}
+	return pgxTx{tx}
 }
 
 type pgxTx struct{ tx pgx.Tx }
@@ -49,6 +62,8 @@ func (t pgxTx) session() uint32 {
 	}
 	return 0
 }
+
+func (pgxTx) unused() *lazyTx { return nil }
 
 type sqlTx struct{ tx *sql.Tx }
 
@@ -66,16 +81,18 @@ func (t sqlTx) send(ctx context.Context, s *Store, statements ...statement) erro
 
 func (sqlTx) session() uint32 { return 0 }
 
+func (sqlTx) unused() *lazyTx { return nil }
+
 // txFrame is what a transaction puts around the store's round trips.
 type txFrame interface {
 	openTx
 	// before returns the statements that open one, and read the clock.
 	before(why purpose, now *time.Time) []statement
-	// ending returns the statement that ends the work after its last write. If that needs
-	// a round trip of its own, its sql is empty.
-	ending(last engine.Write) statement
-	// atEnd returns an expression to evaluate with an update that ends the work.
-	atEnd() string
+	// afterLastInsert returns the statements that end the work in that insert's round trip.
+	afterLastInsert() []statement
+	// aroundLastUpdate returns the round trip that makes an update and ends the work, which
+	// is empty if the update waits for the commit. It reports false if it has none.
+	aroundLastUpdate(update statement) ([]statement, bool)
 }
 
 // A write in a transaction shortens the lock timeout, and then puts the caller's back.
@@ -108,20 +125,26 @@ func (s *Store) txRows(tx txFrame) rows {
 		err = send(ctx, frame(why, &now, statements)...)
 		return now, err
 	}
-	r.runPlan = func(ctx context.Context, p *plan) (now time.Time, err error) {
-		var end statement
-		if w := p.writes[0]; len(p.writes) == 1 && w.Statements == nil && !s.Distributed() {
-			end = tx.ending(w)
-		}
-		switch {
-		case end.sql == "":
-			err = send(ctx, frame(toWrite, &now, p.statements)...)
-		case p.writes[0].Old == nil:
-			err = send(ctx, append(frame(toWrite, &now, p.statements), end)...)
+	sendPlan := func(ctx context.Context, p *plan, now *time.Time) error {
+		var end []statement
+		switch w := p.writes[0]; {
+		case len(p.writes) > 1, w.Statements != nil, s.Distributed():
+		case w.Old == nil:
+			end = tx.afterLastInsert()
 		default:
-			// Local work holds this row already, and a verdict has to wait for it anyway.
-			err = send(ctx, orFail(p.statements[0], tx.atEnd()), end)
+			// It needs no lock timeout. Local work holds its row already, and a verdict has
+			// to wait for it anyway.
+			if statements, ok := tx.aroundLastUpdate(p.statements[0]); len(statements) > 0 {
+				return send(ctx, statements...)
+			} else if ok {
+				p.made[0] = true
+				return nil
+			}
 		}
+		return send(ctx, append(frame(toWrite, now, p.statements), end...)...)
+	}
+	r.runPlan = func(ctx context.Context, p *plan) (now time.Time, err error) {
+		err = sendPlan(ctx, p, &now)
 		for i, w := range p.writes {
 			if q, ok := w.Statements.(*queued); ok && err == nil && p.made[i] {
 				err = judge(ctx, i, q.run(ctx, s, tx))
@@ -142,9 +165,19 @@ func (s *Store) sendBounded(ctx context.Context, tx openTx, statements ...statem
 // Transact returns a function that runs work in a transaction on the
 // application's pool, and commits unless work fails. It is the form that
 // middleware.InTx takes.
+//
+// If work starts with SubmitTx or a Local, this is faster than a transaction of your
+// own: BEGIN shares their round trip, and they need no savepoint.
 func Transact(pool *pgxpool.Pool) func(ctx context.Context, work func(context.Context, pgx.Tx) error) error {
 	return func(ctx context.Context, work func(context.Context, pgx.Tx) error) error {
-		return pgx.BeginFunc(ctx, pool, func(tx pgx.Tx) error { return work(ctx, tx) })
+		return pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
+			tx := &lazyTx{ctx: ctx, conn: conn.Conn()}
+			defer tx.Rollback(ctx) //nolint:errcheck // If it fails with a transaction open, the pool drops the connection.
+			if err := work(ctx, tx); err != nil {
+				return err
+			}
+			return tx.Commit(ctx)
+		})
 	}
 }
 

@@ -19,6 +19,9 @@ const (
 	// A batch takes rows until it has reached either limit.
 	maxBatchRows  = 512
 	maxBatchBytes = 4 << 20
+
+	// gatherTime is how long rows that are in no hurry wait for others.
+	gatherTime = 4 * time.Millisecond
 )
 
 // MaxRows is how many writes can be at the store at once, unless it is distributed.
@@ -46,8 +49,7 @@ type row[W any] struct {
 }
 
 // batcher lets callers share round trips to the store. Each batch takes whatever is
-// waiting. There is no timer, so a lone caller goes at once, and no goroutine
-// while it is idle.
+// waiting. So a lone caller goes at once, and there is no goroutine while it is idle.
 type batcher[W any] struct {
 	// run answers every row of a batch through finish, now or later.
 	run func(batch []*row[W])
@@ -56,6 +58,8 @@ type batcher[W any] struct {
 
 	mu    sync.Mutex
 	queue []*row[W]
+	// gathering holds the rows that join the queue together, after gatherTime.
+	gathering []*row[W]
 	// taken holds the IDs in batches that have not finished, so that two batches
 	// never wait for each other's rows.
 	taken   map[operation.ID]*row[W]
@@ -65,10 +69,17 @@ type batcher[W any] struct {
 }
 
 // do returns when r has its answer.
-func (b *batcher[W]) do(r *row[W]) {
+func (b *batcher[W]) do(r *row[W], pace Pace) {
 	r.done.Add(1)
 	b.mu.Lock()
-	b.queue = append(b.queue, r)
+	if pace == AtOnce {
+		b.queue = append(b.queue, r)
+	} else if b.gathering = append(b.gathering, r); len(b.gathering) == 1 {
+		b.mu.Unlock()
+		time.Sleep(gatherTime)
+		b.mu.Lock()
+		b.queue, b.gathering = append(b.queue, b.gathering...), nil
+	}
 	batch := b.open()
 	b.mu.Unlock()
 

@@ -54,6 +54,17 @@ type Description struct {
 	Statements bool
 }
 
+// Pace says when a read or a write joins a batch.
+type Pace bool
+
+const (
+	// AtOnce takes the next batch, however small that is.
+	AtOnce Pace = false
+	// Gathered waits a few milliseconds for others. It is for a caller that would spend
+	// them in another queue anyway, since callers that leave one singly share nothing.
+	Gathered Pace = true
+)
+
 // Write is a change to one record.
 type Write interface{ ID() operation.ID }
 
@@ -78,9 +89,9 @@ func New[W Write](store Store[W]) *Group[W] {
 }
 
 // Get returns a record, or nil if there is none, and the store's clock.
-func (g *Group[W]) Get(id operation.ID) (*operation.Record, time.Time, error) {
+func (g *Group[W]) Get(id operation.ID, pace Pace) (*operation.Record, time.Time, error) {
 	r := &row[W]{id: id, shard: g.store.Shard(id.Bucket()), size: int(g.readSize.Load()), shareable: true}
-	g.reads.do(r)
+	g.reads.do(r, pace)
 	return r.record, r.now, r.err
 }
 
@@ -101,14 +112,14 @@ func (g *Group[W]) read(batch []*row[W]) {
 }
 
 // Write reports whether w was made, and returns the store's clock.
-func (g *Group[W]) Write(w W) (bool, time.Time, error) {
+func (g *Group[W]) Write(w W, pace Pace) (bool, time.Time, error) {
 	d := g.store.Describe(w)
 	r := &row[W]{id: w.ID(), write: w, size: d.Size, statements: d.Statements, shareable: d.Insert && !d.Statements}
 	r.shard = g.store.Shard(r.id.Bucket())
 	if _, locked := g.locked.Load(r.id); locked {
 		return g.writeLocked(w)
 	}
-	g.writes.do(r)
+	g.writes.do(r, pace)
 	return r.made, r.now, r.err
 }
 
