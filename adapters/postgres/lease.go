@@ -104,14 +104,13 @@ func (s *Store) Purge(ctx context.Context, limit int) (purged int, err error) {
 	return purged, nil
 }
 
-// purgeStatement says IS TRUE to keep the planner from finding the outer rows by expiry
-// instead of by key.
+// purgeStatement finds the locked rows by their place, since a key is random and its page
+// of the index seldom in memory. IS TRUE keeps the planner from finding them by expiry.
 func purgeStatement(t dueTerms) string {
 	expired, bucket := "expires_at <= "+t.clock, t.inBuckets("$3")
-	return `WITH expired AS MATERIALIZED (
-		SELECT bucket, id FROM sekali_operations o WHERE ` + expired + bucket + `
-		ORDER BY expires_at LIMIT $1 FOR UPDATE SKIP LOCKED)
-	DELETE FROM sekali_operations o USING expired
-	WHERE o.bucket = expired.bucket AND o.id = expired.id AND (o.` + expired + `) IS TRUE` + bucket + `
+	return `DELETE FROM sekali_operations o WHERE o.ctid = ANY (ARRAY(
+		SELECT ctid FROM sekali_operations o WHERE ` + expired + bucket + `
+		ORDER BY expires_at LIMIT $1 FOR UPDATE SKIP LOCKED))
+	AND (o.` + expired + `) IS TRUE` + bucket + `
 	RETURNING true`
 }

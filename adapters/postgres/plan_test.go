@@ -106,7 +106,7 @@ func TestStatementsProbeIndexesWhateverTheTablesSize(t *testing.T) {
 		for _, n := range scans {
 			if (n.Rows+n.Removed)*n.Loops > 100 {
 				t.Errorf("%s table, %s reads too many rows: %+v", size, what, n)
-			} else if size == "empty" && (n.Cond == "" || n.Index == "sekali_operations_pkey" && !strings.Contains(n.Cond, "(id = ")) {
+			} else if size == "empty" && n.Type != "Tid Scan" && (n.Cond == "" || n.Index == "sekali_operations_pkey" && !strings.Contains(n.Cond, "(id = ")) {
 				t.Errorf("%s table, %s is no index probe: %+v", size, what, n)
 			}
 		}
