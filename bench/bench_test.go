@@ -69,6 +69,28 @@ func TestEveryWorkloadPrintsALineForEachOfItsSystems(t *testing.T) {
 	}
 }
 
+func TestFeaturesReachTheRecords(t *testing.T) {
+	t.Parallel()
+	o, err := parseOptions([]string{"-features", "all", "-duration", "10ms"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, err = runTrial(t.Context(), o, line{System: "sekali", Store: "sqlite", Callers: 2}, func(ctx context.Context, trial *trial) error {
+		if err := runNew(ctx, trial); err != nil {
+			return err
+		}
+		// A recovery writes each record once more, and a success keeps no trace of resend.
+		n, err := trial.number(ctx, "SELECT count(*) FROM sekali_operations WHERE metadata IS NOT NULL AND check_at IS NOT NULL AND version > 2")
+		if n != trial.issued.Load() || trial.kind().ResendWithin == 0 {
+			t.Errorf("%d of %d records show every feature", n, trial.issued.Load())
+		}
+		return err
+	})
+	if err != nil {
+		t.Error(err)
+	}
+}
+
 func TestTableHasEveryRowWithARatio(t *testing.T) {
 	t.Parallel()
 	testdb.Server(t)

@@ -60,12 +60,12 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 }
 
 type options struct {
-	workloads, systems, stores     []string
-	callers                        []int
-	duration                       time.Duration
-	runs, payload, scopes, records int
-	json                           bool
-	cpuProfile, chart              string
+	workloads, systems, stores, features []string
+	callers                              []int
+	duration                             time.Duration
+	runs, payload, scopes, records       int
+	json                                 bool
+	cpuProfile, chart                    string
 }
 
 func parseOptions(args []string) (*options, error) {
@@ -80,6 +80,7 @@ func parseOptions(args []string) (*options, error) {
 	flags.Func("workload", help, choose(&o.workloads, names))
 	flags.Func("systems", "`names` from "+strings.Join(systems, ",")+" (default all)", choose(&o.systems, systems))
 	flags.Func("stores", "`names` from "+strings.Join(stores, ",")+" (default all)", choose(&o.stores, stores))
+	flags.Func("features", "`names` from "+strings.Join(features, ",")+" that sekali uses; only Do takes metadata", choose(&o.features, features))
 	flags.Func("callers", "`numbers` of concurrent callers (default 1,16,256,1024)", func(list string) error {
 		o.callers = nil
 		for item := range strings.SplitSeq(list, ",") {

@@ -22,6 +22,7 @@ type sekali struct {
 	engine     *engine.Engine
 	reconciler *reconciler.Reconciler
 	charge     *engine.Handle[request, result]
+	options    []engine.Option // For each call of a target.
 }
 
 // openSekali returns an engine with one kind, and its reconciler running.
@@ -60,6 +61,9 @@ func openEngine(ctx context.Context, d *database) (_ *sekali, err error) {
 }
 
 func (s *sekali) target(opts ...engine.Option) target {
+	if s != nil {
+		opts = append(opts, s.options...)
+	}
 	return target{paid: sekaliPaid, do: func(ctx context.Context, p payment) error {
 		_, err := s.charge.Do(ctx, keyOf(p), p.request, opts...)
 		return err
@@ -67,10 +71,6 @@ func (s *sekali) target(opts ...engine.Option) target {
 }
 
 func keyOf(p payment) operation.Key { return operation.Key{Scope: p.scope, Name: p.key} }
-
-func (t *trial) kind() engine.Kind[request, result] {
-	return engine.Kind[request, result]{Name: "charge", Provider: adapter{t.charge}, Retention: retention}
-}
 
 // adapter is for a provider whose calls all succeed.
 type adapter struct{ call provider }

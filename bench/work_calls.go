@@ -21,7 +21,7 @@ func (t *trial) open(ctx context.Context) (target, error) {
 		r, err := openRiver(ctx, &t.database, t.charge, riverForSpeed)
 		return r.target(), err
 	}
-	s, err := openSekali(ctx, &t.database, t.kind())
+	s, err := t.openSekali(ctx, t.kind())
 	return s.target(), err
 }
 
@@ -78,7 +78,7 @@ func runMix(ctx context.Context, t *trial) error {
 }
 
 func runHot(ctx context.Context, t *trial) error {
-	s, err := openSekali(ctx, &t.database, t.kind())
+	s, err := t.openSekali(ctx, t.kind())
 	if err != nil {
 		return err
 	}
@@ -89,7 +89,7 @@ func runHot(ctx context.Context, t *trial) error {
 func runExclusive(ctx context.Context, t *trial) error {
 	kind := t.kind()
 	kind.Retention = operation.Forever
-	s, err := openSekali(ctx, &t.database, kind)
+	s, err := t.openSekali(ctx, kind)
 	if err != nil {
 		return err
 	}
@@ -103,7 +103,7 @@ func runSubmit(ctx context.Context, t *trial) error {
 	if t.System == "river" {
 		return runNew(ctx, t)
 	}
-	s, err := openSekali(ctx, &t.database, t.kind())
+	s, err := t.openSekali(ctx, t.kind())
 	if err != nil {
 		return err
 	}

@@ -56,7 +56,7 @@ func (t *trial) overHTTP(ctx context.Context, serve func(*sekali) (target, error
 			}
 			return t.servePeer(ctx, h.pay)
 		}
-		s, err := openSekali(ctx, &t.database, t.kind())
+		s, err := t.openSekali(ctx, t.kind())
 		if err != nil {
 			return target{}, err
 		}

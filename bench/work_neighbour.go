@@ -63,7 +63,7 @@ func (t *trial) beside(ctx context.Context, startNeighbour func(*sekali) error) 
 		}
 		return t.charge(ctx, r)
 	}}
-	s, err := openSekali(ctx, &t.database, kind)
+	s, err := t.openSekali(ctx, kind)
 	if err == nil && startNeighbour != nil {
 		err = startNeighbour(s)
 	}

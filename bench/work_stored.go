@@ -78,7 +78,7 @@ func runReconcile(ctx context.Context, t *trial) error {
 func runSoak(ctx context.Context, t *trial) error {
 	kind := t.kind()
 	kind.Retention = t.duration / 5
-	s, err := openSekali(ctx, &t.database, kind)
+	s, err := t.openSekali(ctx, kind)
 	if err != nil {
 		return err
 	}

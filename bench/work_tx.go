@@ -59,7 +59,7 @@ func (t *trial) hooked(ctx context.Context, hook hookMaker) error {
 func (t *trial) openHooked(ctx context.Context, hook engine.Hook[request, result]) (*sekali, error) {
 	kind := t.kind()
 	kind.OnSettled = hook
-	return openSekali(ctx, &t.database, kind)
+	return t.openSekali(ctx, kind)
 }
 
 func runCheckout(ctx context.Context, t *trial) error {
