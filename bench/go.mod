@@ -47,3 +47,10 @@ require (
 )
 
 replace github.com/sekali-go/sekali => ../
+
+// DBOS asks for newer ones. With sekali's own, the stores are measured as users get them, and compiled only once.
+replace (
+	github.com/jackc/puddle/v2 => github.com/jackc/puddle/v2 v2.2.3
+	modernc.org/libc => modernc.org/libc v1.80.2
+	modernc.org/memory => modernc.org/memory v1.12.1
+)
