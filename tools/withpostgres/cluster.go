@@ -84,8 +84,9 @@ func (c cluster) create(ctx context.Context, password string) error {
 			return err
 		}
 	}
+	// A random password gains nothing from SCRAM's key stretching, which costs the tests 10 ms for each connection.
 	output, err := c.command(ctx, "initdb", "--pgdata=data", "--username=postgres", "--pwfile=password",
-		"--auth=scram-sha-256", "--encoding=UTF8", "--no-locale", "--no-sync").CombinedOutput()
+		"--auth=md5", "--encoding=UTF8", "--no-locale", "--no-sync").CombinedOutput()
 	if err != nil && c.owner != nil {
 		return fmt.Errorf("initdb, as the user nobody, who needs access to %s and %s: %w\n%s", c.bin, c.dir, err, output)
 	} else if err != nil {
