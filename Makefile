@@ -45,8 +45,9 @@ test: bin/withpostgres
 	@bin/withpostgres $(MAKE) --no-print-directory test-modules
 	@[ -n "$(RACE)" ] || echo "$(NO_RACE) The tests ran without it." >&2
 
+# "make lint" runs all of go vet, of which go test would repeat a part.
 test-modules:
-	@$(call each,go test $(RACE) -count=1 $(PACKAGES) $(TESTFLAGS))
+	@$(call each,go test $(RACE) -vet=off -count=1 $(PACKAGES) $(TESTFLAGS))
 
 lint: lint-go lint-python lint-alerts
 
@@ -64,8 +65,13 @@ lint-python: $(PYTHON_TOOLS)/mypy
 	$(PYTHON_TOOLS)/mypy --strict --python-version 3.10 --cache-dir /dev/null examples/python
 endif
 
+# Both tools compile what they check, which with the tests' flags is done once for all.
+# In a workspace, the linter analyzes the dependencies once, and not again for each module.
 lint-go: $(LINT)
-	@$(call each,go vet $(PACKAGES) && "$(CURDIR)/$(LINT)" run $(PACKAGES))
+	@$(call each,go vet $(RACE) $(PACKAGES))
+	@export GOWORK="$(CURDIR)/bin/go.work" GOFLAGS="$$(go env GOFLAGS) $(RACE)"; \
+		rm -f "$$GOWORK" && go work init $(sort . $(MODULES)) && \
+		$(LINT) run $(foreach module,$(MODULES),$(addprefix $(module)/,$(PACKAGES)))
 
 bench: bin/withpostgres
 	bin/withpostgres go -C bench run . $(BENCHFLAGS)

@@ -166,14 +166,14 @@ func bareLines(code []byte) string {
 	return bare.String() + "\n"
 }
 
-// files lists the files with an extension, outside the directories that Go ignores.
+// files lists the files with an extension, outside the directories that Go ignores and the tools that make installs.
 func files(t *testing.T, tree fs.FS, extension string) (names []string) {
 	t.Helper()
 	err := fs.WalkDir(tree, ".", func(name string, entry fs.DirEntry, err error) error {
 		switch base := path.Base(name); {
 		case err != nil, name == ".":
 			return err
-		case entry.IsDir() && (base == "testdata" || base[0] == '.' || base[0] == '_'):
+		case entry.IsDir() && (name == "bin" || base == "testdata" || base[0] == '.' || base[0] == '_'):
 			return fs.SkipDir
 		case !entry.IsDir() && path.Ext(name) == extension:
 			names = append(names, name)
