@@ -31,7 +31,9 @@ var closedTx = func() pgx.Tx {
 // catchUp sends what has been put off.
 func (t *lazyTx) catchUp(ctx context.Context) (err error) {
 	if t.begun == nil {
-		t.begun, err = t.conn.BeginTx(ctx, t.options)
+		if err = ctx.Err(); err == nil { // pgx closes the connection after a BEGIN that was never sent.
+			t.begun, err = t.conn.BeginTx(ctx, t.options)
+		}
 	} else if t.deferred != nil {
 		if err = t.store.send(ctx, t.begun, *t.deferred); err == nil {
 			t.deferred = nil
@@ -83,13 +85,27 @@ func (t *lazyTx) putOff(s *Store, st statement) bool {
 	return true
 }
 
-// restart rolls everything back, and lets the next use begin again.
-func (t *lazyTx) restart(ctx context.Context) error {
-	err := t.Rollback(ctx)
-	if err == nil {
-		t.begun = nil
+// catchUpOrClose is catchUp for a connection that the application holds. Without a
+// transaction, each statement on it would commit by itself.
+func (t *lazyTx) catchUpOrClose(ctx context.Context) error {
+	err := t.catchUp(ctx)
+	if err != nil {
+		_ = t.conn.Close(ctx)
 	}
 	return err
+}
+
+// restart rolls everything back. It begins again at once, since the application may have
+// kept the connection.
+func (t *lazyTx) restart(ctx context.Context) error {
+	if t.begun == nil {
+		return nil
+	}
+	if err := t.Rollback(ctx); err != nil {
+		return err
+	}
+	t.begun = nil
+	return t.catchUpOrClose(ctx)
 }
 
 func (t *lazyTx) Commit(ctx context.Context) error {
@@ -171,11 +187,7 @@ func (t *lazyTx) LargeObjects() pgx.LargeObjects {
 	return t.begun.LargeObjects()
 }
 
-// Conn closes the connection if the transaction cannot begin. Otherwise each statement
-// on it would commit by itself.
 func (t *lazyTx) Conn() *pgx.Conn {
-	if t.catchUp(t.ctx) != nil {
-		_ = t.conn.Close(t.ctx)
-	}
+	_ = t.catchUpOrClose(t.ctx) // The next use fails.
 	return t.conn
 }

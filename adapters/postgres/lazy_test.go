@@ -3,9 +3,12 @@ package postgres_test
 import (
 	"context"
 	"errors"
+	"fmt"
+	"sync/atomic"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/sekali-go/sekali/adapters/postgres"
@@ -162,4 +165,71 @@ func TestHookThatDropsTheErrorOfItsFirstStatementIsNotDone(t *testing.T) {
 		}
 	}
 	s.wantEntries(sound)
+}
+
+func TestConnectionKeptFromFailedLocalWorkIsStillInTheTransaction(t *testing.T) {
+	t.Parallel()
+	s := openShop(t, nil)
+	transact, credit, undone := s.transact(s.source), s.credit(), errors.New("undone")
+	for _, end := range []error{undone, nil} {
+		err := transact(t.Context(), func(ctx context.Context, tx pgx.Tx) error {
+			var kept *pgx.Conn
+			if err := credit("k", func(context.Context, pgx.Tx) error { kept = tx.Conn(); return undone })(ctx, tx); !errors.Is(err, undone) {
+				t.Fatalf("the work gave %v", err)
+			}
+			_, err := kept.Exec(ctx, addEntry, fmt.Sprint(end))
+			must(t, err)
+			return end
+		})
+		if !errors.Is(err, end) {
+			t.Errorf("the transaction gave %v, want %v", err, end)
+		}
+	}
+	s.wantEntries("<nil>")
+}
+
+func TestFirstStatementWithAnEndedContextLeavesTheTransactionUsable(t *testing.T) {
+	t.Parallel()
+	s := openShop(t, nil)
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	must(t, s.transact(s.source)(t.Context(), func(ctx context.Context, tx pgx.Tx) error {
+		if err := execs(addEntry, "unsent")(ended, tx); !errors.Is(err, context.Canceled) {
+			t.Errorf("the statement gave %v", err)
+		}
+		return execs(addEntry, "kept")(ctx, tx)
+	}))
+	s.wantEntries("kept")
+}
+
+// The connection is cut at each of the server's messages in turn.
+func TestCommitWhoseAnswerIsLostIsNotSafeToRetry(t *testing.T) {
+	t.Parallel()
+	s := openShop(t, nil)
+	credit := s.credit()
+	for _, mode := range []string{"cache_statement", "cache_describe", "describe_exec", "exec", "simple_protocol"} {
+		var left atomic.Int64
+		transact := s.transact(with(t, newProxy(t, s.source, func(_ byte, body []byte) []byte {
+			if left.Add(-1) == 0 {
+				return nil
+			}
+			return body
+		}).url, "default_query_exec_mode", mode))
+		for cut := int64(1); ; cut++ {
+			name := fmt.Sprint(mode, cut)
+			err := transact(t.Context(), func(ctx context.Context, tx pgx.Tx) error {
+				must(t, credit(name, execs(addEntry, name))(ctx, tx))
+				left.Store(cut)
+				return nil
+			})
+			left.Store(0)
+			stored := value[bool](t, s.source, "SELECT EXISTS (SELECT FROM entries WHERE entry = '"+name+"')")
+			if stored && pgconn.SafeToRetry(err) || !stored && err == nil {
+				t.Errorf("%s: stored = %t after the error %v", name, stored, err)
+			}
+			if err == nil {
+				break
+			}
+		}
+	}
 }
