@@ -102,10 +102,7 @@ type ownTx struct {
 
 var errHookEnds = errors.New("a hook must not commit or roll back its transaction")
 
-// Commit is refused, since the hook may not be marked as done yet.
-func (*ownTx) Commit(context.Context) error { return errHookEnds }
-
-// Rollback is refused.
+// Rollback is refused, as Commit is.
 func (*ownTx) Rollback(context.Context) error { return errHookEnds }
 
 // Exec takes BEGIN along, if a batch would run the statement just as Exec does.
@@ -128,7 +125,7 @@ func (t *ownTx) commit(ctx context.Context) error {
 	if t.committed {
 		return nil
 	}
-	return t.lazyTx.Commit(ctx)
+	return t.lazyTx.commit(ctx)
 }
 
 var (

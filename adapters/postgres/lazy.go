@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"errors"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -17,8 +18,8 @@ type lazyTx struct {
 	// begun is nil until the server has the transaction.
 	begun pgx.Tx
 	// deferred goes before any further statement. It stays until the server has run it.
-	deferred *statement
-	store    *Store // The deferred statement's.
+	deferred   *statement
+	deferredBy *Store
 }
 
 // closedTx answers every use with pgx.ErrTxClosed.
@@ -35,7 +36,7 @@ func (t *lazyTx) catchUp(ctx context.Context) (err error) {
 			t.begun, err = t.conn.BeginTx(ctx, t.options)
 		}
 	} else if t.deferred != nil {
-		if err = t.store.send(ctx, t.begun, *t.deferred); err == nil {
+		if err = t.deferredBy.send(ctx, t.begun, *t.deferred); err == nil {
 			t.deferred = nil
 		}
 	}
@@ -81,7 +82,7 @@ func (t *lazyTx) putOff(s *Store, st statement) bool {
 	if t.deferred != nil || conn.IsClosed() || conn.IsBusy() || conn.TxStatus() != 'T' {
 		return false
 	}
-	t.store, t.deferred = s, &st
+	t.deferred, t.deferredBy = &st, s
 	return true
 }
 
@@ -108,9 +109,14 @@ func (t *lazyTx) restart(ctx context.Context) error {
 	return t.catchUpOrClose(ctx)
 }
 
-func (t *lazyTx) Commit(ctx context.Context) error {
+var errCommitsItself = errors.New("postgres: a function must not commit the transaction that it is given")
+
+// Commit is refused, since a Local may have no result yet, or a hook no mark that it is done.
+func (*lazyTx) Commit(context.Context) error { return errCommitsItself }
+
+func (t *lazyTx) commit(ctx context.Context) error {
 	if t.deferred != nil {
-		err := t.store.send(ctx, t.begun, *t.deferred, statement{sql: commit})
+		err := t.deferredBy.send(ctx, t.begun, *t.deferred, statement{sql: commit})
 		if err != nil {
 			_ = t.Rollback(ctx) // If this fails, pgx closes the connection.
 		}

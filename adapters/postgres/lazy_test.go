@@ -202,6 +202,21 @@ func TestFirstStatementWithAnEndedContextLeavesTheTransactionUsable(t *testing.T
 	s.wantEntries("kept")
 }
 
+func TestLocalWorkCannotCommitItsRecordWithoutAResult(t *testing.T) {
+	t.Parallel()
+	s := openShop(t, nil)
+	transact, credit := s.transact(s.source), s.credit()
+	err := transact(t.Context(), credit("k", func(ctx context.Context, tx pgx.Tx) error {
+		must(t, execs(addEntry, "undone")(ctx, tx))
+		return tx.Commit(ctx)
+	}))
+	if err == nil {
+		t.Error("the transaction has not failed")
+	}
+	must(t, transact(t.Context(), credit("k", execs(addEntry, "kept"))))
+	s.wantEntries("kept")
+}
+
 // The connection is cut at each of the server's messages in turn.
 func TestCommitWhoseAnswerIsLostIsNotSafeToRetry(t *testing.T) {
 	t.Parallel()

@@ -163,8 +163,8 @@ func (s *Store) sendBounded(ctx context.Context, tx openTx, statements ...statem
 }
 
 // Transact returns a function that runs work in a transaction on the
-// application's pool, and commits unless work fails. It is the form that
-// middleware.InTx takes.
+// application's pool, and commits unless work fails. work cannot commit it
+// itself. It is the form that middleware.InTx takes.
 //
 // If work starts with SubmitTx or a Local, this is faster than a transaction of your
 // own: BEGIN shares their round trip, and they need no savepoint.
@@ -176,7 +176,7 @@ func Transact(pool *pgxpool.Pool) func(ctx context.Context, work func(context.Co
 			if err := work(ctx, tx); err != nil {
 				return err
 			}
-			return tx.Commit(ctx)
+			return tx.commit(ctx)
 		})
 	}
 }
