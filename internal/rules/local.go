@@ -25,6 +25,10 @@ func (e StartLocal) apply(s state) error {
 	return err
 }
 
+// slowLocalWork is how much of its retention work may use up. After slower work, the
+// retention starts anew, or the record could expire before its commit.
+const slowLocalWork = time.Second
+
 // FinishLocal gives that record its result.
 type FinishLocal struct{ Result []byte }
 
@@ -33,6 +37,9 @@ func (e FinishLocal) apply(s state) error {
 		return op.ErrRefused
 	}
 	s.Result = e.Result
+	if s.now.Sub(s.SettledAt) > slowLocalWork {
+		s.SettledAt = s.now
+	}
 	return nil
 }
 
