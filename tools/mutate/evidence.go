@@ -68,6 +68,8 @@ var evidence = []mutation{
 		"misses/plain", "nothing is stranded"),
 	inRules("flag overruled evidence again", "flag.go",
 		"!s.overruled(f) && s.flag(", "s.flag(", "TestOverruledEvidenceRaisesNoFlagAgain"),
+	inRules("retire the reference of a held refusal", "decide.go",
+		"n.KeepsReference = true, f.KeepReference", "n.KeepsReference = true, false", "TestARefusalThatWaitsForALookupStillKeepsItsReference"),
 
 	// Reversals, hints and hooks.
 	searched("drop a reversal", "finding.go",
@@ -85,4 +87,6 @@ var evidence = []mutation{
 		"const followUps = 4", "const followUps = 0", "TestAHintThatIsAheadOfTheLookupIsFollowedUp"),
 	inRules("owe only the hooks of the process that stored it", "hook.go",
 		"s.Notes.Hooks |= s.p.Hooks(s.Key.Scope)", "return", "TestAHookIsOwedIfAnyProcessOnTheWayHasIt"),
+	inRules("never flag a late OnPending", "decide.go",
+		"earliest(n.PendingHookSince, s.now)", "n.PendingHookSince.UTC()", "TestAPendingHookIsLateAnHourAfterItBecameOwed"),
 }

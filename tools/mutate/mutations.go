@@ -7,7 +7,7 @@ const (
 	storeContract = "TestStoreKeepsTheContract/"
 )
 
-var mutations = slices.Concat(promises, evidence, repeats, restores, guards)
+var mutations = slices.Concat(promises, evidence, repeats, restores, transactions, guards)
 
 // inRules is a mutation of package rules that one of its own tests catches.
 func inRules(name, file, old, broken, test string) mutation {
