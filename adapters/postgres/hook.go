@@ -135,7 +135,7 @@ var (
 
 func (t *ownTx) before(why purpose, now *time.Time) []statement {
 	if why != toWrite {
-		return []statement{query(txOpenings[false], now, new(string))}
+		return []statement{t.store.txOpening(why, now, false)}
 	}
 	return []statement{{sql: ownOpening, row: t.store.readOpening(now)}}
 }

@@ -173,10 +173,9 @@ var promises = []mutation{
 		// outer condition is missed only when the lock goes too.
 		name: "purge without the outer condition and the lock",
 		file: "adapters/postgres/lease.go",
-		old: " FOR UPDATE SKIP LOCKED)\n\tDELETE FROM sekali_operations o USING expired\n" +
-			"\tWHERE o.bucket = expired.bucket AND o.id = expired.id AND (o.` + expired + `) IS TRUE",
-		new: ") DELETE FROM sekali_operations o USING expired WHERE o.bucket = expired.bucket AND o.id = expired.id",
-		pkg: "adapters/postgres", test: storeContract + "PurgeLeavesARecordMadeActiveMeanwhile",
+		old:  " FOR UPDATE SKIP LOCKED))\n\tAND (o.` + expired + `) IS TRUE",
+		new:  "))",
+		pkg:  "adapters/postgres", test: storeContract + "PurgeLeavesARecordMadeActiveMeanwhile",
 	},
 
 	// PostgreSQL's surroundings.

@@ -17,5 +17,5 @@ var transactions = []mutation{
 	inRules("let local work use up its retention", "local.go",
 		"s.now.Sub(s.SettledAt) > slowLocalWork", "false", "TestSlowLocalWorkDoesNotUseUpItsRetention"),
 	inPostgres("keep failed work that had no savepoint", "savepoint.go",
-		"return p.whole.restart(ctx)", "return ctx.Err()", "TestLazyTransactionsKeepTheContract"),
+		"return w.restart(ctx)", "return ctx.Err()", "TestLazyTransactionsKeepTheContract"),
 }
