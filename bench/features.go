@@ -31,7 +31,7 @@ func (t *trial) kind() engine.Kind[request, result] {
 // newcomer is a provider that has seen none of the keys that a recovery asks about.
 type newcomer struct{ adapter }
 
-func (newcomer) Lookup(context.Context, engine.Attempt[request]) (engine.Outcome[result], error) {
+func (newcomer) Lookup(context.Context, engine.Attempt[request]) (engine.Outcome[result], error) { //nolint:unparam // The interface has the error.
 	return engine.Outcome[result]{Verdict: operation.Absent}, nil
 }
 
