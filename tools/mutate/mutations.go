@@ -171,11 +171,12 @@ var promises = []mutation{
 	{
 		// FOR UPDATE checks the condition again on the row that it locks, so the
 		// outer condition is missed only when the lock goes too.
-		name: "purge without the outer condition and the lock",
+		name: "purge by key, without the outer condition and the lock",
 		file: "adapters/postgres/lease.go",
-		old:  " FOR UPDATE SKIP LOCKED))\n\tAND (o.` + expired + `) IS TRUE",
-		new:  "))",
-		pkg:  "adapters/postgres", test: storeContract + "PurgeLeavesARecordMadeActiveMeanwhile",
+		old: "o.ctid = ANY (ARRAY(\n\t\tSELECT ctid FROM sekali_operations o WHERE ` + expired + bucket + `\n" +
+			"\t\tORDER BY expires_at LIMIT $1 FOR UPDATE SKIP LOCKED))\n\tAND (o.` + expired + `) IS TRUE",
+		new: "o.id = ANY (ARRAY(SELECT id FROM sekali_operations o WHERE ` + expired + bucket + ` ORDER BY expires_at LIMIT $1))",
+		pkg: "adapters/postgres", test: storeContract + "PurgeLeavesARecordMadeActiveMeanwhile",
 	},
 
 	// PostgreSQL's surroundings.
