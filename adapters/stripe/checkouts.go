@@ -47,6 +47,8 @@ type Session struct {
 	Invoice              string           `json:"invoice,omitempty"`
 }
 
+func (s Session) createdAt() int64 { return s.Created }
+
 func (s Session) identity() identity {
 	return identify(s.Object == "checkout.session" && isID(s.ID, "cs_"), s.ID, s.Metadata)
 }

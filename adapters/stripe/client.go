@@ -43,7 +43,7 @@ type Config struct {
 	// host is loopback.
 	BaseURL string
 	// NoSearch is for accounts that lack Stripe's search, as those in India do. A
-	// forgotten payment is then looked for only among the newest 100.
+	// forgotten payment is then looked for only among those of the last hour.
 	NoSearch bool
 	// HTTP sets up the connections.
 	HTTP sendonce.Config
@@ -62,6 +62,7 @@ type Client struct {
 	credentials func(ctx context.Context, scope string) (Credentials, error)
 	destination string
 	noSearch    bool
+	recent      *recentObjects
 }
 
 // New checks cfg and returns its client. It sends nothing.
@@ -85,6 +86,7 @@ func New(cfg Config) (*Client, error) {
 		credentials: cfg.credentialsOf,
 		destination: cfg.destination(base),
 		noSearch:    cfg.NoSearch,
+		recent:      &recentObjects{byID: map[string]recentObject{}},
 	}, nil
 }
 

@@ -1,6 +1,7 @@
 package stripe_test
 
 import (
+	"crypto/rand"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -21,8 +22,8 @@ func find[Req, Res any](t *testing.T, finder engine.Finder[Req, Res], reference 
 
 // bury pushes what there is off the first page of its list.
 func bury[Req any](t *testing.T, p engine.Preparer[Req], request Req) {
-	for i := range 100 {
-		must(p.Prepare(t.Context(), engine.Attempt[Req]{Reference: fmt.Sprint("newer-", i), Request: request}))
+	for range 100 {
+		must(p.Prepare(t.Context(), engine.Attempt[Req]{Reference: fmt.Sprint("newer-", rand.Text()), Request: request}))
 	}
 }
 
@@ -34,8 +35,9 @@ func TestPaymentIsFoundByItsReferenceThoughTheSearchLags(t *testing.T) {
 	equal(t, "among the newest", find(t, payments, ours, request), "succeeded "+id)
 	equal(t, "another reference", find(t, payments, reference, request), "absent ")
 
+	s.pass(time.Hour)
 	bury(t, payments, request)
-	s.pass(time.Minute)
+	bury(t, payments, request)
 	equal(t, "in the search", find(t, payments, ours, request), "succeeded "+id)
 	for _, step := range []stripefake.Step{stripefake.ListIntents, stripefake.Search, stripefake.Retrieve} {
 		s.fake.Fail(step, stripefake.ErrorBefore)
@@ -50,12 +52,52 @@ func TestPaymentIsFoundByItsReferenceThoughTheSearchLags(t *testing.T) {
 	equal(t, "paid twice", find(t, payments, ours, request), "succeeded, conflict "+id)
 }
 
+func TestPaymentThatTheSearchLacksIsFoundBehindManyNewerOnes(t *testing.T) {
+	for name, config := range map[string]stripe.Config{"search": {}, "no search": {NoSearch: true}} {
+		s := newShop(t, shopConfig{client: config})
+		payments, request := stripe.Payments(s.client), pay(stripefake.Pays)
+		for range 3 {
+			bury(t, payments, request) // These are too old to be read to their end.
+		}
+		s.pass(2 * time.Hour)
+		id, ours := s.paid("k", stripefake.Pays), s.record("k").Reference()
+		if config.NoSearch {
+			s.pass(50 * time.Minute)
+		}
+		bury(t, payments, request)
+		bury(t, payments, request)
+		s.fake.Fail(stripefake.ListIntents, stripefake.None, stripefake.ErrorBefore)
+		equal(t, name+": with a page that fails", strings.Fields(find(t, payments, ours, request))[0], "unknown")
+
+		for _, pages := range []int{3, 1} { // Only the first page is read again.
+			before := len(s.fake.Requests(stripefake.ListIntents))
+			equal(t, name, find(t, payments, ours, request), "succeeded "+id)
+			equal(t, name+": pages", len(s.fake.Requests(stripefake.ListIntents))-before, pages)
+		}
+		later := s.paid("later", stripefake.Pays)
+		bury(t, payments, request)
+		bury(t, payments, request)
+		equal(t, name+": between the pages that are kept", find(t, payments, s.record("later").Reference(), request), "succeeded "+later)
+		equal(t, name+": another reference", find(t, payments, reference, request), "absent ")
+	}
+}
+
+func TestOldSessionThatWasJustPaidIsFoundByItsIntent(t *testing.T) {
+	s := newShop(t, shopConfig{})
+	checkouts, id := stripe.Checkouts(s.client), s.page("k", basket())
+	bury(t, checkouts, basket())
+	s.pass(10 * time.Minute)
+	bury(t, checkouts, basket())
+	noError(t, s.fake.Complete(id))
+	equal(t, "verdict", find(t, checkouts, s.record("k").Reference(), basket()), "succeeded "+id)
+}
+
 func TestSearchThatListsOnlyOthersSaysNothing(t *testing.T) {
 	client := script(t, list(false), list(false, intent("succeeded", `,"metadata":{"sekali_reference":"another"}`)))
 	equal(t, "verdict", find(t, stripe.Payments(client), reference, pay(stripefake.Pays)), "unknown ")
 }
 
-func TestAccountWithNoSearchLooksOnlyAmongTheNewest(t *testing.T) {
+func TestAccountWithNoSearchNeverSearches(t *testing.T) {
 	s := newShop(t, shopConfig{client: stripe.Config{NoSearch: true}})
 	id := s.paid("k", stripefake.Pays)
 	equal(t, "verdict", find(t, stripe.Payments(s.client), s.record("k").Reference(), pay(stripefake.Pays)), "succeeded "+id)

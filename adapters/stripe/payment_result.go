@@ -57,6 +57,8 @@ type NextAction struct {
 	Type string `json:"type"`
 }
 
+func (p Payment) createdAt() int64 { return p.Created }
+
 func (p Payment) identity() identity {
 	return identify(p.Object == "payment_intent" && isID(p.ID, "pi_"), p.ID, p.Metadata)
 }

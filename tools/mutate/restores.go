@@ -52,7 +52,20 @@ var restores = []mutation{
 	inRules("use up a reference for a call that never left", "apply.go",
 		"keep := f.KeepReference || ", "keep := ", "TestAttemptsThatLeaveNoTraceUseUpFewReferences"),
 
+	{
+		name: "seek a forgotten payment only on the first page of Stripe's list",
+		file: "adapters/stripe/recent.go", old: "if err != nil || !more {", new: "if true {",
+		pkg: "adapters/stripe", test: "TestPaymentThatTheSearchLacksIsFoundBehindManyNewerOnes",
+	},
+	{
+		name: "seek a forgotten session without its intent",
+		file: "adapters/stripe/find.go", old: "listPath != intentsPath", new: "false",
+		pkg: "adapters/stripe", test: "TestOldSessionThatWasJustPaidIsFoundByItsIntent",
+	},
+
 	// What it makes of a find.
+	inRules("seek a forgotten call where we have closed our own", "search.go",
+		"Closed: closed,", "Closed: closed && false,", "TestACallThatWeClosedAndThatStillShowsAsPendingKeepsItsHandle"),
 	inRules("let a failure outrank a success", "search.go",
 		"case v == op.Succeeded, f.Conflict != \"\":\n\t\treturn 3", "case v == op.Succeeded, f.Conflict != \"\":\n\t\treturn 1",
 		"TestAForgottenCallBecomesTheRecordsOwn"),
