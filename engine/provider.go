@@ -56,7 +56,8 @@ type Canceler[Req, Res any] interface {
 // find a call that the database has forgotten. A [Preparer] needs it to survive a restore.
 type Finder[Req, Res any] interface {
 	// FindByReference is Lookup with no Handle and no ProviderID. It sets the
-	// outcome's Handle to what Prepare returned for the call that it finds.
+	// outcome's Handle to what Prepare returned for the call that it finds. For an
+	// attempt that is Closed, the engine still has that.
 	FindByReference(context.Context, Attempt[Req]) (Outcome[Res], error)
 }
 

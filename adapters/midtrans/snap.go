@@ -170,7 +170,7 @@ func (p *SnapProvider) Lookup(ctx context.Context, attempt engine.Attempt[SnapRe
 // which no method was chosen is absent, and a new page for its order_id ends it.
 func (p *SnapProvider) FindByReference(ctx context.Context, attempt engine.Attempt[SnapRequest]) (engine.Outcome[Charge], error) {
 	out, now := p.order(attempt).lookUpAt(ctx)
-	if !rules.Took(out.Verdict) && out.Verdict != operation.Declined {
+	if attempt.Closed || !rules.Took(out.Verdict) && out.Verdict != operation.Declined {
 		return out, nil
 	}
 	// The page was made before its transaction, so it expires by then at the latest.

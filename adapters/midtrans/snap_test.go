@@ -102,6 +102,22 @@ func TestCancelClosesThePageAndWhatWasBegunOnIt(t *testing.T) {
 	}
 }
 
+// A process looks for forgotten calls before it cancels what was queued before its start.
+func TestAPageThatANewerProcessClosesIsNotTakenForAForgottenOne(t *testing.T) {
+	f := newFixture(t, midtransfake.Config{})
+	_, err := f.pages.Submit(t.Context(), key("pay"), page())
+	must(t, err)
+	f.pass(0)
+	must(t, f.fake.Choose(f.open("pay", page()).Token, "bca_va"))
+
+	f.pass(time.Second)
+	f.env = f.env.Another()
+	f.registerKinds()
+	_, _ = f.pages.Cancel(t.Context(), key("pay"))
+	f.pass(time.Minute)
+	f.wantRecord("pay", operation.StatusCancelled, "")
+}
+
 func TestACustomerWhoPaysJustAsWeCancelEndsRightly(t *testing.T) {
 	f := newFixture(t, midtransfake.Config{})
 	// The customer acts once, just before a request that each round counts one further.

@@ -131,7 +131,8 @@ func NewSearch(r *op.Record, now time.Time, p *Policy) *Search {
 func (e *Search) Next() (Target, bool) {
 	s := e.record
 	reference := s.ReferenceAt(s.Generation(s.CreatedAt)-e.back, e.retired)
-	return Target{Reference: reference, Forgotten: true}, e.failure == nil && e.back < e.generations
+	closed := s.Notes.Proved && find{back: e.back, retired: e.retired}.isOwn(s)
+	return Target{Reference: reference, Closed: closed, Forgotten: true}, e.failure == nil && e.back < e.generations
 }
 
 // Add takes the lookup of the target that Next returned.
@@ -252,6 +253,9 @@ func (e *Search) retireDead(s state) {
 // adopt makes a forgotten call the record's latest attempt, and applies what was found.
 func (s state) adopt(f find) {
 	n := &s.Notes
+	if f.Target.Closed { // A lookup lags behind our own close, which the handle can make again.
+		f.Handle = cmp.Or(f.Handle, n.Handle)
+	}
 	s.beginAttempt(op.StatusUnknown)
 	s.Deadline, s.ProviderID = s.now, ""
 	if f.back != n.GenerationsBack {

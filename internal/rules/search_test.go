@@ -88,6 +88,14 @@ func TestInRecoveryNothingIsSentBeforeASearch(t *testing.T) {
 	forgotten(t, 0, noAbsent).finds(failing).start()
 }
 
+func TestACallThatWeClosedAndThatStillShowsAsPendingKeepsItsHandle(t *testing.T) {
+	s := started(t, prepares)
+	s.do(rules.Prepared{Owner: s.Owner, Handle: "ours"}).call(op.Pending)
+	s.do(s.finding(op.FromCancel, op.Closed)).is(op.StatusNoEffect).restored(0)
+	s.finds(calls{{0, 0}: {Verdict: op.Pending}}).is(op.StatusPending)
+	equal(t, "handle", s.Notes.Handle, "ours")
+}
+
 func TestASearchCoversTheGenerationsSinceTheNewestSurvivor(t *testing.T) {
 	forgotten(t, instant).asks(nil, "[{0 0} {0 1}]")
 	forgotten(t, retention/2).asks(nil, "[{0 0} {0 1} {1 0} {1 1}]")
