@@ -96,7 +96,7 @@ func (k *kind) runLocal(via recordIO, c *claim, work func() (any, error)) answer
 	var done rules.FinishLocal
 	if done.Result, err = k.codec.Encode("result", value); err == nil {
 		if value = asDecoded(k.flatResult, value, done.Result); value == nil {
-			err = k.codec.CheckResult(done.Result) // One that does not decode could never be replayed.
+			value, err = k.codec.DecodeResult(done.Result) // One that does not decode could never be replayed.
 		}
 	}
 	if err != nil {

@@ -62,7 +62,7 @@ func (e *Engine) PreviewResolve(ctx context.Context, id operation.ID, resolution
 // previewResolve also returns the event, with its result as that is stored.
 func (k *kind) previewResolve(s snapshot, resolution operation.Resolution) (_ *operation.Record, _ rules.Resolve, err error) {
 	if resolution.Result != nil {
-		if err = k.codec.CheckResult(resolution.Result); err == nil {
+		if _, err = k.codec.DecodeResult(resolution.Result); err == nil {
 			resolution.Result, err = k.codec.Encode("result", json.RawMessage(resolution.Result))
 		}
 		if err != nil {

@@ -24,7 +24,8 @@ type Codec interface {
 	// DecodeRequest decodes a stored request. A strict decoding refuses members that
 	// today's type would drop.
 	DecodeRequest(data []byte, strict bool) (any, bool)
-	CheckResult(data []byte) error
+	// DecodeResult refuses a result that could not be stored and replayed.
+	DecodeResult(data []byte) (any, error)
 	// Typed returns a request in the kind's own type, if it was given as JSON.
 	Typed(request any) (any, error)
 }
@@ -94,11 +95,12 @@ func (typedCodec[Req, Res]) DecodeRequest(data []byte, strict bool) (any, bool) 
 	return Decode[Req](data, strict)
 }
 
-func (c typedCodec[Req, Res]) CheckResult(data []byte) error {
-	if _, ok := Decode[Res](data, false); !ok || !json.Valid(data) {
-		return errors.New("the result is not JSON of the kind's result type")
+func (c typedCodec[Req, Res]) DecodeResult(data []byte) (any, error) {
+	value, ok := Decode[Res](data, false)
+	if !ok || !json.Valid(data) {
+		return nil, errors.New("the result is not JSON of the kind's result type")
 	}
-	return c.checkSize("result", data)
+	return value, c.checkSize("result", data)
 }
 
 // Decode reads stored JSON. A strict decoding refuses members that T would drop.

@@ -74,7 +74,7 @@ func TestAResultIsStoredWhateverItsTextHolds(t *testing.T) {
 		`{"name": "\ud83d"}`:      `{"name":"\ud83d"}`,
 	} {
 		got, err := c.Encode("result", json.RawMessage(result))
-		if err != nil || string(got) != want || c.CheckResult(got) != nil {
+		if _, decoding := c.DecodeResult(got); err != nil || string(got) != want || decoding != nil {
 			t.Errorf("%q was stored as %q (error %v), want %q", result, got, err, want)
 		}
 	}
