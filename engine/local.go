@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/sekali-go/sekali/engine/internal/limit"
 	"github.com/sekali-go/sekali/internal/rules"
 	"github.com/sekali-go/sekali/operation"
 )
@@ -58,18 +57,9 @@ func (l *Local[Req, Res]) Do(
 ) (Result[Res], error) {
 	k := l.kind
 	return result[Res](k, key, k.claimStep(ctx, "local", key, request, opts, func(ctx context.Context, c *claim) answer {
-		for pause := pause(0); ; {
-			a := k.engine.inTx(ctx, tx, func(via recordIO) answer {
-				return k.runLocal(via, c, func() (any, error) { return work(ctx) })
-			})
-			// Only another transaction is worth waiting for, and work never runs twice.
-			if !c.wait || a.madeHere || !errors.Is(a.err, ErrLocked) {
-				return a
-			}
-			if err := limit.Sleep(ctx, pause.next()); err != nil {
-				return answer{err: fmt.Errorf("%w: %w", a.err, err)}
-			}
-		}
+		return k.engine.inTx(ctx, tx, c.wait, func(via recordIO) answer {
+			return k.runLocal(via, c, func() (any, error) { return work(ctx) })
+		})
 	}))
 }
 

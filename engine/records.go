@@ -349,61 +349,6 @@ func (p *pause) next() time.Duration {
 	return d - rand.N(d/4) //nolint:gosec // Jitter needs no secrecy.
 }
 
-// inTx runs work on the caller's goroutine, which owns the transaction.
-func (e *Engine) inTx(ctx context.Context, tx Tx, work func(recordIO) answer) (a answer) {
-	if tx == nil {
-		return answer{err: fmt.Errorf("%w: the transaction is nil", operation.ErrInvalid)}
-	}
-	if err := e.enter(ctx); err != nil {
-		return answer{err: err}
-	}
-	defer e.running.Done()
-	err := tx.Savepoint(ctx, e.store.Store, func(rows Rows) error {
-		a = work(e.txIO(ctx, rows))
-		return a.err
-	})
-	if err != nil && a.err == nil {
-		a.snapshot = snapshot{} // What the work stored has been undone.
-	}
-	a.err = lockedAsInProgress(err)
-	return a
-}
-
-// lockedAsInProgress says what a locked row means to a caller.
-func lockedAsInProgress(err error) error {
-	if errors.Is(err, ErrLocked) && !errors.Is(err, operation.ErrInProgress) {
-		return fmt.Errorf("%w: %w", operation.ErrInProgress, err)
-	}
-	return err
-}
-
-// txIO is the way to single records inside a caller's transaction.
-type txIO struct {
-	ctx  context.Context
-	rows sealedRows
-}
-
-func (e *Engine) txIO(ctx context.Context, rows Rows) *txIO {
-	return &txIO{ctx, sealedRows{rows, e.store.keys}}
-}
-
-func (p *txIO) get(id operation.ID) (*operation.Record, time.Time, error) {
-	records, now, err := p.rows.Get(p.ctx, []operation.ID{id})
-	if err != nil {
-		return nil, now, err
-	}
-	return records[0], now, nil
-}
-
-func (p *txIO) write(w Write) (bool, time.Time, error) {
-	made, now, err := p.rows.Write(p.ctx, []Write{w})
-	return err == nil && made[0], now, statementsAsInvalid(err)
-}
-
-func (p *txIO) list(filter Filter) ([]*operation.Record, time.Time, error) {
-	return p.rows.List(p.ctx, filter)
-}
-
 // waitOnLock is group commit, for a key that someone's open transaction may hold.
 type waitOnLock struct{ *groupIO }
 

@@ -45,7 +45,7 @@ func (h *Handle[Req, Res]) Submit(ctx context.Context, key operation.Key, reques
 func (h *Handle[Req, Res]) SubmitTx(ctx context.Context, tx Tx, key operation.Key, request Req, opts ...Option) (Ticket, error) {
 	k := h.kind
 	return k.ticket(key, k.claimStep(ctx, "submit", key, request, opts, func(ctx context.Context, c *claim) answer {
-		return k.engine.inTx(ctx, tx, func(via recordIO) answer { return k.submit(via, c) })
+		return k.engine.inTx(ctx, tx, false, func(via recordIO) answer { return k.submit(via, c) })
 	}))
 }
 

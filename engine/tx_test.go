@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/sekali-go/sekali/adapters/enginetest"
 	"github.com/sekali-go/sekali/adapters/postgres"
@@ -94,6 +95,40 @@ func TestKeyHeldByAnOpenTransactionIsInProgress(t *testing.T) {
 		a.wantLedger(3, 2)
 		a.wantEntries("new", "m1", "still usable")
 	})
+}
+
+// lockedOnce is a transaction whose first write meets a lock.
+type lockedOnce struct {
+	engine.Tx
+	engine.Rows
+	met bool
+}
+
+func (l *lockedOnce) Savepoint(ctx context.Context, store engine.Store, work func(engine.Rows) error) error {
+	return l.Tx.Savepoint(ctx, store, func(rows engine.Rows) error { l.Rows = rows; return work(l) })
+}
+
+func (l *lockedOnce) Write(ctx context.Context, writes []engine.Write) ([]bool, time.Time, error) {
+	if !l.met {
+		l.met = true
+		return nil, time.Time{}, engine.ErrLocked
+	}
+	return l.Rows.Write(ctx, writes)
+}
+
+func TestLockThatPassesDoesNotRefuseANewKeyInATransaction(t *testing.T) {
+	t.Parallel()
+	a := appOnPostgres(t, appTransact)
+	charge, local := a.register(chargeKind{}), appRegisterLocal(a.fixture)
+	a.commit(func(ctx context.Context, tx appTx) error {
+		if _, err := charge.SubmitTx(ctx, &lockedOnce{Tx: tx.Tx}, key("k"), pay500); err != nil {
+			return err
+		}
+		tx.Tx = &lockedOnce{Tx: tx.Tx}
+		return appCrediting(local, "m1")(ctx, tx)
+	})
+	a.wantStatus(key("k"), operation.StatusQueued)
+	a.wantEntries("m1")
 }
 
 func TestDuplicatesOfHeldKeysStallNoOtherKey(t *testing.T) {
