@@ -78,4 +78,3 @@ func (p *txIO) write(w Write) (bool, time.Time, error) {
 func (p *txIO) list(filter Filter) ([]*operation.Record, time.Time, error) {
 	return p.rows.List(p.ctx, filter)
 }
-

@@ -36,8 +36,8 @@ type recentObject struct {
 	used  time.Time
 }
 
-func (l recentObject) has(key, reference string) bool {
-	return key == ReferenceKey && l.reference == reference || key == CaptureKey && l.capture == reference
+func (o recentObject) has(key, reference string) bool {
+	return key == ReferenceKey && o.reference == reference || key == CaptureKey && o.capture == reference
 }
 
 // recentObjects keeps the latest pages of lists, so that each lookup of a recovery need not
@@ -94,18 +94,18 @@ func keepPage[T dated](r *recentObjects, after string, objects []T, more bool) {
 	now := time.Now()
 	if now.Sub(r.pruned) > unusedAfter {
 		r.pruned = now
-		maps.DeleteFunc(r.byID, func(_ string, l recentObject) bool { return now.Sub(l.used) > unusedAfter })
+		maps.DeleteFunc(r.byID, func(_ string, kept recentObject) bool { return now.Sub(kept.used) > unusedAfter })
 	}
 	link := func(id, older string, last bool) {
-		if l, known := r.byID[id]; known {
-			l.older, l.last = older, last
-			r.byID[id] = l
+		if kept, known := r.byID[id]; known {
+			kept.older, kept.last = older, last
+			r.byID[id] = kept
 		}
 	}
 	for _, o := range objects {
-		it, l := o.identity(), r.byID[o.identity().id]
-		l.created, l.reference, l.capture, l.used = o.createdAt(), it.metadata[ReferenceKey], it.metadata[CaptureKey], now
-		r.byID[it.id] = l
+		it, kept := o.identity(), r.byID[o.identity().id]
+		kept.created, kept.reference, kept.capture, kept.used = o.createdAt(), it.metadata[ReferenceKey], it.metadata[CaptureKey], now
+		r.byID[it.id] = kept
 		link(after, it.id, false)
 		after = it.id
 	}
@@ -121,21 +121,21 @@ func (r *recentObjects) walk(from string, since int64, key, reference string) (i
 	defer r.mu.Unlock()
 	now := time.Now()
 	for range len(r.byID) { // A list that goes in a circle must not hold the lock for ever.
-		l, known := r.byID[from]
+		kept, known := r.byID[from]
 		if !known {
 			break
 		}
-		if l.has(key, reference) {
+		if kept.has(key, reference) {
 			ids = append(ids, from)
 		}
-		l.used = now
-		if r.byID[from] = l; l.last || l.created < since {
+		kept.used = now
+		if r.byID[from] = kept; kept.last || kept.created < since {
 			return ids, ""
 		}
-		if _, known = r.byID[l.older]; !known {
+		if _, known = r.byID[kept.older]; !known {
 			break
 		}
-		from = l.older
+		from = kept.older
 	}
 	return ids, from
 }

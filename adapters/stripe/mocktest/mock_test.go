@@ -189,7 +189,9 @@ func TestStripeMockAcceptsEveryFindByReference(t *testing.T) {
 	p := newPeer(t)
 	must(stripe.Payments(p.client).FindByReference(t.Context(), attemptOf[stripe.PaymentRequest](t, fullPayment)))
 	must(stripe.Checkouts(p.client).FindByReference(t.Context(), attemptOf[stripe.CheckoutRequest](t, fullCheckout)))
-	p.want(t, "GET /v1/payment_intents", "GET /v1/payment_intents/search", "GET /v1/checkout/sessions", "GET /v1/payment_intents/search")
+	const intents, sessions, search = "GET /v1/payment_intents", "GET /v1/checkout/sessions", "GET /v1/payment_intents/search"
+	// Each list has a second page, which is read only once.
+	p.want(t, intents, intents, search, sessions, sessions, intents, search)
 }
 
 func TestStripeMockAcceptsEveryCheckoutRequest(t *testing.T) {
