@@ -5,7 +5,7 @@ go 1.26.0
 require (
 	github.com/dbos-inc/dbos-transact-golang v1.9.0
 	github.com/google/uuid v1.6.0
-	github.com/jackc/pgx/v5 v5.13.0
+	github.com/jackc/pgx/v5 v5.14.1
 	github.com/riverqueue/river v0.51.2
 	github.com/riverqueue/river/riverdriver/riverpgxv5 v0.51.2
 	github.com/riverqueue/river/rivertype v0.51.2
@@ -50,7 +50,6 @@ replace github.com/sekali-go/sekali => ../
 
 // DBOS asks for newer ones. With sekali's own, the stores are measured as users get them, and compiled only once.
 replace (
-	github.com/jackc/puddle/v2 => github.com/jackc/puddle/v2 v2.2.3
 	modernc.org/libc => modernc.org/libc v1.80.2
 	modernc.org/memory => modernc.org/memory v1.12.1
 )
