@@ -224,6 +224,18 @@ func (c *command) says(texts ...string) *command {
 	return c
 }
 
+// wantAligned requires the first cell with this text to stand under its heading.
+func wantAligned(f *fixture, c *command, heading, cell string) {
+	f.Helper()
+	column := func(text string) int {
+		before, _, _ := strings.Cut(c.String(), "  "+text)
+		return len(before) - strings.LastIndexByte(before, '\n')
+	}
+	if c.says(heading, cell); column(heading) != column(cell) {
+		f.Errorf("%q does not stand under %q:\n%s", cell, heading, c)
+	}
+}
+
 type summary struct {
 	Operations, Repeats, Committed, Declined, Cancelled, Replayed, Unsettled, Unreached int
 

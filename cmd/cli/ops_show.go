@@ -120,7 +120,7 @@ func (p *program) printStory(r *operation.Record, now time.Time, payloads bool) 
 		if e.By != "" {
 			e.Reason = strings.TrimSpace(e.Reason + " (by " + e.By + ")")
 		}
-		t.row(view.Stamp(e.At), e.Attempt, e.Source, e.Event, e.Reason)
+		t.row(view.Stamp(e.At), e.Attempt, e.Source, e.Event, orDash(e.Reason))
 	}
 	return t.Flush()
 }

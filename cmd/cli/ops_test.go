@@ -74,6 +74,7 @@ func TestShowTellsTheStoryAndPayloadsOnRequest(t *testing.T) {
 		if strings.Contains(plain.String(), "amount") {
 			f.Errorf("a payload was shown unasked:\n%s", plain)
 		}
+		wantAligned(f, plain, "REASON", "HTTP 200")
 		f.sekali(exitOK, "ops", "show", o.ID, "--payloads").says(cardNumber, `"status":"paid"`)
 	})
 }

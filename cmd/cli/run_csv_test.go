@@ -118,6 +118,7 @@ func TestADryRunCountsAndChangesNothing(t *testing.T) {
 			says("new 1 100 USD", "settled 2 0.30 USD", "not settled 1 5 EUR", "mismatch 1 8 EUR", "5 d mismatch", "1 line would be refused")
 		f.runCSV(exitUnsettled, second, "--dry-run", "--json").says(`"new":1,"settled":2,"unsettled":1,"mismatch":1`, `"new":{"USD":"100"}`)
 		f.runCSV(exitBadInput, second, "--dry-run", "--scope", "other").says("its scope was")
+		wantAligned(f, f.runCSV(exitUnsettled, strings.Replace(first, "d,7", "d,8", 1), "--dry-run"), "TOTAL", "8 EUR")
 		want(f, "the results", f.read("pay.csv"+resultsSuffix), results)
 		want(f, "the records and the ledger", fmt.Sprint(f.list(), f.fake.Summary()), before)
 	})
