@@ -182,7 +182,7 @@ func (p *program) run(ctx context.Context, kindName, path string, f runFlags) er
 	err = errors.Join(results.Finish(), p.printSummary(summary))
 	runPendingHooks(ctx, in.engine, kindName, f.GiveUpAfter, notes)
 	if left := summary.Operations - summary.Settled(); left > 0 {
-		unsettled := fmt.Errorf("%s not settled; running the same command again resumes all but mismatches, conflicts and lines that need an ops command", plural(left, "line"))
+		unsettled := fmt.Errorf("%s not settled; running the same command again resumes all but mismatches, conflicts, subjects that are paid and lines that need an ops command", plural(left, "line"))
 		return exitError{errors.Join(err, unsettled), exitUnsettled}
 	}
 	return err

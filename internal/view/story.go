@@ -193,7 +193,7 @@ func entryWords(e operation.Entry) (what, why string) {
 	case operation.EventCancelledByAge, operation.EventAttemptsUsedUp:
 		return "cancel asked", string(e.Event)
 	case operation.EventSearched:
-		return "found no forgotten call at the provider", e.Reason
+		return "looked for forgotten calls at the provider, and found nothing new", e.Reason
 	case operation.EventSearchFailed:
 		return "could not look for a forgotten call", e.Reason
 	default:
