@@ -150,7 +150,7 @@ func (r *auditReport) printTable(s audit.Summary) error {
 	more := r.count
 	for _, sort := range audit.Types() {
 		for _, d := range r.shown[sort] {
-			t.row(sort, orDash(d.line()), orDash(d.Key), orDash(d.Reference), orDash(cmp.Or(d.AmountThere, d.Amount)), orDash(d.Detail))
+			t.row(sort, d.line(), d.Key, d.Reference, cmp.Or(d.AmountThere, d.Amount), d.Detail)
 			more--
 		}
 	}

@@ -149,8 +149,8 @@ func (p *program) printPage(out *bufio.Writer, records []*operation.Record, firs
 		t.row("ID", "KIND", "SCOPE", "STATE", "REVIEW", "CREATED", "SUBJECT", "PROVIDER_ID", "KEY")
 	}
 	for _, r := range records {
-		t.row(r.ID, r.Kind, r.Key.Scope, stateOf(r), orDash(string(r.Review)), view.Stamp(r.CreatedAt),
-			orDash(r.Subject), orDash(r.ProviderID), view.Key(r))
+		t.row(r.ID, r.Kind, r.Key.Scope, stateOf(r), r.Review, view.Stamp(r.CreatedAt),
+			r.Subject, r.ProviderID, view.Key(r))
 	}
 	return t.Flush()
 }

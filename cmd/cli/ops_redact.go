@@ -84,7 +84,7 @@ func (p *program) printRedacted(all []engine.Redacted, preview bool) error {
 		}
 		counts[action]++
 		if !p.json {
-			t.row(r.ID, r.Kind, stateOf(r), view.Key(r), action, orDash(reason))
+			t.row(r.ID, r.Kind, stateOf(r), view.Key(r), action, reason)
 			continue
 		}
 		err := printJSON(p.stdout, struct {

@@ -104,8 +104,8 @@ func (p *program) printStory(r *operation.Record, now time.Time, payloads bool) 
 		t.row("next", "nothing is due")
 	}
 	if payloads {
-		t.row("request", orDash(string(safeJSON(s.Request))))
-		t.row("result", orDash(string(safeJSON(s.Result))))
+		t.row("request", string(safeJSON(s.Request)))
+		t.row("result", string(safeJSON(s.Result)))
 		if s.Mismatched != nil {
 			t.row("mismatched", string(safeJSON(s.Mismatched)))
 		}
@@ -120,7 +120,7 @@ func (p *program) printStory(r *operation.Record, now time.Time, payloads bool) 
 		if e.By != "" {
 			e.Reason = strings.TrimSpace(e.Reason + " (by " + e.By + ")")
 		}
-		t.row(view.Stamp(e.At), e.Attempt, e.Source, e.Event, orDash(e.Reason))
+		t.row(view.Stamp(e.At), e.Attempt, e.Source, e.Event, e.Reason)
 	}
 	return t.Flush()
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -73,12 +72,17 @@ type table struct{ *tabwriter.Writer }
 
 func newTable(out io.Writer) table { return table{tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)} }
 
+// row puts a dash in an empty cell, which would otherwise shift the columns after it for
+// awk and cut, or end its column for the rows below. An empty first cell is an indent.
 func (t table) row(cells ...any) {
 	texts := make([]string, len(cells))
 	for i, cell := range cells {
 		texts[i] = safe(fmt.Sprint(cell))
+		if i > 0 && texts[i] == "" {
+			texts[i] = "-"
+		}
 	}
-	fmt.Fprintln(t, strings.TrimRight(strings.Join(texts, "\t"), "\t")) // Flush reports a failure.
+	fmt.Fprintln(t, strings.Join(texts, "\t")) // Flush reports a failure.
 }
 
 // optional adds a row unless its value is zero.
@@ -95,6 +99,3 @@ func plural(n int, noun string) string {
 	}
 	return fmt.Sprint(n, " ", noun)
 }
-
-// orDash keeps an empty cell from shifting the columns after it for awk and cut.
-func orDash(text string) string { return cmp.Or(text, "-") }

@@ -90,7 +90,7 @@ func (t table) finishWith(lists []lineList) error {
 				t.row(fmt.Sprintf("and %d more, which --json lists", list.Len()-maxListedLines))
 				break
 			}
-			t.row(l.Line, l.Key.Name, l.Status, orDash(l.ID), orDash(l.Reason))
+			t.row(l.Line, l.Key.Name, l.Status, l.ID, l.Reason)
 		}
 	}
 	return t.Flush()
