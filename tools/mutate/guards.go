@@ -1,15 +1,5 @@
 package main
 
-// inCLI is a mutation under cmd/cli that a test of the command line catches.
-func inCLI(name, file, old, broken, test string) mutation {
-	return mutation{name: name, file: "cmd/cli/" + file, old: old, new: broken, pkg: "cmd/cli", test: test}
-}
-
-// inDashboard is a mutation of the dashboard that one of its own tests catches.
-func inDashboard(name, file, old, broken, test string) mutation {
-	return mutation{name: name, file: "adapters/dashboard/" + file, old: old, new: broken, pkg: "adapters/dashboard", test: test}
-}
-
 const ambiguousCells = "TestWhatIsAmbiguousIsRefusedByLineAndColumn"
 
 // guards breaks what keeps a spreadsheet, an operator or a deployment from moving the wrong money.

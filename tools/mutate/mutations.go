@@ -9,9 +9,18 @@ const (
 
 var mutations = slices.Concat(promises, evidence, repeats, restores, transactions, guards)
 
-// inRules is a mutation of package rules that one of its own tests catches.
-func inRules(name, file, old, broken, test string) mutation {
-	return mutation{name: name, file: "internal/rules/" + file, old: old, new: broken, pkg: "internal/rules", test: test}
+var (
+	inRules     = inPackage("internal/rules")
+	inPostgres  = inPackage("adapters/postgres")
+	inDashboard = inPackage("adapters/dashboard")
+	inCLI       = inPackage("cmd/cli")
+)
+
+// inPackage makes mutations of the files under a package, which one of its own tests catches.
+func inPackage(pkg string) func(name, file, old, broken, test string) mutation {
+	return func(name, file, old, broken, test string) mutation {
+		return mutation{name: name, file: pkg + "/" + file, old: old, new: broken, pkg: pkg, test: test}
+	}
 }
 
 // searched is a mutation of package rules that the exhaustive search catches, with one

@@ -1,10 +1,5 @@
 package main
 
-// inPostgres is a mutation of the PostgreSQL store that one of its own tests catches.
-func inPostgres(name, file, old, broken, test string) mutation {
-	return mutation{name: name, file: "adapters/postgres/" + file, old: old, new: broken, pkg: "adapters/postgres", test: test}
-}
-
 // transactions breaks what keeps the application's writes and the store's in one commit.
 var transactions = []mutation{
 	inPostgres("commit local work without its result", "lazy.go",
