@@ -103,7 +103,8 @@ func keepPage[T dated](r *recentObjects, after string, objects []T, more bool) {
 		}
 	}
 	for _, o := range objects {
-		it, kept := o.identity(), r.byID[o.identity().id]
+		it := o.identity()
+		kept := r.byID[it.id]
 		kept.created, kept.reference, kept.capture, kept.used = o.createdAt(), it.metadata[ReferenceKey], it.metadata[CaptureKey], now
 		r.byID[it.id] = kept
 		link(after, it.id, false)
