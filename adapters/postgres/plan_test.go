@@ -1,7 +1,6 @@
 package postgres_test
 
 import (
-	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -121,6 +120,7 @@ func TestStatementsProbeIndexesWhateverTheTablesSize(t *testing.T) {
 			)
 			writes := inserts(store, names...)
 			for _, w := range writes {
+				w.New.Retention = 0 // Or the store would miss the record, and start a recovery, which reads the table.
 				ids, updates, deletes = append(ids, w.ID()), append(updates, update(w.New)), append(deletes, engine.Write{Old: update(w.New).New})
 			}
 			_, _, err := store.Write(ctx, writes)
@@ -129,8 +129,6 @@ func TestStatementsProbeIndexesWhateverTheTablesSize(t *testing.T) {
 			check(size, "Get", err)
 			_, _, err = store.Write(ctx, updates)
 			check(size, "update", err)
-			// If the store missed its latest write, it would start a recovery, which reads the table.
-			must(t, insert(ctx, store, rand.Text()))
 			_, _, err = store.Write(ctx, deletes)
 			check(size, "delete", err)
 			if t.Failed() {
