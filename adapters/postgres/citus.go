@@ -80,6 +80,7 @@ func onWorkers(settings ...setting) []statement {
 
 var (
 	beginOnCitus = statement{sql: "BEGIN ISOLATION LEVEL READ COMMITTED"}
+	checkIndexes = statement{sql: "SELECT " + needIndexes}
 
 	// citusFrames holds each round trip's opening, and the settings that follow it. They
 	// last for the transaction, so they suit a pooler too.
@@ -102,6 +103,9 @@ func (*citus) frame(why purpose, _ bool, readOpening func(table.Scanner) error, 
 	if frame.settings == nil {
 		return slices.Insert(statements, 0, statement{sql: setIsolation}, begin)
 	}
+	if why == toWrite {
+		statements = append(statements, checkIndexes)
+	}
 	return slices.Concat([]statement{beginOnCitus, begin}, frame.settings, statements, []statement{{sql: "COMMIT"}})
 }
 
@@ -112,7 +116,7 @@ func (*citus) frameInTx(why purpose, statements []statement) []statement {
 		// query makes it commit in two phases, even if it has no rows.
 		twoPhases := statement{sql: "INSERT INTO sekali_operations (bucket) SELECT 0 WHERE false"}
 		statements = slices.Concat([]statement{twoPhases}, onWorkers(workerSettings...), statements,
-			[]statement{{sql: "SET LOCAL lock_timeout TO DEFAULT"}})
+			[]statement{checkIndexes, {sql: "SET LOCAL lock_timeout TO DEFAULT"}})
 	}
 	return slices.Concat([]statement{{sql: borrowSettings}}, statements, []statement{{sql: returnSettings}})
 }

@@ -45,6 +45,7 @@ func sqlState(err error) string {
 const (
 	notMade       = "sekali.another_writer_came_first"
 	otherDatabase = "sekali.this_is_another_database"
+	missingIndex  = "sekali.a_unique_index_is_missing"
 )
 
 // raise returns an expression that fails its statement. Plain SQL has no RAISE, so it
@@ -75,6 +76,8 @@ func classify(err error) error {
 		return err
 	case raised(err, otherDatabase):
 		return table.ErrOtherDatabase
+	case raised(err, missingIndex), code == "42P10": // The second is an ON CONFLICT that finds no index.
+		return fmt.Errorf("postgres: %w: %w", engine.ErrNotWritten, errIncomplete)
 	case locked(err), code == "40001": // The second is a serialization failure.
 		proof = engine.ErrLocked
 	case code == "23505": // Inserts skip conflicts, so this is an update that retakes a subject.

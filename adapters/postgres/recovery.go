@@ -22,6 +22,13 @@ import (
 // whether it drops or truncates it, and a write reads that from a cache.
 const tableStamp = "pg_relation_filenode('sekali_operations')::bigint"
 
+// hasIndexes is false while the unique index on keys or on subjects is missing.
+const hasIndexes = "(SELECT count(*) >= 2 FROM pg_index WHERE indrelid = 'sekali_operations'::regclass AND indisunique)"
+
+// needIndexes is true, or else fails its statement. It has to follow the write that it
+// guards, whose lock keeps the indexes as they are.
+var needIndexes = "CASE WHEN " + hasIndexes + " THEN true ELSE " + raise(missingIndex) + "::boolean END"
+
 // checks is what a store keeps between its checks for a loss.
 type checks struct {
 	// ready says that the tables exist, and that the store has its monitor.
@@ -155,13 +162,12 @@ func (c checked) Versions(ctx context.Context, receipts []recovery.Receipt) ([]i
 // readState takes no lock on sekali_operations, so it cannot deadlock with a restore.
 const readState = `SELECT installation, recovery, clock_timestamp(), ` + tableStamp + `, pg_is_in_recovery(), pg_postmaster_start_time(),
 	concat((SELECT oid FROM pg_database WHERE datname = current_database()), '/', 'sekali_operations'::regclass::oid),
-	EXISTS (SELECT FROM pg_index WHERE indrelid = 'sekali_operations'::regclass AND indisprimary)
-	FROM sekali_schema`
+	` + hasIndexes + " FROM sekali_schema"
 
-// errIncomplete refuses tables that pg_restore is still filling. It adds the key last,
-// and until then a second insert of one operation would succeed.
-var errIncomplete = fmt.Errorf("%w: sekali_schema has no row, or sekali_operations has no primary key; let the restore finish",
-	engine.ErrWrongDatabase)
+// errIncomplete refuses tables that pg_restore is working on. It drops their indexes
+// first and adds them last, and in between a second insert of one operation would succeed.
+var errIncomplete = fmt.Errorf("%w: sekali_schema has no row, or sekali_operations lacks its primary key or its unique index on subjects; "+
+	"let the restore finish", engine.ErrWrongDatabase)
 
 func (c checked) Read(ctx context.Context) (r recovery.Reading, err error) {
 	var (

@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/sekali-go/sekali/adapters/postgres"
+	"github.com/sekali-go/sekali/adapters/storetest"
 	"github.com/sekali-go/sekali/engine"
 	"github.com/sekali-go/sekali/internal/recoverytest"
 	"github.com/sekali-go/sekali/internal/testdb"
@@ -80,12 +81,75 @@ func TestRestoreStartsRecovery(t *testing.T) {
 		}
 		must(t, running.SetRecovery(t.Context(), 0))
 	}
+}
 
-	restore(db.Source, "--clean")
-	testdb.Exec(t, db.Source, "ALTER TABLE sekali_operations DROP CONSTRAINT sekali_operations_pkey")
-	wantWrongDatabase(t, insert(t.Context(), running, "during a restore"), "let the restore finish")
-	if err := insert(t.Context(), running, "during a restore"); !errors.Is(err, engine.ErrNotWritten) {
-		t.Errorf("the next write gave %v", err)
+// pg_restore --clean drops the indexes before the table. No connection is lost, and the
+// table keeps its file, so only the write itself can tell.
+func TestNoDuplicateGetsInWhileAUniqueIndexIsMissing(t *testing.T) {
+	t.Parallel()
+	type index struct{ drop, add string }
+	keys := index{
+		"ALTER TABLE sekali_operations DROP CONSTRAINT sekali_operations_pkey",
+		"ALTER TABLE sekali_operations ADD CONSTRAINT renamed PRIMARY KEY (bucket, id)",
+	}
+	subjects := index{
+		"DROP INDEX sekali_exclusive",
+		"CREATE UNIQUE INDEX renamed ON sekali_operations (subject, scope, bucket) WHERE holds_subject",
+	}
+	holding := func(w engine.Write) engine.Write {
+		w.New.Subject, w.New.HoldsSubject = "order:42", true
+		return w
+	}
+	for name, c := range map[string]struct {
+		missing   index
+		duplicate func(engine.Store) engine.Write
+	}{
+		"a paid key": {keys, func(s engine.Store) engine.Write { return inserts(s, "paid")[0] }},
+		"a key with a subject": {keys, func(s engine.Store) engine.Write {
+			w := holding(inserts(s, "paid")[0])
+			w.New.Subject = "other"
+			return w
+		}},
+		"a held subject":    {subjects, func(s engine.Store) engine.Write { return holding(inserts(s, "rival")[0]) }},
+		"a retaken subject": {subjects, func(s engine.Store) engine.Write { return holding(update(storetest.Record(s, "released"))) }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			db := testdb.Postgres(t)
+			store := db.Open(t)
+			released := holding(inserts(store, "released")[0])
+			released.New.HoldsSubject = false
+			writeAll(t, store, storetest.Sorted([]engine.Write{holding(inserts(store, "paid")[0]), released}))
+			wantRefused := func(err error) {
+				t.Helper()
+				wantWrongDatabase(t, err, "let the restore finish")
+				if !errors.Is(err, engine.ErrNotWritten) {
+					t.Errorf("%v leaves open whether it wrote", err)
+				}
+			}
+
+			testdb.Exec(t, db.Source, c.missing.drop)
+			lone := []engine.Write{c.duplicate(store)}
+			for _, writes := range [][]engine.Write{lone, storetest.Sorted(append(inserts(store, "a", "b"), lone...))} {
+				_, _, err := store.Write(t.Context(), writes)
+				wantRefused(err)
+				for _, transact := range transactors {
+					must(t, transact(t.Context(), db.Source, func(tx engine.Tx, _ func(string) (string, error)) error {
+						wantRefused(writeIn(t, tx, store, writes...))
+						return nil
+					}))
+				}
+			}
+			_, err := postgres.Open(t.Context(), db.Source, postgres.Config{})
+			wantWrongDatabase(t, err, "let the restore finish")
+
+			testdb.Exec(t, db.Source, c.missing.add) // It would fail on a duplicate.
+			must(t, insert(t.Context(), store, "new"))
+			if n := storetest.Count(t, store, engine.Filter{}); n != 3 {
+				t.Errorf("there are %d records, want the first two and the new one", n)
+			}
+			wantRecovery(t, store, "")
+		})
 	}
 }
 

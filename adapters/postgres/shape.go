@@ -54,9 +54,23 @@ func shapeOf(rows []*table.Row) shape {
 // pinned reports whether the statement takes its buckets once more, as its last parameter.
 func (s shape) pinned() bool { return s.onCitus && s.arrays != 0 && s.Verb != table.Insert }
 
+var holdsSubject = table.Named("holds_subject")
+
+// takesSubject reports whether a row may come to hold a subject, which takes both unique indexes.
+func (s shape) takesSubject() bool { return s.Sent&holdsSubject != 0 }
+
+// onConflict names the primary key, so that the server refuses an insert while a restore
+// has taken that away. It cannot name two indexes, which is what needIndexes is for.
+func (s shape) onConflict() string {
+	if s.takesSubject() {
+		return " ON CONFLICT DO NOTHING"
+	}
+	return " ON CONFLICT (bucket, id) DO NOTHING"
+}
+
 // returning gives each write's ID, its time of creation or else the clock, and the
 // table's stamp. It also makes the commit durable, so that a write needs no statement
-// before it. Citus takes no such function here, and leaves them to the opening statement.
+// before it. Citus takes no such function here, and leaves them to the statements around it.
 func (s shape) returning() string {
 	clock := "statement_timestamp()"
 	switch {
@@ -68,7 +82,11 @@ func (s shape) returning() string {
 	if s.onCitus {
 		return " RETURNING o.id, " + clock + ", NULL::bigint"
 	}
-	return " RETURNING o.id, CASE WHEN " + s.once(durable) + " THEN " + clock + " END, " + s.once(tableStamp)
+	ready := durable
+	if s.takesSubject() {
+		ready += " AND " + needIndexes
+	}
+	return " RETURNING o.id, CASE WHEN " + s.once(ready) + " THEN " + clock + " END, " + s.once(tableStamp)
 }
 
 // once has an expression evaluated for the statement, and not for each of its rows.
@@ -131,7 +149,7 @@ func (s shape) sql() string {
 			}
 			values = "VALUES (" + strings.Join(list, "), (") + ")"
 		}
-		return "INSERT INTO sekali_operations AS o (" + table.Join(given, func(c *table.Column) string { return c.Name }) + ") " + values + " ON CONFLICT DO NOTHING" + returning
+		return "INSERT INTO sekali_operations AS o (" + table.Join(given, func(c *table.Column) string { return c.Name }) + ") " + values + s.onConflict() + returning
 	case table.Update:
 		assign := func(c *table.Column) string { return c.Name + " = " + value(c) }
 		return "UPDATE sekali_operations o SET " + table.Join(s.Sent&table.Changing, assign) + source("FROM") + guard + returning

@@ -131,6 +131,20 @@ var restores = []mutation{
 		pkg:  "adapters/postgres", test: "TestRestoreStartsRecovery",
 	},
 	{
+		name: "claim a key while a restore has taken its index away",
+		file: "adapters/postgres/shape.go",
+		old:  `ON CONFLICT (bucket, id) DO`,
+		new:  `ON CONFLICT DO`,
+		pkg:  "adapters/postgres", test: "TestNoDuplicateGetsInWhileAUniqueIndexIsMissing",
+	},
+	{
+		name: "take a subject while a restore has taken its index away",
+		file: "adapters/postgres/shape.go",
+		old:  `ready += " AND " + needIndexes`,
+		new:  `ready += ""`,
+		pkg:  "adapters/postgres", test: "TestNoDuplicateGetsInWhileAUniqueIndexIsMissing",
+	},
+	{
 		name: "trust a new connection unchecked",
 		file: "adapters/postgres/recovery.go",
 		old:  `if !s.checks.ready.Load() {`,
