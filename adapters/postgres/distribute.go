@@ -49,6 +49,9 @@ func (s *Store) Distribute(ctx context.Context) (changed bool, err error) {
 	if err == nil {
 		err = s.detectCitus(ctx)
 	}
+	if err == nil {
+		err = s.checkNow(ctx) // The table has a new stamp, which would put later operations in doubt.
+	}
 	if err != nil {
 		return false, fmt.Errorf("postgres: distributing: %w", err)
 	}

@@ -85,18 +85,21 @@ func (s *Store) SetRecovery(ctx context.Context, period time.Duration) error {
 func (s *Store) startMonitor(ctx context.Context) error {
 	s.monitor = recovery.NewMonitor(s.installation, s.clockOffset)
 	s.checks.ready.Store(true)
-	check := func(ctx context.Context) error { return s.withConnection(ctx, s.reads, s.timeout, s.check) }
-	if err := check(ctx); err != nil {
+	if err := s.checkNow(ctx); err != nil {
 		return err
 	}
 	s.stopPolling = recovery.Poll(func(ctx context.Context) error {
-		err := check(ctx)
+		err := s.checkNow(ctx)
 		if err == nil && s.Distributed() {
 			err = s.detectCitus(ctx) // Writes still work after a shard is split, but slowly.
 		}
 		return err
 	})
 	return nil
+}
+
+func (s *Store) checkNow(ctx context.Context) error {
+	return s.withConnection(ctx, s.reads, s.timeout, s.check)
 }
 
 func (s *Store) check(ctx context.Context, conn *pgx.Conn) error {
