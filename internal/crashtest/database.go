@@ -171,9 +171,10 @@ type cut struct {
 
 // acknowledgement matches a CommandComplete message with the tag, and then a
 // ReadyForQuery that says "idle". The server sends those only after the commit.
-// On Citus, the store's COMMIT comes between them, right after a message of length 4.
+// On Citus, the store's check of its indexes and its COMMIT come between them. That
+// COMMIT follows a message of length 4.
 func acknowledgement(tag string) *regexp.Regexp {
-	return regexp.MustCompile(`(?s)` + tag + `\x00(?:.{0,20}\x04C\x00\x00\x00\x0bCOMMIT\x00)?Z\x00\x00\x00\x05I$`)
+	return regexp.MustCompile(`(?s)` + tag + `\x00(?:.{0,100}\x04C\x00\x00\x00\x0bCOMMIT\x00)?Z\x00\x00\x00\x05I$`)
 }
 
 var (
@@ -200,7 +201,7 @@ func newCutter(t testing.TB, upstream string) *cutter {
 func (c *cutter) Pipe(stub *toxics.ToxicStub) {
 	defer stub.Close()
 	for chunk := range stub.Input {
-		tail := chunk.Data[max(0, len(chunk.Data)-64):]
+		tail := chunk.Data[max(0, len(chunk.Data)-160):]
 		switch next := c.next.Load(); {
 		case stub.Closed():
 			continue
