@@ -3,22 +3,19 @@ package recoverytest
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/sekali-go/sekali/engine"
+	"github.com/sekali-go/sekali/internal/testkit"
 	"github.com/sekali-go/sekali/operation"
 )
 
 // Await returns a store's recovery once it is active, or once it is not.
 func Await(t testing.TB, store engine.Store, active bool) operation.Recovery {
 	t.Helper()
-	for deadline := time.Now().Add(time.Minute); store.Recovery().Active != active; time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("the recovery stays %+v", store.Recovery())
-		}
-	}
+	testkit.Until(t, fmt.Sprintf("the recovery's Active is %t", active), func() bool { return store.Recovery().Active == active })
 	return store.Recovery()
 }
 
